@@ -1,0 +1,1 @@
+"""Codex reviews every pull request."""

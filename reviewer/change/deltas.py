@@ -1,0 +1,89 @@
+"""Which files differ between two trees, and their patches."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reviewer.change.diff import MAX_PATCH_BYTES, Hunk, oversized, parse_patch
+from reviewer.change.git import MAX_BLOB_BYTES, Entry, Git, decode, lines
+from reviewer.change.paths import is_code
+from reviewer.change.tree import batches
+from reviewer.errors import ReviewError
+
+_STATUS = {"A": "added", "D": "removed", "R": "renamed"}
+_SECTION = re.compile(rb"^diff --git a/(\d+) b/\d+$", re.MULTILINE)
+
+
+class Delta(NamedTuple):
+    path: str
+    old_path: str
+    status: str
+    old: Entry
+    new: Entry
+
+    @property
+    def blobs(self) -> list[str]:
+        return [entry.oid for entry in (self.old, self.new) if entry.is_blob]
+
+
+def list_deltas(git: Git, base: str, head: str, renames: str) -> list[Delta]:
+    fields = iter(git.fields("diff-tree", "-r", "-z", "--no-abbrev", renames, base, head))
+    deltas = []
+    for meta in fields:
+        old_mode, new_mode, old_oid, new_oid, status = meta[1:].split()
+        old_path = next(fields)
+        path = next(fields) if status[0] == "R" else old_path
+        old, new = Entry(old_mode, old_oid), Entry(new_mode, new_oid)
+        deltas.append(Delta(path, old_path, _STATUS.get(status[0], "modified"), old, new))
+    return deltas
+
+
+def read_patches(git: Git, deltas: Sequence[Delta]) -> Iterator[tuple[Delta, tuple[Hunk, ...] | ReviewError | None]]:
+    """Each file's hunks, or why they cannot be had, or None for a binary file."""
+    sizes = git.sizes(oid for delta in deltas for oid in delta.blobs) if deltas else {}
+    by_path, small = {delta.path: delta for delta in deltas}, []
+    for delta in deltas:
+        old, new = (sizes.get(entry.oid, 0) for entry in (delta.old, delta.new))
+        if not all(oid in sizes for oid in delta.blobs):
+            yield delta, ReviewError("github_unavailable", "git does not have its content")
+        elif max(old, new) < MAX_BLOB_BYTES:
+            small.append((delta.path, old + new))
+        elif not is_code(delta.path) and _starts_binary(git, delta.blobs[-1]):
+            yield delta, None
+        else:
+            yield delta, ReviewError("too_large", f"it is larger than {MAX_BLOB_BYTES // 10**6} MB")
+    for paths in batches(small, MAX_BLOB_BYTES):
+        batch = [by_path[path] for path in paths]
+        for delta, patch in zip(batch, _patches(git, batch), strict=True):
+            if patch is None and is_code(delta.path):  # else one NUL byte would hide a source file from review
+                patch = (_patches(git, [delta], "--text")[0] or b"").replace(b"\0", b"")
+            yield delta, None if patch is None else _hunks(patch)
+
+
+def _starts_binary(git: Git, oid: str) -> bool:
+    return b"\0" in git.attempt("cat-file", "blob", oid, max_bytes=8000).stdout
+
+
+def _hunks(patch: bytes) -> tuple[Hunk, ...] | ReviewError:
+    if len(patch) > MAX_PATCH_BYTES:
+        return oversized()
+    try:
+        return parse_patch(decode(patch)) if patch else ()
+    except ReviewError as error:
+        return error
+
+
+def _patches(git: Git, deltas: Sequence[Delta], *flags: str) -> list[bytes | None]:
+    """Diffs two flat trees whose files are named by number, so no path needs quoting, matching or attributes."""
+
+    def flat_tree(entries: list[Entry]) -> str:
+        rows = (f"100644 blob {entry.oid}\t{number}" for number, entry in enumerate(entries) if entry.is_blob)
+        return git.text("mktree", stdin=lines(rows))
+
+    trees = flat_tree([delta.old for delta in deltas]), flat_tree([delta.new for delta in deltas])
+    _, *sections = _SECTION.split(git("diff-tree", "-p", *flags, *trees))
+    patches: list[bytes | None] = [b""] * len(deltas)
+    for number, section in zip(sections[::2], sections[1::2], strict=True):
+        header, start, rest = section.partition(b"\n@@ ")
+        patches[int(number)] = None if b"\nBinary files " in header else start[1:] + rest
+    return patches

@@ -1,0 +1,94 @@
+"""Everything that a user can set, as one frozen value."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
+
+from reviewer.change.paths import Excluded
+from reviewer.errors import ReviewError
+
+Severity = Literal["critical", "high", "medium", "low"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EngineName = Literal["openai", "chat", "codex", "claude"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+DEFAULT_MODEL = "gpt-6.2-sol"
+
+_any_case = BeforeValidator(str.lower)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    openai_api_key: SecretStr = SecretStr("")
+    github_token: SecretStr = SecretStr("")
+    engine: Annotated[EngineName, _any_case] = "openai"
+    base_url: str = Field("", pattern=r"^(?i:https?)://[^\s/]+\S*$")
+    model: str = Field("", pattern=r"^\w\S*$")  # empty: the engine's own default
+    effort: Annotated[Effort, _any_case] | None = None  # high, but left unsaid to a `chat` server, which may refuse it
+    label: str = Field("reviewed_by_codex", max_length=50, pattern=r"^[^\r\n]+$")
+    exclude: tuple[str, ...] = ()
+    instructions: str = ""
+    min_severity: Annotated[Severity, _any_case] = "low"
+    review_drafts: bool = True
+    pr_number: int | None = Field(None, gt=0, lt=2**31)
+    max_comments: int = Field(25, ge=0)
+    token_budget: int = Field(2_000_000, gt=0)
+    timeout_minutes: float = Field(20, gt=0, le=24 * 60)
+    verify: bool = True
+    verify_engine: Annotated[EngineName, _any_case] | None = None
+    verify_model: str = Field("", pattern=r"^\w\S*$")
+    fail_on_error: bool = True
+    json_path: str = ""
+    sarif_path: str = ""
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _split_patterns(cls, text: str) -> tuple[str, ...]:
+        patterns = tuple(filter(None, map(str.strip, re.split(r"[\r\n,]", text))))
+        Excluded(patterns)
+        return patterns
+
+    @field_validator("instructions")
+    @classmethod
+    def _one_kind_of_line_end(cls, text: str) -> str:
+        return text.replace("\r\n", "\n")
+
+    @field_validator("pr_number", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, text: str) -> str:
+        return text.removeprefix("#")
+
+    @field_validator("openai_api_key", "github_token")
+    @classmethod
+    def _fits_a_header(cls, secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[!-~]+", secret.get_secret_value()):
+            raise ValueError("it holds a space, a line break or a character outside ASCII")
+        return secret
+
+    @property
+    def secrets(self) -> tuple[str, str]:
+        return self.openai_api_key.get_secret_value(), self.github_token.get_secret_value()
+
+
+def read_settings(given: Mapping[str, str | None]) -> tuple[Settings, ReviewError | None]:
+    """Wrong values fall back to their defaults, so that the error can still be reported on the pull request."""
+    values: dict[str, Any] = {name: text.strip() for name, text in given.items() if text and text.strip()}
+    try:
+        return Settings(**values), None
+    except ValidationError as invalid:
+        wrong = {str(error["loc"][0]): _explain(error["type"], error["msg"]) for error in invalid.errors()}
+    cause = " ".join(f"`{name}` is not valid: {reason}." for name, reason in wrong.items())
+    usable = Settings(**{name: value for name, value in values.items() if name not in wrong})
+    return usable, ReviewError("bad_config", cause)
+
+
+def _explain(kind: str, message: str) -> str:
+    if kind == "string_pattern_mismatch":
+        return "it must be an http(s) URL" if "https" in message else "it holds a space or a stray character"
+    return re.sub("^(Input|String)", "it", message.removeprefix("Value error, "))
+
+
+def at_least(severity: Severity, threshold: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
