@@ -1,0 +1,114 @@
+"""GitHub's GraphQL API over the same state, validated against `github.graphql`."""
+
+import functools
+from pathlib import Path
+
+import graphql
+
+from .github import AUTHOR, NAME, NUMBER, Refused, require
+
+ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
+
+
+@functools.cache
+def schema():
+    return graphql.build_schema(Path(__file__).with_name("github.graphql").read_text())
+
+
+def connection(nodes):
+    def resolve(_, first=None, last=None, after=None, before=None):
+        if not 0 < (first or last or 0) <= 100:
+            raise Refused(422, "You must provide a `first` or `last` value of at most 100")
+        start, end = int(after or 0), int(before or len(nodes))
+        start, end = (start, min(start + first, end)) if first else (max(end - last, start), end)
+        info = {"hasNextPage": end < len(nodes), "hasPreviousPage": start > 0}
+        cursors = {"startCursor": str(start), "endCursor": str(end)} if start < end else {}
+        return {"nodes": nodes[start:end], "totalCount": len(nodes), "pageInfo": info | cursors}
+
+    return resolve
+
+
+def actor(user):
+    """GraphQL names a bot without the suffix that REST gives it. A deleted account is null."""
+    return user and {"__typename": user["type"], "login": user["login"].removesuffix("[bot]")}
+
+
+class Root:
+    """The resolvers, as one viewer sees things."""
+
+    def __init__(self, hub, login):
+        self.hub, self.login = hub, login
+        self.may_resolve = hub.can_write and (hub.can_resolve or login in hub.members)
+
+    def repository(self, _, owner, name):
+        if f"{owner}/{name}".lower() != NAME:
+            raise Refused(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        return {"nameWithOwner": NAME, "pullRequest": self._pull}
+
+    def node(self, info, id):
+        return self._pull(info, NUMBER) if id == "PR_7" else self._thread(self.hub.find(id.removeprefix("T_")))
+
+    def resolveReviewThread(self, _, input):
+        require(self.may_resolve)
+        root = self.hub.find(input["threadId"].removeprefix("T_"))
+        self.hub.resolved.add(root["id"])
+        root["resolved_by"] = self.login
+        return {"thread": self._thread(root)}
+
+    def _items(self, items):
+        return connection([
+            {
+                "fullDatabaseId": str(item["id"]), "body": item["body"], "url": item["html_url"],
+                "author": actor(item["user"]), "authorAssociation": item["author_association"],
+                "viewerDidAuthor": (item["user"] or {}).get("login") == self.login,
+                "createdAt": item["created_at"], "updatedAt": item["updated_at"],
+                "state": item.get("state", "SUBMITTED"),
+            }
+            for item in items
+        ])  # fmt: skip
+
+    def _thread(self, root):
+        comments = [c for c in self.hub.review_comments if root["id"] in (c["id"], c.get("in_reply_to_id"))]
+        resolved = root["id"] in self.hub.resolved
+        return {
+            "__typename": "PullRequestReviewThread", "id": f"T_{root['id']}", "comments": self._items(comments),
+            "isResolved": resolved, "resolvedBy": {"login": root.get("resolved_by", AUTHOR)} if resolved else None,
+            "viewerCanResolve": self.may_resolve and not resolved,
+        }  # fmt: skip
+
+    def _issue(self, number):
+        issue = self.hub.issue(number)
+        return issue | {"body": issue["body"] or "", "repository": {"nameWithOwner": NAME}}
+
+    def _pull(self, _, number):
+        hub = self.hub
+        if number != NUMBER or not hub.opened:
+            raise Refused(404, f"Could not resolve to a PullRequest with the number of {number}.")
+        rest = hub.pull()
+        tip = {"oid": rest["head"]["sha"], "statusCheckRollup": hub.checks and {"state": hub.checks}}
+        return {
+            "__typename": "PullRequest", "id": "PR_7", "number": NUMBER, "title": hub.title, "body": hub.body,
+            "state": "MERGED" if hub.merged else hub.state.upper(), "isDraft": hub.draft, "url": rest["html_url"],
+            "author": actor(rest["user"]), "isCrossRepository": hub.fork,
+            "baseRefName": hub.base, "baseRefOid": rest["base"]["sha"],
+            "headRefName": hub.branch, "headRefOid": rest["head"]["sha"],
+            "headRepository": {"nameWithOwner": rest["head"]["repo"]["full_name"]},
+            "mergeStateStatus": hub.merge_state, "reviewDecision": hub.review_decision,
+            "commits": connection([{"commit": tip}]), "labels": connection(rest["labels"]),
+            "comments": self._items(hub.comments), "reviews": self._items(hub.reviews),
+            "reviewThreads": connection([self._thread(c) for c in hub.review_comments if not c.get("in_reply_to_id")]),
+            "closingIssuesReferences": connection([self._issue(number) for number in hub.linked_issues]),
+        }  # fmt: skip
+
+
+def execute(hub, request):
+    sent = request.json
+    root = Root(hub, request.login)
+    result = graphql.graphql_sync(schema(), sent["query"], root, variable_values=sent.get("variables"))
+    answer = result.formatted
+    for error, shown in zip(result.errors or [], answer.get("errors", []), strict=True):
+        if isinstance(error.original_error, Refused):
+            shown["type"] = ERROR_TYPES[error.original_error.reply.status]
+        else:
+            hub.unknown.append(f"GraphQL: {error.message}")
+    return answer

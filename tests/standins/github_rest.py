@@ -1,0 +1,160 @@
+"""The routes of GitHub's REST API that the product uses, with the refusals of the real service."""
+
+import re
+
+from .github import NUMBER, Refused, require
+from .server import Reply
+
+ROUTES = []
+PULL, ISSUE = f"/pulls/{NUMBER}", f"/issues/{NUMBER}"
+
+
+def route(method, pattern):
+    return lambda handler: ROUTES.append((method, re.compile(pattern), handler)) or handler
+
+
+@route("GET", "")
+def get_repository(hub, _):
+    return hub.repository()
+
+
+@route("GET", "/collaborators/([^/]+)/permission")
+def get_permission(hub, _, login):
+    role = hub.members.get(login, "read")
+    legacy = {"maintain": "write", "triage": "read"}.get(role, role)
+    return {"permission": legacy, "role_name": role, "user": hub.user(login)}
+
+
+@route("GET", r"/compare/(.+)\.\.\.(.+)")
+def compare(hub, request, base, head):
+    base, head = hub.repo.sha(base), hub.repo.sha(head)
+    if not (base and head and (fork_point := hub.repo.merge_base(base, head))):
+        raise Refused(404, "Not Found")
+    behind, ahead = map(int, hub.repo.git("rev-list", "--count", "--left-right", f"{base}...{head}").split())
+    first_page = request.query.get("page", "1") == "1"
+    return {
+        "url": f"{hub.url}/compare/{base}...{head}",
+        "base_commit": {"sha": base}, "merge_base_commit": {"sha": fork_point},
+        "status": [["identical", "ahead"], ["behind", "diverged"]][bool(behind)][bool(ahead)],
+        "ahead_by": ahead, "behind_by": behind, "total_commits": ahead, "commits": [],
+    } | ({"files": hub.repo.files(base, head)[:300]} if first_page else {})  # fmt: skip
+
+
+@route("DELETE", "/git/refs/heads/(.+)")
+def delete_branch(hub, _, branch):
+    if not hub.repo.sha(f"refs/heads/{branch}"):
+        raise Refused(422, "Reference does not exist")
+    if branch == hub.branch and hub.head:
+        hub.state = "closed"
+    hub.repo.delete(branch)
+    return Reply(204)
+
+
+@route("GET", "/pulls")
+def list_pulls(hub, request):
+    head = f"{'guest' if hub.fork else 'acme'}:{hub.branch}"
+    wanted = request.query.get("head", head) == head and request.query.get("state", "open") in ("all", hub.state)
+    return [hub.pull()] if hub.opened and wanted else []
+
+
+@route("POST", "/pulls")
+def create_pull(hub, request):
+    sent = request.json
+    branch = sent["head"].removeprefix("acme:")
+    for field, name in (("base", sent["base"]), ("head", branch)):
+        if not hub.repo.sha(f"refs/heads/{name}"):
+            raise Refused(422, "Validation Failed", {"resource": "PullRequest", "field": field, "code": "invalid"})
+    if hub.opened:
+        raise _invalid_pull(f"A pull request already exists for acme:{hub.branch}.")
+    if not hub.repo.git("rev-list", f"{sent['base']}..{branch}"):
+        raise _invalid_pull(f"No commits between {sent['base']} and {branch}")
+    hub.title, hub.body, hub.draft = sent["title"], sent.get("body") or "", sent.get("draft", False)
+    hub.base, hub.branch, hub.author, hub.opened = sent["base"], branch, request.login, True
+    return Reply(201, hub.pull())
+
+
+def _invalid_pull(message):
+    return Refused(422, "Validation Failed", {"resource": "PullRequest", "code": "custom", "message": message})
+
+
+@route("GET", PULL)
+def get_pull(hub, _):
+    return hub.pull()
+
+
+@route("GET", f"{PULL}/files")
+def list_files(hub, _):
+    return hub.files()
+
+
+@route("PUT", f"{PULL}/merge")
+def merge(hub, request):
+    sent = request.json or {}
+    method = sent.get("merge_method", "merge")
+    if method not in hub.merge_methods:
+        raise Refused(405, f"{method.title()} merges are not allowed on this repository.")
+    if hub.state != "open" or hub.draft or hub.merge_state in ("BLOCKED", "BEHIND", "DIRTY"):
+        raise Refused(405, "Pull Request is not mergeable")
+    if sent.get("sha", hub.head) != hub.head:
+        raise Refused(409, "Head branch was modified. Review and try the merge again.")
+    sha = hub.merge(method, sent.get("commit_title") or f"{hub.title} (#{NUMBER})")
+    return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
+
+
+@route("POST", f"{PULL}/reviews")
+def create_review(hub, request):
+    get = request.json.get
+    return hub.add_review(request.login, get("body", ""), get("event"), get("commit_id"), get("comments", []))
+
+
+@route("POST", rf"{PULL}/comments/(\d+)/replies")
+def create_reply(hub, request, id_):
+    parent = hub.find(id_)
+    if parent not in hub.review_comments or parent.get("in_reply_to_id"):
+        raise Refused(404, "Parent comment not found")
+    return Reply(201, hub.reply_to(request.login, parent, request.json["body"]))
+
+
+@route("GET", r"/issues/(\d+)")
+def get_issue(hub, _, number):
+    return hub.issue(int(number))
+
+
+@route("PATCH", r"/issues/(\d+)")
+def edit_issue(hub, request, number):
+    hub.issues.get(int(number), {}).update(request.json)
+    return hub.issue(int(number))
+
+
+@route("POST", f"{ISSUE}/comments")
+def create_comment(hub, request):
+    return Reply(201, hub.comment(request.login, request.json["body"]))
+
+
+@route("PUT", rf"{PULL}/reviews/(\d+)")
+@route("PATCH", r"/issues/comments/(\d+)")
+def edit_item(hub, request, id_):
+    return hub.edit(id_, request.json["body"])
+
+
+@route("DELETE", r"/issues/comments/(\d+)")
+def delete_comment(hub, _, id_):
+    hub.comments.remove(hub.find(id_))
+    return Reply(204)
+
+
+@route("POST", f"{ISSUE}/labels")
+def add_labels(hub, request):
+    names = request.json["labels"] if isinstance(request.json, dict) else request.json
+    require(hub.can_create_labels or hub.repo_labels.issuperset(names))
+    hub.labels += [name for name in names if name not in hub.labels]
+    hub.repo_labels.update(names)
+    return hub.label_list()
+
+
+@route("DELETE", f"{ISSUE}/labels/(.+)")
+def remove_label(hub, _, name):
+    if name not in hub.labels:
+        raise Refused(404, "Label does not exist")
+    hub.labels.remove(name)
+    return hub.label_list()

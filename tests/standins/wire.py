@@ -1,0 +1,102 @@
+"""One request to the model and the form of its answer, in the Responses API and in Chat Completions."""
+
+import json
+import uuid
+
+from .schemas import fill
+from .server import Reply
+
+
+def strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from strings(inner)
+
+
+class Call:
+    """A request to the Responses API."""
+
+    def __init__(self, sent):
+        self.sent, self.tools = sent, sent.get("tools") or []
+        self.text = "\n".join(strings([sent.get("instructions"), sent["input"]]))
+        self.format = sent.get("text", {}).get("format", {})
+        items = sent["input"] if isinstance(sent["input"], list) else []
+        self.asked = [item["call_id"] for item in items if item.get("type") == "function_call"]
+        self.answered = {i["call_id"]: i["output"] for i in items if i.get("type") == "function_call_output"}
+
+    @property
+    def schema(self):
+        return self.format.get("schema", {})
+
+    @property
+    def kind(self):
+        """Without a schema, the prompt has to spell out the answer's fields."""
+        judging = "verdicts" in self.schema["properties"] if self.schema else '"verdicts"' in self.text
+        return "judge" if judging else "find"
+
+    @property
+    def tool_results(self):
+        """In the order of the calls, whatever the order of the answers."""
+        return ["\n".join(strings(self.answered[id_])) for id_ in self.asked if id_ in self.answered]
+
+    def tool_call(self, name, **arguments):
+        tool = next(tool for tool in self.tools if tool.get("name") == name)
+        id_ = uuid.uuid4().hex
+        item = {"type": "function_call", "id": f"fc_{id_}", "call_id": f"call_{id_}", "name": name}
+        return item | {"arguments": json.dumps(fill(tool["parameters"], arguments))}
+
+    def reply(self, response):
+        if not self.sent.get("stream"):
+            return Reply(200, response)
+        events = [
+            {"type": "response.created", "response": response | {"status": "in_progress", "output": []}},
+            *(
+                {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+                for index, item in enumerate(response["output"])
+                for stage in ("added", "done")
+            ),
+            {"type": f"response.{response['status']}", "response": response},
+        ]
+        numbered = (event | {"sequence_number": number} for number, event in enumerate(events))
+        return _stream(f"event: {event['type']}\ndata: {json.dumps(event)}" for event in numbered)
+
+
+class ChatCall(Call):
+    """A request to Chat Completions. Scripts answer it as they answer the Responses API, and `reply` translates."""
+
+    def __init__(self, sent):
+        messages = sent["messages"]
+        self.sent, self.tools = sent, [tool["function"] for tool in sent.get("tools") or []]
+        self.text = "\n".join(strings([[m.get("content"), m.get("tool_calls")] for m in messages]))
+        self.format = (sent.get("response_format") or {}).get("json_schema", {})
+        self.asked = [call["id"] for m in messages for call in m.get("tool_calls") or []]
+        self.answered = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
+
+    def reply(self, response):
+        parts = [part for item in response["output"] if item["type"] == "message" for part in item["content"]]
+        calls = [
+            {"id": item["call_id"], "type": "function", "function": {key: item[key] for key in ("name", "arguments")}}
+            for item in response["output"]
+            if item["type"] == "function_call"
+        ]
+        said = {
+            "role": "assistant",
+            "content": "".join(part.get("text", "") for part in parts) or None,
+            "refusal": "".join(part.get("refusal", "") for part in parts) or None,
+        } | ({"tool_calls": calls} if calls else {})
+        reason = "length" if response["status"] == "incomplete" else "tool_calls" if calls else "stop"
+        used = response["usage"]
+        return Reply(200, {
+            "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": response["model"],
+            "choices": [{"index": 0, "message": said, "finish_reason": reason}],
+            "usage": used and {
+                "prompt_tokens": used["input_tokens"], "completion_tokens": used["output_tokens"],
+                "total_tokens": used["input_tokens"] + used["output_tokens"],
+            },
+        })  # fmt: skip
+
+
+def _stream(frames):
+    return Reply(200, "".join(f"{frame}\n\n" for frame in frames).encode(), {"Content-Type": "text/event-stream"})
