@@ -1,0 +1,237 @@
+"""What Codex and Claude Code share: an installed program, on its own login, as reviewer or writer."""
+
+import json
+import os
+import re
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from reviewer import process
+from reviewer.engines.protocol import Gate, Grant, Request, Usage
+from reviewer.errors import ErrorClass, ReviewError, quotable
+from reviewer.retry import out_of_time
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+CHECK_SECONDS = 30
+_WITHHELD = re.compile(
+    # These would bill a key instead of the subscription.
+    r"OPENAI_.*|CODEX_API_KEY|CLAUDE_CODE_API_KEY_.*"
+    r"|ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|PROFILE|IDENTITY_TOKEN.*|FEDERATION_.*)"
+    # GitHub's tokens, the action's inputs, and what a git hook or a calling Claude Code passes down.
+    r"|(.*_)?(GH|GITHUB|ACTIONS)_(.*_)?(TOKEN|PAT)|INPUT_.*|GIT_.*|CLAUDECODE|CLAUDE_CODE_EFFORT_LEVEL"
+)
+
+
+class _Saved(BaseModel):
+    """Stored user data: a later release reads every earlier version."""
+
+    version: Literal[1]
+    engine: str
+    id: UUID
+    used: Usage = Usage()  # so far, since both programs report a resumed conversation's running total
+
+
+class Conversation:
+    """A reviewer's conversation, kept across runs. The program has the turns; `file` says which they are."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.saved: _Saved | None = None
+        try:
+            self.saved = _Saved.model_validate_json(file.read_bytes())
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError):
+            raise self.unusable("cannot be read, or is from a newer release") from None
+
+    def save(self, engine: str, conversation_id: str, used: Usage) -> None:
+        self.saved = _Saved(version=1, engine=engine, id=UUID(conversation_id), used=used)
+        draft = self.file.with_name(f".{self.file.name}.{os.getpid()}")
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(self.saved.model_dump_json() + "\n")
+            draft.replace(self.file)
+        except OSError:
+            raise self.unusable("cannot be written") from None
+
+    def unusable(self, why: str) -> ReviewError:
+        advice = "Use another `--session` name, or delete that file to start afresh."
+        return ReviewError("bad_config", f"The session `{self.file}` {why}.", advice=advice)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One run of the program."""
+
+    folder: Path
+    writes: bool
+    instructions: Path
+    schema: Path
+    keep: bool  # whether the program stores the conversation
+    resume: str | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: str = ""
+    failure: str = ""  # from the program's error event only: a good answer may quote any message
+    used: Usage | None = None
+    conversation_id: str = ""
+
+
+class Agent(ABC):
+    name: str
+    default_model: ClassVar[str]
+    subscription: ClassVar[str]
+    package: ClassVar[str]
+    login_command: ClassVar[str]
+    variables: ClassVar[Mapping[str, str]] = {}
+    failures: ClassVar[Mapping[ErrorClass, str]]  # the first pattern that matches decides
+    retries_itself: ClassVar[tuple[ErrorClass, ...]]
+    lost_conversation: ClassVar[str]
+
+    def __init__(self, model: str, effort: str | None, conversation: Conversation | None = None) -> None:
+        self.model = model or self.default_model
+        self.effort = effort or "high"
+        self.payer = self.subscription
+        self.parallel = 1 if conversation else 4
+        self._conversation = conversation
+        self._checked = False
+        if self.effort not in EFFORTS:
+            raise ReviewError("bad_config", f"`effort` is not valid: `{self.name}` takes {', '.join(EFFORTS)}.")
+        if conversation and conversation.saved and conversation.saved.engine != self.name:
+            raise conversation.unusable(f"belongs to `{quotable(conversation.saved.engine)}`, not to `{self.name}`")
+
+    @abstractmethod
+    def _who_pays(self) -> str | None:
+        """None when the program is not logged in."""
+
+    @abstractmethod
+    def _arguments(self, turn: Turn) -> list[str]: ...
+
+    @abstractmethod
+    def _outcome(self, events: list[dict[str, Any]]) -> Outcome: ...
+
+    def check_login(self) -> None:
+        payer = self._who_pays()
+        if payer is None:
+            raise ReviewError("not_logged_in", f"`{self.name}` is not logged in.", advice=self._login_advice())
+        self.payer, self._checked = payer, True
+
+    def ask(self, request: Request, gate: Gate) -> str:
+        return self._work(request, request.tree.export() if request.tree else None, gate, writes=False)
+
+    def edit(self, request: Request, folder: Path, gate: Gate) -> str:
+        """Like `ask`, but the program may change the files in `folder`. Always a fresh conversation."""
+        return self._work(request, folder, gate, writes=True)
+
+    def _work(self, request: Request, folder: Path | None, gate: Gate, *, writes: bool) -> str:
+        if not self._checked:
+            self.check_login()
+        conversation = None if writes else self._conversation
+        resume = str(conversation.saved.id) if conversation and conversation.saved else None
+        instructions, text = request.instructions.encode(errors="replace"), request.input.encode(errors="replace")
+        with tempfile.TemporaryDirectory(prefix="codex-review-") as name:
+            scratch = Path(name)
+            (scratch / "empty").mkdir()
+            where = (folder or scratch / "empty").resolve()
+            turn = Turn(where, writes, scratch / "instructions.md", scratch / "schema.json", bool(conversation), resume)
+            # In a file, since an argument holds 128 KB and every user of the machine can read it.
+            turn.instructions.write_bytes(instructions)
+            turn.schema.write_text(json.dumps(request.schema))
+            return gate(len(instructions) + len(text), lambda grant: self._send(turn, text, conversation, grant))
+
+    def _send(self, turn: Turn, text: bytes, conversation: Conversation | None, grant: Grant) -> str:
+        done = self._run(self._arguments(turn), cwd=turn.folder, stdin=text, seconds=grant.seconds)
+        if done.timed_out:
+            raise out_of_time()
+        if conversation and done.code and self.lost_conversation in done.stderr:
+            raise conversation.unusable(f"names a conversation that `{self.name}` no longer has")
+        outcome = self._outcome([event for line in done.stdout.split(b"\n") if (event := json_object(line))])
+        if outcome.used:
+            before = conversation.saved.used if conversation and conversation.saved else Usage()
+            grant.record(self._charged(outcome.used, before))
+            # The program may not have stored a conversation whose first turn failed.
+            if conversation and (conversation.saved or not outcome.failure):
+                conversation.save(self.name, outcome.conversation_id, outcome.used)
+        if outcome.failure or done.code:
+            raise self._error(outcome.failure or last_words(done), turn)
+        if json_object(outcome.answer) is None:
+            raise ReviewError("bad_output", f"`{self.name}` ended without a structured answer.")
+        return outcome.answer
+
+    def _charged(self, total: Usage, before: Usage) -> Usage:
+        if total.total < before.total:  # the program began its count again
+            before = Usage()
+        used = Usage(
+            total.input_tokens - before.input_tokens,
+            total.cached_tokens - before.cached_tokens,
+            total.output_tokens - before.output_tokens,
+            None if total.cost_usd is None else total.cost_usd - (before.cost_usd or 0),
+        )
+        if self.payer == self.subscription:
+            return replace(used, cost_usd=0.0, subscription_tokens=used.total)
+        return replace(used, cost_usd=self._cost(used))
+
+    def _cost(self, used: Usage) -> float | None:
+        return used.cost_usd
+
+    def _error(self, message: str, turn: Turn) -> ReviewError:
+        secrets = [value for name, value in os.environ.items() if re.search("TOKEN|KEY|SECRET", name)]
+        cause = f"`{self.name}` failed: {quotable(message, secrets)}"
+        if re.match(r"error: (unexpected argument|unknown (option|feature))", message, re.IGNORECASE):
+            return ReviewError("bad_config", cause, advice=f"Update it: `npm install -g {self.package}@latest`.")
+        matching = (kind for kind, pattern in self.failures.items() if re.search(pattern, message, re.IGNORECASE))
+        kind: ErrorClass = next(matching, "unavailable")
+        advice = {
+            "not_logged_in": self._login_advice(),
+            "unavailable": f"Check the provider's status page, and that `{self.name}` works by itself.",
+            "too_large": "Use another `--session` name: this conversation may be full." if turn.resume else "",
+        }
+        return ReviewError(kind, cause, advice=advice.get(kind, ""), final=turn.writes or kind in self.retries_itself)
+
+    def _login_advice(self) -> str:
+        return f"Log in with `{self.login_command}`."
+
+    def _run(
+        self,
+        arguments: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        stdin: bytes = b"",
+        seconds: float = CHECK_SECONDS,
+        variables: Mapping[str, str] | None = None,
+    ) -> process.Finished:
+        """Without `cwd` it runs in an empty folder, where no repository's settings apply."""
+        env = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
+        env |= {**self.variables, **(variables or {})}
+        # A relative entry would find a program among the reviewed files.
+        env["PATH"] = os.pathsep.join(entry for entry in os.get_exec_path() if Path(entry).is_absolute())
+        with tempfile.TemporaryDirectory(prefix="codex-review-") as empty:
+            try:
+                command = [self.name, *arguments]
+                return process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
+            except (FileNotFoundError, PermissionError):
+                advice = f"Install it with `npm install -g {self.package}`. {self._login_advice()}"
+                raise ReviewError("not_logged_in", f"`{self.name}` is not installed.", advice=advice) from None
+
+
+def json_object(text: str | bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def last_words(done: process.Finished) -> str:
+    """Why a program ended without an error event. Its log comes first, and usage hints may follow."""
+    lines = done.stderr.strip().splitlines() or [f"it ended with exit code {done.code}"]
+    return next((line for line in lines if line.lower().startswith("error")), lines[-1])

@@ -1,0 +1,123 @@
+"""The Codex CLI, on its own login."""
+
+import functools
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from reviewer.engines.agent import Agent, Outcome, Turn, last_words
+from reviewer.engines.protocol import Usage
+from reviewer.errors import ErrorClass, ReviewError, quotable
+from reviewer.settings import DEFAULT_MODEL
+
+_SETTINGS = (
+    'approval_policy="never"', "project_doc_max_bytes=0", "skills.include_instructions=false", "agents.enabled=false",
+    'web_search="disabled"', 'shell_environment_policy.inherit="core"', "allow_login_shell=false",
+    # Not `--disable`, which fails on a feature that the installed release does not know.
+    "features.plugins=false", "features.apps=false", "features.hooks=false", "features.goals=false",
+    "features.image_generation=false", "features.shell_snapshot=false", "features.unbounded_connection_retries=false",
+)  # fmt: skip
+_PROFILE = "codex-review"
+_SHORT_CONTEXT = 200_000
+
+
+class Codex(Agent):
+    name = "codex"
+    default_model = DEFAULT_MODEL
+    subscription = "your ChatGPT subscription"
+    package = "@openai/codex"
+    login_command = "codex login"
+    failures: ClassVar[Mapping[ErrorClass, str]] = {
+        "not_logged_in": r"401 Unauthorized|refresh token|could not be refreshed|(sign|log) in again",
+        "usage_limit": r"hit your usage limit",
+        "no_quota": r"quota exceeded|spend (limit|cap)|out of credits|upgrade to Plus",
+        "rate_limited": r"status:? 429|rate limit",
+        "too_large": r"ran out of room|exceeds the (maximum length|context window)|status:? 413",
+        "bad_model": r"model_not_found|model not found|model\b.*\b(not supported|does not exist)|unsupported.value",
+        "refused": r"flagged|usage polic|_policy|invalid.prompt",
+        "no_access": r"status:? 403",
+    }
+    retries_itself = ("unavailable",)
+    lost_conversation = "no rollout found"
+
+    def _who_pays(self) -> str | None:
+        done = self._run(["login", "status"])
+        if done.code:
+            return None
+        # Its words for a key login hold part of the key.
+        return self.subscription if "using ChatGPT" in done.stderr else "the API key that `codex` is logged in with"
+
+    def _arguments(self, turn: Turn) -> list[str]:
+        # By path: on resume, `:workspace_roots` would still mean the first turn's folder.
+        access = self._own_files | {str(turn.folder): "write" if turn.writes else "read"}
+        if turn.writes:
+            access[str(turn.folder / ".git")] = "read"
+        settings = [
+            *_SETTINGS,
+            f"model_reasoning_effort={_toml(self.effort)}",
+            f"model_instructions_file={_toml(str(turn.instructions))}",
+            f"default_permissions={_toml(_PROFILE)}",
+            _profile(access),
+        ]
+        return [
+            "exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check",
+            f"--cd={turn.folder}", f"--model={self.model}", f"--output-schema={turn.schema}",
+            *(f"--config={setting}" for setting in settings),
+            *([] if turn.keep else ["--ephemeral"]),
+            *(["resume", turn.resume] if turn.resume else []),
+            "-",
+        ]  # fmt: skip
+
+    @functools.cached_property
+    def _own_files(self) -> dict[str, str]:
+        """What the sandbox must read to start. If it cannot start, Codex would answer without having read a file."""
+        access = {":minimal": "read"}
+        with tempfile.TemporaryDirectory(prefix="codex-review-") as home:
+            for _ in range(2):
+                trial = ["sandbox", f"--config={_profile(access)}", f"--permission-profile={_PROFILE}", "--", "true"]
+                done = self._run(trial, variables={"CODEX_HOME": home})
+                if not done.code:
+                    return access
+                # Codex starts itself again inside the sandbox. Only this message says where, behind any launcher.
+                if hidden := re.search(r"execvp (/.+): No such file", done.stderr):
+                    program = Path(hidden[1])
+                    package = program.parent.parent  # with its `rg`
+                    access[str(package if (package / "codex-package.json").exists() else program)] = "read"
+        raise ReviewError(
+            "bad_config",
+            f"The sandbox of `codex` does not start here: {quotable(last_words(done))}",
+            advice="Update `codex`, run it outside a container, or use another `--engine`.",
+        )
+
+    def _outcome(self, events: list[dict[str, Any]]) -> Outcome:
+        last = {event.get("type"): event for event in events}
+        items = [event["item"] for event in events if event.get("type") == "item.completed"]
+        messages = [item["text"] for item in items if item["type"] == "agent_message"]
+        thread = last.get("thread.started", {}).get("thread_id", "")
+        if "turn.completed" not in last:  # an `error` event alone may be a retry that then succeeds
+            failure = last.get("turn.failed", {}).get("error") or last.get("error", {})
+            return Outcome(failure=failure.get("message", ""))
+        counts = last["turn.completed"]["usage"]
+        used = Usage(counts["input_tokens"], counts["cached_input_tokens"], counts["output_tokens"], None)
+        return Outcome(messages[-1] if messages else "", used=used, conversation_id=thread)
+
+    def _cost(self, used: Usage) -> float | None:
+        from reviewer.engines.prices import OPENAI_URL, price  # slow to import, and only a key needs it
+
+        # The counts add up many requests: priced as one, they would draw the surcharge for a long context.
+        n = used.input_tokens // _SHORT_CONTEXT + 1
+        one = price(self.model, OPENAI_URL, used.input_tokens // n, used.cached_tokens // n, 0, used.output_tokens // n)
+        return None if one is None else one * n
+
+
+def _profile(access: Mapping[str, str]) -> str:
+    """A profile has no network and no files but those it names. `--sandbox read-only` would read the whole disk."""
+    entries = ",".join(f"{_toml(path)}={_toml(mode)}" for path, mode in access.items())
+    return f"permissions.{_PROFILE}.filesystem={{{entries}}}"
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
