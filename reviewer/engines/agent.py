@@ -20,6 +20,7 @@ from reviewer.retry import out_of_time
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 CHECK_SECONDS = 30
+_UNKNOWN_OPTION = re.compile(r"error: (unexpected argument|unknown (option|configuration field))", re.IGNORECASE)
 _WITHHELD = re.compile(
     # These would bill a key instead of the subscription.
     r"OPENAI_.*|CODEX_API_KEY|CLAUDE_CODE_API_KEY_.*"
@@ -74,6 +75,7 @@ class Turn:
     writes: bool
     instructions: Path
     schema: Path
+    spare: Path  # an empty folder
     keep: bool  # whether the program stores the conversation
     resume: str | None
 
@@ -94,7 +96,7 @@ class Agent(ABC):
     login_command: ClassVar[str]
     variables: ClassVar[Mapping[str, str]] = {}
     failures: ClassVar[Mapping[ErrorClass, str]]  # the first pattern that matches decides
-    retries_itself: ClassVar[tuple[ErrorClass, ...]]
+    gives_up_at_once: ClassVar[tuple[str, ...]] = ()  # the program has already retried any other failure
     lost_conversation: ClassVar[str]
 
     def __init__(self, model: str, effort: str | None, conversation: Conversation | None = None) -> None:
@@ -139,10 +141,9 @@ class Agent(ABC):
         resume = str(conversation.saved.id) if conversation and conversation.saved else None
         instructions, text = request.instructions.encode(errors="replace"), request.input.encode(errors="replace")
         with tempfile.TemporaryDirectory(prefix="codex-review-") as name:
-            scratch = Path(name)
-            (scratch / "empty").mkdir()
-            where = (folder or scratch / "empty").resolve()
-            turn = Turn(where, writes, scratch / "instructions.md", scratch / "schema.json", bool(conversation), resume)
+            rules, schema, spare = (Path(name, file).resolve() for file in ("rules.md", "schema.json", "empty"))
+            spare.mkdir()
+            turn = Turn((folder or spare).resolve(), writes, rules, schema, spare, bool(conversation), resume)
             # In a file, since an argument holds 128 KB and every user of the machine can read it.
             turn.instructions.write_bytes(instructions)
             turn.schema.write_text(json.dumps(request.schema))
@@ -186,8 +187,6 @@ class Agent(ABC):
     def _error(self, message: str, turn: Turn) -> ReviewError:
         secrets = [value for name, value in os.environ.items() if re.search("TOKEN|KEY|SECRET", name)]
         cause = f"`{self.name}` failed: {quotable(message, secrets)}"
-        if re.match(r"error: (unexpected argument|unknown (option|feature))", message, re.IGNORECASE):
-            return ReviewError("bad_config", cause, advice=f"Update it: `npm install -g {self.package}@latest`.")
         matching = (kind for kind, pattern in self.failures.items() if re.search(pattern, message, re.IGNORECASE))
         kind: ErrorClass = next(matching, "unavailable")
         advice = {
@@ -195,7 +194,8 @@ class Agent(ABC):
             "unavailable": f"Check the provider's status page, and that `{self.name}` works by itself.",
             "too_large": "Use another `--session` name: this conversation may be full." if turn.resume else "",
         }
-        return ReviewError(kind, cause, advice=advice.get(kind, ""), final=turn.writes or kind in self.retries_itself)
+        final = turn.writes or not any(words in message for words in self.gives_up_at_once)
+        return ReviewError(kind, cause, advice=advice.get(kind, ""), final=final)
 
     def _login_advice(self) -> str:
         return f"Log in with `{self.login_command}`."
@@ -217,10 +217,15 @@ class Agent(ABC):
         with tempfile.TemporaryDirectory(prefix="codex-review-") as empty:
             try:
                 command = [self.name, *arguments]
-                return process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
+                done = process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
             except (FileNotFoundError, PermissionError):
                 advice = f"Install it with `npm install -g {self.package}`. {self._login_advice()}"
                 raise ReviewError("not_logged_in", f"`{self.name}` is not installed.", advice=advice) from None
+        if done.code and _UNKNOWN_OPTION.match(last_words(done)):
+            cause = f"This release of `{self.name}` does not fit: {quotable(last_words(done))}"
+            advice = f"Update it with `npm install -g {self.package}@latest`, and codex-pr-reviewer too."
+            raise ReviewError("bad_config", cause, advice=advice)
+        return done
 
 
 def json_object(text: str | bytes) -> dict[str, Any] | None:

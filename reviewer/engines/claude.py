@@ -36,7 +36,6 @@ class Claude(Agent):
         "refused": r"\brefusal\b",
         "no_access": r"permission_error",
     }
-    retries_itself = ("unavailable", "rate_limited")
     lost_conversation = "No conversation found"
 
     def _who_pays(self) -> str | None:

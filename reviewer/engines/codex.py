@@ -2,8 +2,10 @@
 
 import functools
 import json
+import os
 import re
 import tempfile
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,12 +18,12 @@ from reviewer.settings import DEFAULT_MODEL
 _SETTINGS = (
     'approval_policy="never"', "project_doc_max_bytes=0", "skills.include_instructions=false", "agents.enabled=false",
     'web_search="disabled"', 'shell_environment_policy.inherit="core"', "allow_login_shell=false",
-    # Not `--disable`, which fails on a feature that the installed release does not know.
     "features.plugins=false", "features.apps=false", "features.hooks=false", "features.goals=false",
     "features.image_generation=false", "features.shell_snapshot=false", "features.unbounded_connection_retries=false",
 )  # fmt: skip
 _PROFILE = "codex-review"
 _SHORT_CONTEXT = 200_000
+_SKILL_DEPTH = 8
 
 
 class Codex(Agent):
@@ -40,7 +42,7 @@ class Codex(Agent):
         "refused": r"flagged|usage polic|_policy|invalid.prompt",
         "no_access": r"status:? 403",
     }
-    retries_itself = ("unavailable",)
+    gives_up_at_once = ("last status: 429",)
     lost_conversation = "no rollout found"
 
     def _who_pays(self) -> str | None:
@@ -54,9 +56,12 @@ class Codex(Agent):
         # By path: on resume, `:workspace_roots` would still mean the first turn's folder.
         access = self._own_files | {str(turn.folder): "write" if turn.writes else "read"}
         if turn.writes:
-            access[str(turn.folder / ".git")] = "read"
+            access |= {str(turn.folder / ".git"): "read", str(turn.spare): "write"}
         settings = [
             *_SETTINGS,
+            *_login_store(),
+            _without_skills(turn.folder),
+            f"shell_environment_policy.set.TMPDIR={_toml(str(turn.spare))}",
             f"model_reasoning_effort={_toml(self.effort)}",
             f"model_instructions_file={_toml(str(turn.instructions))}",
             f"default_permissions={_toml(_PROFILE)}",
@@ -117,6 +122,23 @@ def _profile(access: Mapping[str, str]) -> str:
     """A profile has no network and no files but those it names. `--sandbox read-only` would read the whole disk."""
     entries = ",".join(f"{_toml(path)}={_toml(mode)}" for path, mode in access.items())
     return f"permissions.{_PROFILE}.filesystem={{{entries}}}"
+
+
+def _without_skills(folder: Path) -> str:
+    """Even unlisted, a skill is loaded by a `$name` in the input. Only a skill's own path switches it off."""
+    patterns = (f"{top}/skills/{'*/' * n}SKILL.md" for top in (".agents", ".codex") for n in range(_SKILL_DEPTH))
+    files = {file.resolve() for pattern in patterns for file in folder.glob(pattern)}
+    entries = ",".join(f"{{path={_toml(str(file))},enabled=false}}" for file in sorted(files))
+    return f"skills.config=[{entries}]"
+
+
+def _login_store() -> list[str]:
+    """The one user setting that is kept: without it, a login in the keyring is not found."""
+    name, home = "cli_auth_credentials_store", Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    try:
+        return [f"{name}={_toml(tomllib.loads((home / 'config.toml').read_bytes().decode())[name])}"]
+    except (OSError, ValueError, KeyError):
+        return []
 
 
 def _toml(text: str) -> str:
