@@ -4,7 +4,7 @@ import base64
 import os
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,14 +33,13 @@ class Fetched:
 class Remote:
     def __init__(self, folder: Path, url: str, token: str, deadline: Deadline) -> None:
         self.git = scratch_repository(folder, deadline)
-        self._secrets = (token, base64.b64encode(f"x-access-token:{token}".encode()).decode())
+        self._secrets = (token, _basic(token))
         self._lock = threading.Lock()
         settings = [
             ("remote.origin.url", url),
             ("remote.origin.promisor", "true"),  # set here and not on disk, so that only `fetch` ever fetches
             ("remote.origin.partialCloneFilter", "blob:none"),
-            (f"http.{url}.extraHeader", ""),
-            (f"http.{url}.extraHeader", f"Authorization: Basic {self._secrets[1]}"),
+            *authorised(url, token),
             (f"url.{url}.insteadOf", url),  # outranks a user's rule that sends the whole host over SSH
             ("http.followRedirects", "false"),
             ("credential.helper", ""),
@@ -50,10 +49,7 @@ class Remote:
         # The user's proxy and certificates count. The token travels in the environment alone.
         env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name.startswith(_TRANSPORT)}
         env |= {"GIT_DIR": str(folder), "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "LC_ALL": "C"}
-        env["GIT_CONFIG_COUNT"] = str(len(settings))
-        for number, (key, value) in enumerate(settings):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        self._online = Git(folder, env, deadline)
+        self._online = Git(folder, with_settings(env, settings), deadline)
 
     def _fetch(self, oids: Sequence[str], *flags: str) -> None:
         quiet = ("-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no")
@@ -82,6 +78,23 @@ class Remote:
         if oids:
             self.fetch_content(sorted(oids))
         return Fetched(self, deltas, base, Tree(self.git, root, entries, excluded, self.fetch_content, folders))
+
+
+def _basic(token: str) -> str:
+    return base64.b64encode(f"x-access-token:{token}".encode()).decode()
+
+
+def authorised(url: str, token: str) -> list[tuple[str, str]]:
+    """Settings that send the token to this repository and nowhere else."""
+    return [(f"http.{url}.extraHeader", ""), (f"http.{url}.extraHeader", f"Authorization: Basic {_basic(token)}")]
+
+
+def with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> dict[str, str]:
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    more = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        more |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return {**env, **more}
 
 
 def _nearby_folders(entries: dict[str, Entry], paths: list[str]) -> list[str]:
