@@ -1,0 +1,94 @@
+"""Splits a change into parts that can be read attentively."""
+
+import itertools
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reviewer.change.diff import FileChange, Hunk, Line
+from reviewer.change.paths import priority, subject
+
+PART_BYTES = 80_000  # with its context, about 25,000 tokens
+
+
+class Piece(NamedTuple):
+    """All or some of one file's diff."""
+
+    file: FileChange
+    hunks: tuple[Hunk, ...]
+    size: int
+
+
+Part = list[Piece]
+
+
+def size_of(part: Part) -> int:
+    return sum(piece.size for piece in part)
+
+
+def plan_parts(files: Sequence[FileChange], affordable_bytes: int) -> list[Part]:
+    """Source goes with its tests, unless the budget may not last: then all source goes first."""
+    pieces = {file.path: list(_cut(file, file.hunks, PART_BYTES)) for file in files}
+    tight = sum(map(size_of, pieces.values())) > affordable_bytes
+    sources: dict[str, list[str]] = {}
+    for path in sorted(pieces):
+        if priority(path) == 0 and not tight:
+            sources.setdefault(subject(path), []).append(path)
+
+    def leader(path: str) -> str:
+        namesakes = sources.get(subject(path), [])[:50] if priority(path) == 1 else []
+        return max(namesakes, key=lambda source: len(set(source.split("/")) & set(path.split("/"))), default=path)
+
+    order = sorted((priority(lead := leader(path)), posixpath.split(lead), priority(path), path) for path in pieces)
+    parts: list[Part] = []
+    room = 0
+    for _, related in itertools.groupby(order, key=lambda entry: entry[:2]):
+        group = [piece for *_, path in related for piece in pieces[path]]
+        if room < size_of(group) <= PART_BYTES:
+            room = 0
+        for piece in group:
+            if piece.size > room:
+                parts.append([])
+                room = PART_BYTES
+            parts[-1].append(piece)
+            room -= piece.size
+    return parts
+
+
+def halve(part: Part) -> list[Part]:
+    """Two or more smaller parts, or the part itself when it is one line."""
+    if len(part) == 1:
+        return [[piece] for piece in _cut(part[0].file, part[0].hunks, part[0].size * 3 // 5)]
+    half = size_of(part) / 2
+    totals = itertools.accumulate(piece.size for piece in part)
+    middle = max(1, sum(total <= half for total in totals))
+    return [part[:middle], part[middle:]]
+
+
+def _cut(file: FileChange, hunks: Sequence[Hunk], limit: int) -> Iterator[Piece]:
+    """By hunks where they fit, else by lines."""
+    heading = len(file.path) + 60
+    taken: list[Hunk] = []
+    size = heading
+    for whole in hunks:
+        for hunk, hunk_size in _cut_hunk(whole, limit - heading):
+            if taken and size + hunk_size > limit:
+                yield Piece(file, tuple(taken), size)
+                taken, size = [], heading
+            taken.append(hunk)
+            size += hunk_size
+    yield Piece(file, tuple(taken), size)
+
+
+def _cut_hunk(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int]]:
+    start = size = 0
+    for index, line in enumerate(hunk.lines):
+        if size and size + _size(line) > limit:
+            yield Hunk(hunk.section, hunk.lines[start:index]), size
+            start, size = index, 0
+        size += _size(line)
+    yield Hunk(hunk.section, hunk.lines[start:]), size
+
+
+def _size(line: Line) -> int:
+    return len(line.text.encode()) + 7

@@ -1,0 +1,82 @@
+"""Has a model read the parts. What counts as read is kept here, by code, never by the model's word."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from reviewer.engines.protocol import Engine, Gate, parse_answer
+from reviewer.errors import ReviewError
+from reviewer.review.budget import Budget, OutOfTokens
+from reviewer.review.findings import Found
+from reviewer.review.parts import Part, halve, size_of
+from reviewer.review.requests import CONTEXT_BYTES, Briefing
+
+_SMALLEST_PART_BYTES = 1500
+
+
+@dataclass
+class Reading:
+    answers: list[Found]
+    unread: dict[str, ReviewError]
+
+
+def read_parts(
+    parts: Sequence[Part], briefing: Briefing, engine: Engine, budget: Budget, progress: Callable[[str], None]
+) -> Reading:
+    answered: list[list[tuple[Part, Found]]] = [[] for _ in parts]
+    finished: list[int] = []
+
+    def read(number: int, part: Part, context_bytes: int, gate: Gate, with_tools: bool = True) -> None:
+        try:
+            answer = parse_answer(engine.ask(briefing.find(part, context_bytes, with_tools), gate), Found)
+        except ReviewError as error:
+            if len(smaller := _smaller_parts(part, error, briefing.fixed_bytes)) > 1:
+                read_each(number, smaller, context_bytes // 2, gate)
+            elif error.kind == "too_large" and with_tools:
+                read(number, part, 0, gate, with_tools=False)
+            else:
+                raise
+        else:
+            answered[number].append((part, answer))
+
+    def read_each(number: int, smaller: list[Part], context_bytes: int, gate: Gate) -> None:
+        too_large = None
+        for part in smaller:
+            try:
+                read(number, part, context_bytes, gate)
+            except ReviewError as error:
+                if error.kind != "too_large":
+                    raise
+                too_large = error
+        if too_large:
+            raise too_large
+
+    def job(number: int, gate: Gate) -> None:
+        read(number, parts[number], CONTEXT_BYTES, gate)
+        finished.append(number)
+        progress(f"Read part {len(finished)} of {len(parts)}")
+
+    jobs = [(briefing.estimate(part), functools.partial(job, number)) for number, part in enumerate(parts)]
+    endings = budget.run(jobs, engine.parallel)
+    reading = Reading([], {})
+    for part, done, ending in zip(parts, map(list, answered), endings, strict=True):
+        reading.answers += [answer for _, answer in done]
+        missing = _lines(part) - _lines([piece for smaller, _ in done for piece in smaller])
+        for path in missing:
+            reading.unread.setdefault(path, ending or ReviewError("internal", "A part was left out."))
+    return reading
+
+
+def _lines(part: Part) -> Counter[str]:
+    lines: Counter[str] = Counter()
+    for piece in part:
+        lines[piece.file.path] += sum(len(hunk.lines) for hunk in piece.hunks)
+    return lines
+
+
+def _smaller_parts(part: Part, error: ReviewError, shared_bytes: int) -> list[Part]:
+    # Below this size it is the shared text that is too large, and more halves would only be more refusals.
+    if error.kind == "too_large" and size_of(part) > max(_SMALLEST_PART_BYTES, shared_bytes // 8):
+        return halve(part)
+    return halve(part) if isinstance(error, OutOfTokens) and len(part) > 1 else []
