@@ -1,0 +1,71 @@
+"""`codex-review action`: one job, from the runner's variables to its exit code."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from reviewer.action.event import Event, read_event
+from reviewer.action.outputs import log, prepare_files, write_outputs
+from reviewer.engines.choose import PROGRAMS, make_engines
+from reviewer.errors import ReviewError, classified
+from reviewer.github.client import Client
+from reviewer.github.pulls import PullApi, Repo
+from reviewer.process import in_background
+from reviewer.pull.run import PullRun, Trigger
+from reviewer.retry import Deadline
+from reviewer.review.pipeline import Reviewer
+from reviewer.review.result import Review
+from reviewer.settings import Settings, read_settings
+
+INPUTS = tuple(name for name in Settings.model_fields if name != "verify_engine")
+
+
+def run_job(env: Mapping[str, str], scratch: Path) -> int:
+    started = time.monotonic()
+    settings, setup_error = read_settings({name: env.get(f"INPUT_{name.upper()}") for name in INPUTS})
+    if settings.engine in PROGRAMS:
+        setup_error = ReviewError("bad_config", "`engine` must be `openai` or `chat` in the action.")
+    setup_error = prepare_files(settings) or setup_error
+    seconds = settings.timeout_minutes * 60
+    client = Client(env.get("GITHUB_API_URL") or "https://api.github.com", settings.secrets[1], Deadline(seconds))
+    repo = Repo(client, env.get("GITHUB_SERVER_URL") or "https://github.com", env.get("GITHUB_REPOSITORY", ""))
+    run_url = f"{repo.url}/actions/runs/{env['GITHUB_RUN_ID']}" if env.get("GITHUB_RUN_ID") else ""
+    try:
+        review = _respond(read_event(env), repo, settings, setup_error, run_url, scratch)
+    except Exception as error:  # noqa: BLE001 - the job summary always tells the outcome
+        review = Review("failed", classified(error))
+    except KeyboardInterrupt:
+        # Mostly a newer push, whose own run will speak. No label is on that this run has not earned.
+        write_outputs(Review("skipped", notes=["The job was cancelled."]), settings, env, repo.url, run_url)
+        raise
+    review.seconds = time.monotonic() - started
+    write_outputs(review, settings, env, repo.url, run_url)
+    return 3 if review.error and settings.fail_on_error else 0
+
+
+def _respond(
+    event: Event, repo: Repo, settings: Settings, setup_error: ReviewError | None, run_url: str, scratch: Path
+) -> Review:
+    if event.ignored:
+        return Review("skipped", notes=[event.ignored])
+    if event.commenter and not repo.may_write(event.commenter):
+        return Review("skipped", notes=["Only someone with write access can ask for a review."])
+    if not (number := settings.pr_number or event.number):
+        advice = "Run on `pull_request` or `issue_comment`, or set `pr_number`."
+        raise setup_error or ReviewError(
+            "bad_config", f"The `{event.name}` event names no pull request.", advice=advice
+        )
+    trigger = Trigger(
+        requested=not event.is_automatic,
+        full=event.full,
+        labels_forks=event.name == "pull_request_target",
+        forks_lack_secrets=event.name == "pull_request",
+        dependabot=event.by_dependabot,
+        run_url=run_url,
+    )
+    # The SDK is imported while GitHub answers.
+    engines = in_background(lambda: None if setup_error else make_engines(settings))
+    reviewer = Reviewer(
+        settings, lambda: engines.result() or make_engines(settings), Deadline(repo.client.deadline.left), log
+    )
+    return PullRun(PullApi(repo, number), reviewer, trigger, scratch).run(setup_error)

@@ -1,0 +1,136 @@
+"""Requests to GitHub through PyGithub: what each failure means, and retries that never write twice."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import github
+from github.Requester import Requester
+
+from reviewer.errors import ErrorClass, ReviewError, quotable
+from reviewer.retry import Deadline, retry, retry_after
+
+Json = dict[str, Any]
+REQUEST_SECONDS = 20
+_SECONDARY_LIMIT_SECONDS = 60
+
+
+class GitHubError(ReviewError):
+    def __init__(self, kind: ErrorClass, status: int, cause: str, wait: float | None = None, final: bool = False):
+        super().__init__(kind, cause, retry_after=wait, final=final)
+        self.status = status
+
+
+class Client:
+    def __init__(self, api_url: str, token: str, deadline: Deadline) -> None:
+        self.token, self.deadline = token, deadline
+        self._api_url = api_url.rstrip("/")
+        self._timeout = int(min(REQUEST_SECONDS, max(deadline.left, 3)))
+        self._threads = threading.local()
+
+    @property
+    def _requester(self) -> Requester:
+        if not self.token:
+            raise GitHubError("github_permission", 401, "No usable GitHub token was given.")
+        if not hasattr(self._threads, "requester"):
+            self._threads.requester = github.Github(
+                auth=github.Auth.Token(self.token), base_url=self._api_url, timeout=self._timeout, retry=None,
+                lazy=True, per_page=100, seconds_between_requests=None, seconds_between_writes=None,
+            ).requester  # fmt: skip
+        requester: Requester = self._threads.requester
+        return requester
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        """For a request that does no harm when it is repeated."""
+        return self._retry(lambda: self._send(method, path, body)[1])
+
+    def create(self, path: str, body: object, landed: Callable[[], Json | None], method: str = "POST") -> Json:
+        """A failure may come after the write took effect, so `landed` looks for it before each further attempt."""
+        in_doubt = False
+
+        def attempt() -> Json:
+            nonlocal in_doubt
+            if in_doubt and (found := landed()):
+                return found
+            in_doubt = True
+            created: Json = self._send(method, path, body)[1]
+            return created
+
+        try:
+            created: Json = self._retry(attempt)
+        except GitHubError as error:
+            if error.kind == "github_permission" or not (found := landed()):
+                raise
+            return found
+        return created
+
+    def delete(self, path: str) -> None:
+        try:
+            self.call("DELETE", path)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+
+    def pages(self, path: str) -> Iterator[Json]:
+        page, more = 0, True
+        while more:
+            page += 1
+            headers, items = self._retry(lambda page=page: self._send("GET", f"{path}?per_page=100&page={page}", None))  # type: ignore[misc]
+            more = 'rel="next"' in headers.get("link", "")
+            yield from items
+
+    def graphql(self, query: str, variables: Json, optional: str = "") -> Json:
+        """An error inside the field named `optional` leaves that field empty."""
+
+        def attempt() -> Json:
+            headers, reply = self._send("POST", self._requester.graphql_url, {"query": query, "variables": variables})
+            errors = [error for error in reply.get("errors") or [] if optional not in (error.get("path") or [])]
+            if errors or not reply.get("data"):
+                first = errors[0] if errors else {}
+                status = {"NOT_FOUND": 404, "FORBIDDEN": 403, "INSUFFICIENT_SCOPES": 403, "RATE_LIMITED": 429}
+                raise self._failure(status.get(first.get("type", ""), 502), headers, first)
+            data: Json = reply["data"]
+            return data
+
+        data: Json = self._retry(attempt)
+        return data
+
+    def _retry(self, attempt: Callable[[], Any]) -> Any:
+        try:
+            return retry(attempt, self.deadline)
+        except ReviewError as error:
+            error.may_pass = False  # or a retry around this one would multiply the attempts
+            raise
+
+    def _send(self, method: str, path: str, body: object) -> tuple[Json, Any]:
+        try:
+            status, headers, text = self._requester.requestJson(method, path, input=body)
+        except OSError:  # every exception of `requests` is one; its message may hold the token
+            raise GitHubError("github_unavailable", 0, "GitHub did not answer.") from None
+        try:
+            reply = {} if status == 204 else json.loads(text)
+        except ValueError:
+            reply = None
+        if status >= 300 or not isinstance(reply, dict | list):
+            raise self._failure(status, headers, reply if isinstance(reply, dict) else {})
+        return headers, reply
+
+    def _failure(self, status: int, headers: Json, reply: Json) -> GitHubError:
+        details = [
+            e.get("message") or e.get("code", "") if isinstance(e, dict) else e for e in reply.get("errors") or []
+        ]
+        said = quotable(
+            ": ".join(map(str, [reply.get("message") or "not an answer of its API", *details])), [self.token]
+        )
+        cause, wait = f"GitHub answered {status} ({said}).", retry_after(headers)
+        if status == 429 or (status in (403, 422) and (wait is not None or "rate limit" in said or "quickly" in said)):
+            if wait is None and headers.get("x-ratelimit-remaining") == "0":
+                wait = max(0.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
+            elif wait is None and "secondary" in said:
+                wait = _SECONDARY_LIMIT_SECONDS
+            return GitHubError("github_unavailable", 429, cause, wait)
+        if status in (401, 403, 404):
+            return GitHubError("github_permission", status, cause)
+        return GitHubError("github_unavailable", status, cause, wait, final=300 <= status < 500)

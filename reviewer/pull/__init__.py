@@ -1,0 +1,1 @@
+"""One pull request's run: recall, plan, read, post, label."""
