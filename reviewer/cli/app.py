@@ -1,0 +1,34 @@
+"""From arguments to an exit code. A command's modules are imported only when it runs."""
+
+import importlib
+from pathlib import Path
+
+from reviewer.cli.parser import build_parser
+from reviewer.errors import UsageError
+
+_MODULES = {"diff": "reviewing", "pr": "reviewing", "init": "scaffold"}
+
+
+def run(arguments: list[str], scratch: Path) -> int:
+    parser = build_parser()
+    try:
+        args = parser.parse_args(arguments or ["--help"])
+    except SystemExit as done:
+        return int(done.code or 0) if arguments else 2
+
+    from reviewer.cli.session import Session
+
+    session = Session(args, scratch)
+    try:
+        module = importlib.import_module(f"reviewer.cli.{_MODULES.get(args.command, 'handing_off')}")
+        code: int = getattr(module, args.command)(session)
+    except UsageError as error:
+        session.screen.say(f"codex-review: {error}", "red")
+        return 2
+    except BrokenPipeError:
+        raise
+    except Exception as error:  # noqa: BLE001 - a failure is a result too, in every format
+        return session.fail(error)
+    finally:
+        session.screen.stop()
+    return code

@@ -1,0 +1,78 @@
+"""`diff` and `pr`."""
+
+from pathlib import Path
+
+from reviewer.change.diff import Change
+from reviewer.change.local import Repository
+from reviewer.change.paths import Excluded
+from reviewer.cli.session import Session
+from reviewer.engines.choose import PROGRAMS
+from reviewer.errors import UsageError
+from reviewer.report import data, words
+from reviewer.retry import Deadline
+from reviewer.review.budget import BYTES_PER_TOKEN
+from reviewer.review.pipeline import first_requests
+from reviewer.settings import DEFAULT_MODEL
+
+
+def diff(session: Session) -> int:
+    args = session.args
+    repository = Repository(Path.cwd(), Deadline(session.seconds))
+    span = repository.span(args.range, args.staged)
+    engines = None if args.dry_run else session.engines()
+    change = repository.change(span, Excluded(session.settings.exclude), session.scratch / "local", args.staged)
+    if not engines:
+        return _dry_run(session, change)
+    return session.finish(session.reviewer(engines).review(change))
+
+
+def pr(session: Session) -> int:
+    from reviewer.cli.hosting import locate
+    from reviewer.github.pulls import PullApi
+    from reviewer.pull.run import PullRun, Trigger
+    from reviewer.pull.source import find_bases, load_change
+
+    args = session.args
+    if args.post and args.dry_run:
+        raise UsageError("--dry-run sends nothing, so it has nothing to --post.")
+    api = PullApi(*locate(args.pr, "pull", session.seconds))
+    session.knows_token(api.repo.client.token)
+    engines = None if args.dry_run else session.engines()
+    session.screen.progress("Reading the pull request")
+    if engines and args.post:
+        trigger = Trigger(full=args.full, reviewer_login=args.reviewer)
+        return session.finish(PullRun(api, session.reviewer(engines), trigger, session.scratch).run(), api.repo.url)
+    pull, excluded = api.read(), Excluded(session.settings.exclude)
+    change = load_change(api, pull, find_bases(api, pull), excluded, session.scratch, Deadline(session.seconds))
+    if not engines:
+        return _dry_run(session, change)
+    return session.finish(session.reviewer(engines).review(change), api.repo.url)
+
+
+def _dry_run(session: Session, change: Change) -> int:
+    from reviewer.engines.prices import OPENAI_URL, price
+
+    settings = session.settings
+    requests = first_requests(change, settings)
+    tokens = [int(len((request.instructions + request.input).encode()) / BYTES_PER_TOKEN) for request in requests]
+    seller = settings.base_url if settings.engine == "chat" else OPENAI_URL
+    prices = [price(settings.model or DEFAULT_MODEL, seller, count) for count in tokens]
+    cost = None if None in prices or settings.engine in PROGRAMS else sum(filter(None, prices))
+    if session.args.format == "json":
+        session.screen.write(data.dump({
+            "version": 1, "status": "skipped", "error": None, "head": change.head or None, "summary": "",
+            "findings": [],
+            "not_read": [{"path": file.path, "reason": file.reason} for file in change.not_read],
+            "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0},
+            "estimate": {"input_tokens": sum(tokens), "cost_usd": cost},
+            "requests": [{"instructions": request.instructions, "input": request.input} for request in requests],
+        }))  # fmt: skip
+        return 0
+    blocks = [f"===== instructions, with every part =====\n{request.instructions}" for request in requests[:1]]
+    blocks += [f"===== part {n} of {len(requests)} =====\n{request.input}" for n, request in enumerate(requests, 1)]
+    blocks += [f"Not sent: {file.path} ({file.reason})" for file in change.not_read]
+    dollars = "on a subscription" if settings.engine in PROGRAMS else "cost unknown" if cost is None else f"${cost:.4f}"
+    size = f"{words.count(len(requests), 'request')}, about {sum(tokens):,} input tokens, {dollars}"
+    blocks.append(f"Dry run: {size}. Answers, look-ups and verification come on top.")
+    session.screen.write("\n\n".join(blocks) + "\n")
+    return 0

@@ -1,0 +1,55 @@
+"""`init`: writes the workflow or the skill, and never over an existing file."""
+
+import json
+import re
+from importlib.metadata import distribution
+from pathlib import Path
+
+from reviewer.change.local import Repository
+from reviewer.cli.session import Session
+from reviewer.errors import UsageError
+from reviewer.retry import Deadline
+
+PLACEHOLDER = "<OWNER>/<REPO>@<COMMIT>"
+
+
+def init(session: Session) -> int:
+    root, given = Repository(Path.cwd(), Deadline(60)).root, (session.args.action or "").strip()
+    if given and not re.fullmatch(r"\w[\w.-]*/[\w./-]+@[\w./+-]+", given, re.ASCII):
+        raise UsageError("--action takes OWNER/REPO@REF, with a commit or a tag as REF.")
+    if session.args.skill:
+        _create(session, root, ".claude/skills/codex-review/SKILL.md", _template("skill.md"))
+    if given or not session.args.skill:
+        action = given or _installed_from() or PLACEHOLDER
+        if _create(
+            session, root, ".github/workflows/codex-review.yml", _template("workflow.yml").replace(PLACEHOLDER, action)
+        ):
+            if action == PLACEHOLDER:
+                session.screen.write(
+                    f"Replace the placeholder {PLACEHOLDER} in it with where this action lives on GitHub.\n"
+                )
+            session.screen.write("Add the repository secret OPENAI_API_KEY, then commit the file.\n")
+    return 0
+
+
+def _template(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _installed_from() -> str | None:
+    source = json.loads(distribution("codex-pr-reviewer").read_text("direct_url.json") or "{}")
+    url = re.fullmatch(r"\w+://(?:[^@/]+@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", source.get("url", ""))
+    commit = source.get("vcs_info", {}).get("commit_id")
+    return f"{url[1]}@{commit}" if url and commit else None
+
+
+def _create(session: Session, root: Path, path: str, text: str) -> bool:
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with (root / path).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        session.screen.write(f"{path} already exists, and was left as it is.\n")
+        return False
+    session.screen.write(f"Wrote {path}.\n")
+    return True
