@@ -1,0 +1,100 @@
+# Pushing the tag release/v1.2.3 publishes v1.2.3: see docs/releasing.md.
+name: Release
+
+on:
+  push:
+    tags: ["release/v*"]
+
+permissions: {}
+
+concurrency:
+  group: release-${{ github.ref }}
+
+jobs:
+  # On its own, so that no test dependency runs beside a token that can publish.
+  test:
+    name: Test
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - run: scripts/test
+      - run: scripts/check-image
+
+  image:
+    name: Publish the image and the tag
+    needs: test
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: write # to create the version's tag
+      packages: write # to push the image
+    outputs:
+      version: ${{ steps.version.outputs.version }}
+    env:
+      REGISTRY: ghcr.io
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 0 # brings the tags, so that a published version is refused
+          persist-credentials: false
+      - name: Check the version
+        id: version
+        run: |
+          version=${GITHUB_REF_NAME#release/}
+          scripts/pin-image "$version"
+          echo "version=$version" >>"$GITHUB_OUTPUT"
+      - name: Push the image, and tag a commit that uses it
+        env:
+          GH_TOKEN: ${{ github.token }}
+          VERSION: ${{ steps.version.outputs.version }}
+        run: |
+          image=$REGISTRY/${GITHUB_REPOSITORY,,}:$VERSION
+          docker build --tag "$image" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          docker push "$image"
+          docker logout "$REGISTRY"
+          pinned=$(docker inspect --format '{{index .RepoDigests 0}}' "$image")
+          # Users' runners pull without a login, and a new package starts out private.
+          docker pull "$pinned" || {
+            echo "::error::The image cannot be pulled without a login. Make its package public, then re-run this job."
+            exit 1
+          }
+          scripts/pin-image "$VERSION" "$pinned"
+          gh auth setup-git
+          git push origin "refs/tags/$VERSION"
+
+  # On its own, so that it can be re-run once the tag exists.
+  wheel:
+    name: Publish the wheel
+    needs: image
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write # to create the release
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: refs/tags/${{ needs.image.outputs.version }}
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.13"
+      - name: Build the wheel
+        run: |
+          scripts/setup cli
+          .venv/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist .
+      - name: Create the release
+        env:
+          GH_TOKEN: ${{ github.token }}
+          VERSION: ${{ needs.image.outputs.version }}
+        run: |
+          gh release create "$VERSION" dist/*.whl --verify-tag --title "$VERSION" \
+            --notes "\`uses: $GITHUB_REPOSITORY@$(git rev-parse HEAD) # $VERSION\`"
