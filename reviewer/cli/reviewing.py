@@ -73,6 +73,6 @@ def _dry_run(session: Session, change: Change) -> int:
     blocks += [f"Not sent: {file.path} ({file.reason})" for file in change.not_read]
     dollars = "on a subscription" if settings.engine in PROGRAMS else "cost unknown" if cost is None else f"${cost:.4f}"
     size = f"{words.count(len(requests), 'request')}, about {sum(tokens):,} input tokens, {dollars}"
-    blocks.append(f"Dry run: {size}. Answers, look-ups and verification come on top.")
+    blocks.append(f"===== dry run =====\n{size}. Answers, look-ups and verification come on top.")
     session.screen.write("\n\n".join(blocks) + "\n")
     return 0

@@ -2,7 +2,7 @@ name: Codex review
 on:
   pull_request:
     types: [opened, reopened, synchronize, ready_for_review, edited]
-  issue_comment:
+  issue_comment: # zizmor: ignore[dangerous-triggers] no code of the pull request runs
     types: [created]
   workflow_dispatch:
     inputs:
