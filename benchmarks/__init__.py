@@ -1,0 +1,1 @@
+"""Measures of the product. Run one as `.venv/bin/python -m benchmarks.NAME`."""

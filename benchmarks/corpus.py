@@ -1,0 +1,137 @@
+"""Labelled pull requests: reading a corpus file (see docs/quality.md), and getting a case's code."""
+
+import argparse
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field, ValidationError
+
+_SAME_EVERYWHERE = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "dev"), ("EMAIL", "dev@example.com"), ("DATE", "2026-01-01T00:00:00Z"))
+} | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+class CaseError(Exception):
+    """One case cannot be measured. The others go on, and the report names it."""
+
+
+class Label(BaseModel):
+    text: str
+    path: str | None = None
+    line_from: int | None = None
+    line_to: int | None = None
+    side: Literal["left", "right"] | None = None
+
+
+class Case(BaseModel):
+    id: str = Field(pattern=r"^\w[\w.-]*$")
+    source: str = "unnamed"
+    repo: str = Field(pattern=r"^\w[\w-]*/[\w.-]+$")
+    base: str = Field(pattern=r"^[0-9a-f]{40}$")
+    head: str = Field(pattern=r"^[0-9a-f]{40}$")
+    title: str = Field(min_length=1)
+    labels: list[Label]
+
+
+class Commits(NamedTuple):
+    base: str
+    head: str
+    absent: list[str]  # unchanged files whose content the mirror lacks, left out of both
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, help="one case a line, as docs/quality.md describes")
+    parser.add_argument("--mirror", type=Path, metavar="DIR", help="read DIR/OWNER+NAME/repo, not GitHub")
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="NAME", help="a case id or a source (repeatable)"
+    )
+
+
+def chosen(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[Case]:
+    try:
+        cases = read(args.corpus)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    if unknown := set(args.only) - {name for case in cases for name in (case.id, case.source)}:
+        parser.error(f"no such case or source: {', '.join(sorted(unknown))}")
+    return [case for case in cases if not args.only or case.id in args.only or case.source in args.only]
+
+
+def read(path: Path) -> list[Case]:
+    cases = []
+    for number, row in enumerate(path.read_bytes().split(b"\n"), 1):
+        try:
+            cases += [Case.model_validate_json(row)] if row.strip() else []
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            raise ValueError(f"{path}:{number}: {'.'.join(map(str, first['loc'])) or 'line'}: {first['msg']}") from None
+    if not cases:
+        raise ValueError(f"{path} has no cases")
+    if twice := [id_ for id_, count in Counter(case.id for case in cases).items() if count > 1]:
+        raise ValueError(f"{path} repeats the id {twice[0]}")
+    return cases
+
+
+def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
+    """Makes `folder` a repository of two commits, `main` and `feature`, whose only message is the case's title.
+
+    Only their objects are copied, so no earlier message and no later fix is there for a reviewer to find.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        source = _mirrored(case, mirror) if mirror else _fetched(case, Path(scratch))
+        env = _SAME_EVERYWHERE | {"GIT_INDEX_FILE": f"{scratch}/index"}
+        env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(source.resolve() / "objects")
+
+        def git(*args: str, stdin: str = "") -> str:
+            return _git(folder, env, *args, stdin=stdin).removesuffix("\n")
+
+        def absent_from(commit: str) -> dict[str, str]:
+            listed = git("rev-list", "--objects", "--missing=print", "--quiet", f"{commit}^{{tree}}")
+            missing = {row[1:] for row in listed.split()}
+            entries = (row.split("\t", 1) for row in git("ls-tree", "-r", "-z", commit).split("\0")[:-1])
+            return {path: meta[-40:] for meta, path in entries if meta[-40:] in missing}
+
+        git("init", "-q", "--template=", "-b", "main")
+        absent = absent_from(case.base)
+        if changed := absent.items() ^ absent_from(case.head).items():
+            raise CaseError(f"the mirror lacks {min(changed)[0]}, which the pull request changes")
+        made: list[str] = []
+        for branch, commit, message in (("main", case.base, "Base"), ("feature", case.head, case.title)):
+            git("read-tree", commit)
+            git("update-index", "--force-remove", "--", *absent)
+            made.append(git("commit-tree", git("write-tree"), *(f"-p{parent}" for parent in made), stdin=message))
+            git("update-ref", f"refs/heads/{branch}", made[-1])
+        git("pack-objects", "-q", "--revs", "--window=0", ".git/objects/pack/pack", stdin=f"{made[1]}\n")
+    return Commits(made[0], made[1], sorted(absent))
+
+
+def _mirrored(case: Case, mirror: Path) -> Path:
+    source = mirror / case.repo.replace("/", "+") / "repo"
+    if not (source / "objects").is_dir():
+        raise CaseError(f"{source} is not a bare repository")
+    return source
+
+
+def _fetched(case: Case, folder: Path) -> Path:
+    url = f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{case.repo}"
+    _git(folder, {}, "init", "-q", "--bare")
+    _git(folder, {"GIT_TERMINAL_PROMPT": "0"}, "fetch", "-q", "--depth=1", "--no-tags", url, case.base, case.head)
+    return folder
+
+
+def _git(folder: Path, env: Mapping[str, str], *args: str, stdin: str = "") -> str:
+    # A git hook's variables would point every command at the user's own repository.
+    pointers = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    env = {name: value for name, value in os.environ.items() if name not in pointers} | dict(env)
+    done = subprocess.run(["git", *args], cwd=folder, env=env, input=stdin.encode(), capture_output=True)
+    if done.returncode:
+        raise CaseError(f"git {args[0]}: {' '.join(done.stderr.decode(errors='replace').split())[-300:]}")
+    return os.fsdecode(done.stdout)
