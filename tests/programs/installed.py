@@ -13,11 +13,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.standins.server import Reply, Server
+
 from .models import ClaudeModel, CodexModel
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 YEAR_2100 = 4_102_444_800
 CLAUDE_TOKEN = "sk-ant-oat01-standin-subscription"
+# So small a model never stops by itself: this favours the token `",` and forbids the three that end in `},`.
+BE_BRIEF = [[1002, 6], [6663, -100], [7950, -100], [24885, -100]]
 
 
 def _unsigned_jwt(claims):
@@ -123,17 +127,28 @@ def llama_server(folder):
         port = free.getsockname()[1]
     command = [installed("bin/llama-server"), "--model", installed("model.gguf"), "--host", "127.0.0.1"]
     command += ["--port", str(port), "--offline", "--no-ui", "--ctx-size", "8192", "--parallel", "1"]
-    command += ["--threads", "2", "--seed", "1", "--temp", "0", "--repeat-penalty", "1.2"]
+    command += ["--threads", "1", "--seed", "1", "--temp", "0", "--repeat-penalty", "1.2"]
     log = folder / "llama-server.log"
     with log.open("w") as out, subprocess.Popen(command, env={"HOME": str(folder)}, stdout=out, stderr=out) as server:
+        relay = Server(lambda request: _relay(port, request))
         try:
             deadline = time.monotonic() + 60
             while not _is_ready(port):
                 assert server.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
+            yield f"{relay.url}/v1"
         finally:
             server.kill()
+            relay.close()
+
+
+def _relay(port, request):
+    """Adds the one sampling setting that llama-server takes only in a request. All else passes as it is."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        body = json.dumps(request.json | {"logit_bias": BE_BRIEF})
+        connection.request("POST", request.path, body, {"Content-Type": "application/json"})
+        response = connection.getresponse()
+        return Reply(response.status, response.read())
 
 
 def _is_ready(port):
