@@ -173,8 +173,10 @@ def test_ask(programs, name, model, folder):
 
     assert json.loads(engine.ask(request(folder, rules, change), meter)) == answer
     [prompt] = model.prompts
-    assert rules.strip() in prompt.instructions
+    assert rules.strip() in prompt.text
     assert change.strip() in prompt.text and "a changed line" not in prompt.instructions
+    engine.ask(request(folder, "Short rules.", change), Meter())
+    assert "Short rules." in model.prompts[-1].instructions
     assert (prompt.sent.get("reasoning") or prompt.sent["output_config"])["effort"] == "low"
     assert "inside = 1" in prompt.results[0]
     assert meter.sizes == [len(rules) + len(change.encode())]
@@ -407,7 +409,7 @@ def test_a_conversation_goes_on_with_new_code_rules_and_schema(name, model, tmp_
     assert json.loads(ENGINES[name]("", None, Conversation(file)).ask(asked, meter)) == {"verdict": "Second."}
     prompt = model.prompts[1]
     assert all(said in prompt.text for said in ("First change.", "First answer.", "Second change."))
-    assert "Second rules." in prompt.instructions and list(prompt.schema["properties"]) == ["verdict"]
+    assert "Second rules." in prompt.text and list(prompt.schema["properties"]) == ["verdict"]
     assert "new_code" in prompt.results[0] and "old_code" not in "".join(prompt.results)
     assert contents(new) == {"a.py": "new_code = 1\n"}
     assert meter.used.total == 120 * (len(prompt.results) + 1)  # this run's requests only
@@ -494,6 +496,7 @@ def test_ctrl_c_stops_the_program(world, programs, name, model):
     assert run.code in (130, -signal.SIGINT) and "Traceback" not in run.log
     state = ["ps", "-o", "stat=", "-p", str(programs.last_start(name)[0])]
     assert subprocess.run(state, capture_output=True, text=True).stdout.strip()[:1] in ("", "Z")
+    assert not list((programs.root / "tmp").glob("codex-review-*"))
 
 
 @real

@@ -121,6 +121,9 @@ class Agent(ABC):
     @abstractmethod
     def _outcome(self, events: list[dict[str, Any]]) -> Outcome: ...
 
+    def _input(self, turn: Turn, text: bytes) -> bytes:
+        return text
+
     def check_login(self) -> None:
         payer = self._who_pays()
         if payer is None:
@@ -144,13 +147,12 @@ class Agent(ABC):
             rules, schema, spare = (Path(name, file).resolve() for file in ("rules.md", "schema.json", "empty"))
             spare.mkdir()
             turn = Turn((folder or spare).resolve(), writes, rules, schema, spare, bool(conversation), resume)
-            # In a file, since an argument holds 128 KB and every user of the machine can read it.
             turn.instructions.write_bytes(instructions)
             turn.schema.write_text(json.dumps(request.schema))
             return gate(len(instructions) + len(text), lambda grant: self._send(turn, text, conversation, grant))
 
     def _send(self, turn: Turn, text: bytes, conversation: Conversation | None, grant: Grant) -> str:
-        done = self._run(self._arguments(turn), cwd=turn.folder, stdin=text, seconds=grant.seconds)
+        done = self._run(self._arguments(turn), cwd=turn.folder, stdin=self._input(turn, text), seconds=grant.seconds)
         if done.timed_out:
             raise out_of_time()
         if conversation and done.code and self.lost_conversation in done.stderr:
