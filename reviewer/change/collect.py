@@ -6,7 +6,7 @@ from reviewer.change import rules
 from reviewer.change.deltas import Delta, read_patches
 from reviewer.change.diff import Change, FileChange, Hunk, NotRead
 from reviewer.change.git import Entry, Git
-from reviewer.change.paths import Excluded, skip_reason
+from reviewer.change.paths import Excluded, looks_secret, skip_reason
 from reviewer.errors import ReviewError
 
 MAX_CHANGE_LINES = 1_000_000
@@ -56,6 +56,8 @@ class Collector:
             )
             if reason := self.skip_reason(delta.path) or ("generated" if delta.path in generated else None):
                 self.skip(delta.path, reason)
+            elif delta.status == "removed" and looks_secret(delta.path):  # as after `git rm --cached .env`
+                self.skip(delta.path, "removed, and looks like a secret")
             elif file.hunks or delta.old.oid == delta.new.oid:
                 self.add(file)
             elif delta.blobs:

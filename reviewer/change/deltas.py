@@ -46,10 +46,12 @@ def read_patches(git: Git, deltas: Sequence[Delta]) -> Iterator[tuple[Delta, tup
         old, new = (sizes.get(entry.oid, 0) for entry in (delta.old, delta.new))
         if not all(oid in sizes for oid in delta.blobs):
             yield delta, ReviewError("github_unavailable", "git does not have its content")
-        elif max(old, new) < MAX_BLOB_BYTES:
+        elif max(old, new) < MAX_BLOB_BYTES and abs(new - old) <= MAX_PATCH_BYTES:  # else git would diff in vain
             small.append((delta.path, old + new))
         elif not is_code(delta.path) and _starts_binary(git, delta.blobs[-1]):
             yield delta, None
+        elif max(old, new) < MAX_BLOB_BYTES:
+            yield delta, oversized()
         else:
             yield delta, ReviewError("too_large", f"it is larger than {MAX_BLOB_BYTES // 10**6} MB")
     for paths in batches(small, MAX_BLOB_BYTES):

@@ -58,7 +58,7 @@ class Git:
 
     def fields(self, *args: str, stdin: bytes = b"") -> list[str]:
         """The output of a command run with `-z`."""
-        return decode(self(*args, stdin=stdin)).split("\0")[:-1]
+        return decode_path(self(*args, stdin=stdin)).split("\0")[:-1]
 
     def with_env(self, **more: str) -> "Git":
         return Git(self.cwd, {**self.env, **more}, self.deadline)
@@ -101,3 +101,8 @@ def lines(items: Iterable[str]) -> bytes:
 
 def decode(data: bytes) -> str:
     return data.decode(errors="replace")
+
+
+def decode_path(data: bytes) -> str:
+    """No two names become one: the second file would count as read with the first."""
+    return data.replace(rb"\x", rb"\x5cx").decode(errors="backslashreplace")

@@ -3,13 +3,15 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reviewer.change import rules
 from reviewer.change.collect import Collector
 from reviewer.change.deltas import list_deltas
 from reviewer.change.diff import Change, NotRead
-from reviewer.change.git import MAX_BLOB_BYTES, Git, GitError, decode, scratch_repository
+from reviewer.change.git import MAX_BLOB_BYTES, Git, GitError, decode, decode_path, lines, scratch_repository
 from reviewer.change.paths import Excluded, looks_secret, skip_reason
 from reviewer.change.tree import Tree
 from reviewer.errors import UsageError
@@ -32,8 +34,8 @@ class Repository:
         try:
             here = Git(folder, env, deadline)
             self.root = Path(os.fsdecode(here("rev-parse", "--show-toplevel")).removesuffix("\n"))
-            # A hook sets these, relative to where it runs.
-            env |= {name: str(folder / env[name]) for name in ("GIT_DIR", "GIT_INDEX_FILE") if name in env}
+            # These are relative to where the command runs; a hook's GIT_INDEX_FILE is relative to the root.
+            env |= {name: str(folder / env[name]) for name in ("GIT_DIR", "GIT_WORK_TREE") if name in env}
         except GitError as error:
             raise UsageError(f"Run this inside a git repository ({error}).") from None
         self.git = Git(self.root, env, deadline)
@@ -85,11 +87,17 @@ class Repository:
         head = span.head or self._snapshot(git, scratch / "snapshot", staged, excluded, change.not_read)
         empty = store.text("mktree")
         base = span.base or empty
+
+        # In a partial clone, the user's git fetches what it is asked about, and puts it in the scratch folder.
+        def fetch(oids: Sequence[str]) -> None:
+            git("cat-file", "--batch-check", stdin=lines(oids))
+
         if not git.attempt("config", "--get-regexp", r"^remote\..*\.promisor$").code:
-            git("diff-tree", "-r", "--shortstat", base, head)  # makes a partial clone fetch what it lacks
-        change.tree = Tree(store, store.text("rev-parse", f"{head}^{{tree}}"), store.entries(head), excluded)
-        deltas = list_deltas(store, base, head, "-M")
-        Collector(change, excluded).add_from_git(store, deltas, store.entries(span.rules_from or empty))
+            git("diff-tree", "-r", "--shortstat", base, head)
+        change.tree = Tree(store, git.text("rev-parse", f"{head}^{{tree}}"), git.entries(head), excluded, fetch)
+        deltas, ruling = list_deltas(store, base, head, "-M"), git.entries(span.rules_from or empty)
+        fetch([entry.oid for entry in rules.governing(ruling, [delta.path for delta in deltas]).values()])
+        Collector(change, excluded).add_from_git(store, deltas, ruling, fetch=fetch)
         return change
 
     def _messages(self, base: str, tip: str) -> tuple[str, str]:
@@ -98,8 +106,8 @@ class Repository:
             return "Uncommitted changes", ""
         shown = ("--max-count=50", "--reverse", "--encoding=UTF-8", "--no-commit-header", "--format=%B")
         log = self.git.text("rev-list", *shown, tip, *([f"^{base}"] if base else []), "--")
-        title, _, description = log.partition("\n")
-        return title, description.strip()[:65_536]
+        title, _, description = log[:65_536].partition("\n")
+        return title, description.strip()
 
     def _snapshot(self, git: Git, index: Path, staged: bool, excluded: Excluded, left_out: list[NotRead]) -> str:
         """The tree that committing everything would make, built in a copy of the index."""
@@ -110,7 +118,7 @@ class Repository:
         if not staged:
             kept = []
             for path in self.untracked():
-                shown = decode(os.fsencode(path))
+                shown = decode_path(os.fsencode(path))
                 if held_back := self.held_back(path):
                     left_out.append(NotRead(shown, held_back))
                 elif reason := "excluded" if shown in excluded else skip_reason(shown):

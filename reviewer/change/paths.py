@@ -8,7 +8,7 @@ from pathspec import GitIgnoreSpec
 
 
 def _names(pattern: str) -> re.Pattern[str]:
-    return re.compile(f"(?:^|/)(?:{pattern})$", re.IGNORECASE | re.VERBOSE)
+    return re.compile(f"(?:^|/)(?:{pattern})\\Z", re.IGNORECASE | re.VERBOSE)
 
 
 _LOCK = _names(

@@ -49,7 +49,7 @@ def read_rules(git: Git, files: dict[str, Entry]) -> tuple[dict[str, str], list[
             continue
         seen.add((posixpath.dirname(path), entry.oid))
         done = git.attempt("cat-file", "blob", entry.oid, max_bytes=room + 1)
-        text = decode(done.stdout).removeprefix("\ufeff").replace("\r\n", "\n").strip()
+        text = "\n".join(decode(done.stdout).removeprefix("\ufeff").splitlines()).strip()
         if len(done.stdout) > room:
             notes.append(f"{path} was not used: the rules files together may hold {MAX_RULES_BYTES // 1000} KB.")
         elif done.code or "\0" in text:

@@ -1,18 +1,23 @@
 """One commit's files, to read and search. Everything comes from git's objects, never from the file system."""
 
 import functools
+import itertools
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reviewer.change.git import Entry, Git, decode
+from reviewer.change.git import Entry, Git, decode, decode_path
 from reviewer.change.paths import Excluded, looks_secret, skip_reason
+from reviewer.process import Finished
 
 MAX_FILE_BYTES = 4_000_000
-_BATCH_BYTES = 16_000_000
+_BATCH_BYTES = 4_000_000
+_MATCHES = 60
 _SEARCH_BYTES = 1_000_000
 _SEARCH_SECONDS = 20
+_MATCH = re.compile(rb"^\w+:([^\0]+)\0(\d+)\0(.*)\n", re.MULTILINE)
 
 
 class Match(NamedTuple):
@@ -65,21 +70,29 @@ class Tree:
     def search(self, text: str, under: str = "") -> tuple[list[Match], bool]:
         """The lines that hold `text`, and whether that is all of them."""
         self._bring(under)
-        return self._grep(["-F", "-e", text], [under], _SEARCH_SECONDS)
+        # Names first, or one bundle's endless line would use up the bounded output.
+        done = self._grep(["-l", "-F", "-e", text], [under], _SEARCH_SECONDS)
+        paths = (name.partition(":")[2] for name in decode_path(done.stdout).split("\0")[:-1])
+        found = (
+            Match(path, number, line)
+            for path, content in self.read(path for path in paths if not skip_reason(path))
+            for number, line in enumerate(split_lines(content), 1)
+            if text in line
+        )
+        matches = list(itertools.islice(found, _MATCHES + 1))
+        return matches[:_MATCHES], done.code in (0, 1) and len(matches) <= _MATCHES
 
     def mentions(self, names: Sequence[str], seconds: float) -> list[Match]:
         """The lines that hold one of these identifiers, in the folders that are at hand."""
         if not (names and self._at_hand):
             return []
-        return self._grep(["-w", "-E", "-e", "|".join(names)], self._at_hand, seconds)[0]
+        rows = _MATCH.findall(self._grep(["-n", "-w", "-E", "-e", "|".join(names)], self._at_hand, seconds).stdout)
+        matches = (Match(decode_path(path), int(number), decode(text)) for path, number, text in rows)
+        return [match for match in matches if self.shows(match.path) and not skip_reason(match.path)]
 
-    def _grep(self, pattern: list[str], folders: Sequence[str], seconds: float) -> tuple[list[Match], bool]:
-        scope = [] if "" in folders else folders
-        arguments = ["grep", "-I", "-n", "-z", *pattern, self._oid, "--", *scope]
-        done = self._git.attempt(*arguments, seconds=seconds, max_bytes=_SEARCH_BYTES)
-        rows = (row.split("\0", 2) for row in decode(done.stdout).split("\n")[:-1])
-        matches = (Match(row[0].partition(":")[2], int(row[1]), row[2]) for row in rows if len(row) == 3)
-        return [m for m in matches if self.shows(m.path) and not skip_reason(m.path)], done.code in (0, 1)
+    def _grep(self, pattern: list[str], folders: Sequence[str], seconds: float) -> Finished:
+        arguments = ["grep", "-I", "-z", *pattern, self._oid, "--", *([] if "" in folders else folders)]
+        return self._git.attempt(*arguments, seconds=seconds, max_bytes=_SEARCH_BYTES)
 
     def _bring(self, under: str) -> None:
         with self._lock:
