@@ -1,10 +1,10 @@
 """The two read-only tools that an API model may call."""
 
 import functools
-import json
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
+from pydantic_core import from_json
 
 from reviewer.change.git import GitError
 from reviewer.change.tree import MAX_FILE_BYTES, Tree
@@ -15,7 +15,6 @@ _CALLS_PER_TURN = 12
 _CHARACTERS_PER_TURN = 60_000
 _CHARACTERS = 20_000
 _LINES = 400
-_MATCHES = 60
 
 
 class ReadFile(Answer):
@@ -50,8 +49,8 @@ class Search(Answer):
         if under and not tree.has(under):
             return "No such file or folder."
         matches, complete = tree.search(self.text, under)
-        rows = [f"{match.path}:{match.line}: {match.text[:240]}" for match in matches[:_MATCHES]]
-        if len(matches) > _MATCHES or not complete:
+        rows = [f"{match.path}:{match.line}: {match.text[:240]}" for match in matches]
+        if not complete:
             rows.append("There may be more: narrow the text or the path.")
         return "\n".join(rows) or "No match."
 
@@ -83,8 +82,8 @@ def run_turn(tree: Tree, calls: list[tuple[str, str]]) -> list[str]:
 def _run(tree: Tree, name: str, arguments: str) -> str:
     try:
         tool = _TOOLS[name]
-        call = tool.model_validate({**dict.fromkeys(tool.model_fields), **json.loads(arguments)})
-    except (KeyError, TypeError, json.JSONDecodeError, ValidationError):
+        call = tool.model_validate({**dict.fromkeys(tool.model_fields), **from_json(arguments)})
+    except (KeyError, TypeError, ValueError):
         return "No such tool, or wrong arguments."
     try:
         return call.run(tree)

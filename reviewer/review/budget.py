@@ -64,6 +64,11 @@ class Budget:
         wait([in_background(work) for _ in range(min(parallel, len(jobs)))], timeout=self._deadline.left)
         return list(ended)
 
+    def check(self, size: int) -> None:
+        """Saves building a request that can no longer be paid for."""
+        if self._left < self._tokens(size) + MIN_OUTPUT_TOKENS:
+            raise OutOfTokens
+
     def _send(self, number: int, size: int, send: Callable[[Grant], T]) -> T:
         def attempt() -> T:
             with self._reservation(number, size) as grant:
@@ -120,7 +125,7 @@ class Budget:
                     self.usage += usage
                     self._left -= usage.total or needed
                     # A program that reads by itself reports many turns as one, which says nothing about bytes.
-                    if usage.input_tokens <= size:
+                    if 0 < usage.input_tokens <= size:
                         self._bytes, self._counted = self._bytes + size, self._counted + usage.input_tokens
                 self._changed.notify_all()
 

@@ -25,11 +25,14 @@ _DEFINITION = re.compile(
     | (?:const|let|var)\s+(\w+)\s*(?::[^=]+)?=\s*(?:async\s*)?(?:function\b|\([^()]*(?:$|\)[^=]*=>)|\w+\s*=>)
     | (?!(?:if|else|elif|for|foreach|while|switch|catch|return|new|await|throw|raise|with|assert|yield|using|case|do
         |go|defer|lock|match|not|and|or|print|except|from|import)\b)
-      (?:(?:[\w:<>\[\],?.*&]+\s+){1,5}[*&]*(?:\w+::)*(\w+)\s*\([^;]*$ | (\w+)\s*\([^;()]*\)[^;()=]*\{\s*$)
+      (?:(?=\w)(?![^<(]*,)(?:[\w:<>\[\],?.*&]+(?<!:)(?<!\bnew)\s+){1,5}[*&]*(?:\w+::)*(\w+)\s*\([^;]*$
+      | (\w+)\s*\([^;()]*\)[^;()=]*\{\s*$)
     )""",
     re.VERBOSE | re.ASCII,
 )
 _CONSTANT = re.compile(r"^(?:export\s+)?(?:(?:pub\s+)?const\s+|#define\s+)?([A-Z][A-Z0-9_]{3,})\b\s*[:=\s]")
+_UNCALLED = re.compile(r"__|(?:constructor|initialize|main)$")  # no caller spells these out
+_NO_CODE = re.compile(r"\s*(?:import|from|use|using|#|//|\*)\W")
 
 
 def defined_name(line: str) -> str | None:
@@ -93,7 +96,7 @@ def changed_names(file: FileChange, lines: Sequence[str]) -> list[str]:
                 names.append(defined_name(line.text) or (constant[1] if constant else None))
         around = (_definition_around(lines, number, text) for number, text in _changed_places(hunk))
         names += [defined_name(lines[whole.start - 1]) for whole in around if whole]
-    return [name for name in dict.fromkeys(names) if name and len(name) > 2 and not name.startswith("__")]
+    return [name for name in dict.fromkeys(names) if name and len(name) > 2 and not _UNCALLED.match(name)]
 
 
 def find_uses(
@@ -118,7 +121,11 @@ def find_uses(
     def nearest(path: str, name: str) -> list[Match]:
         folders = set(path.split("/")[:-1])
         found = uses[name] if len(uses[name]) <= _TOO_COMMON else []
-        calls = [match for match in found if not re.match(r"\s*(?:import|from|use|using|#|//|\*)\W", match.text)]
-        return sorted(calls or found, key=lambda m: (priority(m.path), -len(folders & set(m.path.split("/")))))
+
+        def rank(match: Match) -> tuple[bool, int, int]:
+            """Callers come before overrides and namesakes."""
+            return defined_name(match.text) == name, priority(match.path), -len(folders & set(match.path.split("/")))
+
+        return sorted([match for match in found if not _NO_CODE.match(match.text)] or found, key=rank)
 
     return {path: [m for name in names[path] for m in nearest(path, name)[:_USES_PER_NAME]] for path in names}

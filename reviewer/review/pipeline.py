@@ -12,7 +12,7 @@ from reviewer.retry import Deadline
 from reviewer.review.budget import BYTES_PER_TOKEN, Budget
 from reviewer.review.findings import clip, new_findings
 from reviewer.review.judge import Verdict, judge
-from reviewer.review.parts import Part, plan_parts
+from reviewer.review.parts import PART_BYTES, Part, plan_parts
 from reviewer.review.placement import Locator
 from reviewer.review.reading import read_parts
 from reviewer.review.requests import Briefing
@@ -108,7 +108,8 @@ def _plan(
     briefing = Briefing(change, settings.instructions, earlier)
     files = [file for file in change.files if file.path not in unchanged]
     briefing.look_up_uses(files)
-    return briefing, plan_parts(files, int(settings.token_budget * BYTES_PER_TOKEN / 2))
+    share = PART_BYTES / (PART_BYTES + briefing.fixed_bytes)  # every part repeats the shared text
+    return briefing, plan_parts(files, int(settings.token_budget * BYTES_PER_TOKEN * share / 2))
 
 
 def _main_error(errors: list[ReviewError], unread: list[NotRead]) -> ReviewError:

@@ -155,19 +155,17 @@ def _shortened(keys: list[str]) -> tuple[str, ...]:
 
 def can_apply(suggestion: str, quote: str, placed: Placed) -> bool:
     """Whether committing the suggestion would replace just the lines meant, and keep their indentation."""
-    if (
-        not placed.inline
-        or placed.anchor.side == "LEFT"
-        or re.search("[\ufffd\ufeff]", suggestion + "".join(placed.code))
-    ):
+    code = placed.code
+    if not placed.inline or placed.anchor.side == "LEFT" or re.search("[\r\ufffd\ufeff]", suggestion + "".join(code)):
         return False
-    quoted = quote.replace("\r", "").removesuffix("\n").split("\n")
-    if len(quoted) != len(placed.code) or suggestion == "\n".join(placed.code):
+    quoted = quote.removesuffix("\n").split("\n")
+    # A model that copied numbers or marks into its quote may have put them in its suggestion too.
+    if [*map(key, quoted)] != [*map(key, code)] or suggestion == "\n".join(code):
         return False
     first = _indent(suggestion.lstrip("\n"))
-    if [*map(_indent, quoted)] == [*map(_indent, placed.code)]:
-        return bool(first) or not _indent(placed.code[0])
-    return first == _indent(placed.code[0])
+    if [*map(_indent, quoted)] == [*map(_indent, code)]:
+        return bool(first) or not _indent(code[0])
+    return first == _indent(code[0]) and (bool(first) or len(code) == 1)
 
 
 def _indent(line: str) -> str:

@@ -15,6 +15,14 @@ from reviewer.review.requests import CONTEXT_BYTES, Briefing
 _SMALLEST_PART_BYTES = 1500
 
 
+class NoRoom(ReviewError):
+    """The text that every request shares is too large, so more halves would only be more refusals."""
+
+    def __init__(self, error: ReviewError) -> None:
+        advice = "Use a model with a larger context window, or shorten the description, linked issues or rules files."
+        super().__init__(error.kind, error.cause, advice=advice)
+
+
 @dataclass
 class Reading:
     answers: list[Found]
@@ -29,28 +37,36 @@ def read_parts(
 
     def read(number: int, part: Part, context_bytes: int, gate: Gate, with_tools: bool = True) -> None:
         try:
+            budget.check(briefing.estimate(part))
             answer = parse_answer(engine.ask(briefing.find(part, context_bytes, with_tools), gate), Found)
         except ReviewError as error:
-            if len(smaller := _smaller_parts(part, error, briefing.fixed_bytes)) > 1:
+            if not _less_may_fit(error):
+                raise
+            is_tiny = size_of(part) <= max(_SMALLEST_PART_BYTES, briefing.fixed_bytes // 8)
+            # The budget is not spent on some of a file's lines: the file would still not count as read.
+            may_split = len(part) > 1 if isinstance(error, OutOfTokens) else not is_tiny
+            if may_split and len(smaller := halve(part)) > 1:
                 read_each(number, smaller, context_bytes // 2, gate)
-            elif error.kind == "too_large" and with_tools:
+            elif with_tools:
                 read(number, part, 0, gate, with_tools=False)
+            elif is_tiny and error.kind == "too_large":
+                raise NoRoom(error) from None
             else:
                 raise
         else:
             answered[number].append((part, answer))
 
     def read_each(number: int, smaller: list[Part], context_bytes: int, gate: Gate) -> None:
-        too_large = None
+        failure = None
         for part in smaller:
             try:
                 read(number, part, context_bytes, gate)
             except ReviewError as error:
-                if error.kind != "too_large":
+                if not _less_may_fit(error):
                     raise
-                too_large = error
-        if too_large:
-            raise too_large
+                failure = error
+        if failure:
+            raise failure
 
     def job(number: int, gate: Gate) -> None:
         read(number, parts[number], CONTEXT_BYTES, gate)
@@ -75,8 +91,5 @@ def _lines(part: Part) -> Counter[str]:
     return lines
 
 
-def _smaller_parts(part: Part, error: ReviewError, shared_bytes: int) -> list[Part]:
-    # Below this size it is the shared text that is too large, and more halves would only be more refusals.
-    if error.kind == "too_large" and size_of(part) > max(_SMALLEST_PART_BYTES, shared_bytes // 8):
-        return halve(part)
-    return halve(part) if isinstance(error, OutOfTokens) and len(part) > 1 else []
+def _less_may_fit(error: ReviewError) -> bool:
+    return isinstance(error, OutOfTokens) or (error.kind == "too_large" and not isinstance(error, NoRoom))
