@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_core import Url
 
 from reviewer.change.paths import Excluded
 from reviewer.errors import ReviewError
@@ -47,8 +48,17 @@ class Settings(BaseModel):
     @classmethod
     def _split_patterns(cls, text: str) -> tuple[str, ...]:
         patterns = tuple(filter(None, map(str.strip, re.split(r"[\r\n,]", text))))
-        Excluded(patterns)
+        try:
+            Excluded(patterns)
+        except re.error as error:
+            raise ValueError(error.msg) from None
         return patterns
+
+    @field_validator("base_url")
+    @classmethod
+    def _has_a_host_and_port(cls, url: str) -> str:
+        Url(url)
+        return url
 
     @field_validator("instructions")
     @classmethod

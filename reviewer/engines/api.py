@@ -23,7 +23,7 @@ _MEANINGS: tuple[tuple[str, ErrorClass, str], ...] = (
     (r"^401|invalid_api_key", "invalid_key", "The provider rejected the API key"),
     (r"^402|insufficient_quota|credit_balance|(usage|spend)_limit_exceeded", "no_quota", "The account is out of quota"),
     (
-        r"^413|^429.*request too large|^(?!429).*(context.(length|window|size)|prompt is too long|too many tokens"
+        r"^413|request too large|^(?!429).*(context.(length|window|size)|prompt is too long|too many tokens"
         r"|string_above_max_length|maximum (input|prompt)|input.{0,30}too (long|large))",
         "too_large",
         "The request is too large for the model",
@@ -103,6 +103,8 @@ class ApiEngine(ABC):
         message = str(error.get("message") or "")[:2000]
         said = f"{status} {error.get('type')} {error.get('code')} {' '.join(message.split())}".lower()
         code = quotable(str(error.get("code") or f"HTTP {status}"), [self._key])[:60]
+        if wait is None and (hint := re.search(r"try again in (\d+(?:\.\d+)?)(m?)s\b", said)):
+            wait = float(hint[1]) / (1000 if hint[2] else 1)  # inside a stream, a rate limit has no header
         for pattern, kind, cause in _MEANINGS:
             if re.search(pattern, said):  # the provider's own words are not repeated: they hold keys and account ids
                 return ReviewError(kind, f"{cause.format(model=self.model)} (`{code}`).", retry_after=wait)

@@ -36,7 +36,8 @@ class Responses(ApiEngine):
             body["tool_choice"] = "auto" if may_use_tools else "none"
         response = self._last_event(self._post("/responses", body, grant))
         used = response.get("usage") or {}
-        usage = self._usage(used.get("input_tokens", 0), used.get("input_tokens_details"), used.get("output_tokens", 0))
+        read, written = used.get("input_tokens") or 0, used.get("output_tokens") or 0
+        usage = self._usage(read, used.get("input_tokens_details"), written)
         if used or response.get("status") == "completed":
             grant.record(usage)
         return self._read(response, usage.output_tokens)
@@ -45,10 +46,10 @@ class Responses(ApiEngine):
         for row in reversed(stream.split(b"\n")):
             if row.startswith(b"data:") and b"[DONE]" not in row[:12]:
                 try:
-                    event = json.loads(row[5:])
-                except ValueError:
+                    event = {**json.loads(row[5:])}
+                except (ValueError, TypeError):
                     break
-                if event.get("type") in _LAST_EVENTS:
+                if event.get("type") in _LAST_EVENTS and event.get("response"):
                     return cast(Json, event["response"])
                 if event.get("type") == "error" or event.get("error"):
                     raise self._failure(200, event.get("error") or event)
