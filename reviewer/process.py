@@ -1,6 +1,7 @@
 """Child processes and threads that never outlive the run."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -14,6 +15,10 @@ from typing import NamedTuple, TypeVar
 T = TypeVar("T")
 _children: set[subprocess.Popen[bytes]] = set()
 _stopping = threading.Event()
+
+# glibc sets aside 64 MB of addresses for each thread, which `ulimit -v` counts: eight parts would not fit in 1 GB.
+with contextlib.suppress(AttributeError):
+    ctypes.CDLL(None).mallopt(-8, 1)  # M_ARENA_MAX
 
 
 class Finished(NamedTuple):
