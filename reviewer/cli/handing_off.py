@@ -82,7 +82,7 @@ def loop(session: Session) -> int:
             if task and not args.resume:
                 before = workspace.fingerprint()
                 writer.implement(task)
-                report.go_on += " --resume"
+                report.go_on = report.go_on.replace(" loop ", " loop --resume ", 1)
                 if workspace.fingerprint() == before:
                     raise Stop("The writer changed nothing.")
             Loop(writer, lambda: session.reviewer(engines), span, task, session.scratch).run(args.max_rounds)
@@ -94,6 +94,8 @@ def loop(session: Session) -> int:
 
 def _writer(session: Session, report: Report, workspace: Workspace) -> Writer:
     args = session.args
+    if not all(command.strip() for command in (*args.check, *args.guard)):
+        raise UsageError("--check and --guard take a command. An empty one would always pass.")
 
     @functools.cache
     def editor() -> Editor:
@@ -122,6 +124,7 @@ def _reported(session: Session, work: Callable[[Report], None]) -> int:
     report = Report(go_on=shlex.join(["codex-review", *sys.argv[1:]]))
     try:
         work(report)
+        report.go_on = ""
     except Stop as stop:
         report.status, report.message = "stopped", str(stop)
     except UsageError:
@@ -132,8 +135,6 @@ def _reported(session: Session, work: Callable[[Report], None]) -> int:
     except KeyboardInterrupt:
         session.screen.say(f"Interrupted. Any edits are left in place. To go on: {report.go_on}")
         raise
-    if report.changed and not session.args.check:
-        report.unverified.append("No --check was given, so no test was run here.")
     report.seconds = time.monotonic() - session.started
     if session.args.format == "json":
         session.screen.write(show.as_json(report))

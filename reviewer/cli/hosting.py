@@ -21,7 +21,9 @@ def _addresses() -> tuple[str, str]:
     server, api, host = (
         os.environ.get(n, "").strip().rstrip("/") for n in ("GITHUB_SERVER_URL", "GITHUB_API_URL", "GH_HOST")
     )
-    server = server or api.removesuffix("/api/v3").replace("://api.", "://") or f"https://{host or 'github.com'}"
+    server = (
+        server or api.removesuffix("/api/v3").replace("://api.", "://") or f"https://{host.lower() or 'github.com'}"
+    )
     if urlsplit(server).scheme not in ("http", "https"):
         raise UsageError("GITHUB_SERVER_URL and GITHUB_API_URL must be http(s) URLs.")
     has_api_host = re.search(r"(//github|\.ghe)\.com$", server)

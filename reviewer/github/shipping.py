@@ -12,6 +12,7 @@ _METHODS = {"allow_merge_commit": "merge", "allow_squash_merge": "squash", "allo
 class Readiness(NamedTuple):
     state: str  # GitHub's MergeStateStatus
     checks: str  # its StatusState; SUCCESS when there are no checks
+    changes_requested: bool
 
 
 def details(repo: Repo) -> Json:
@@ -31,9 +32,11 @@ def open_pull(repo: Repo, branch: str, base: str, title: str, body: str) -> Json
 
 
 def readiness(api: PullApi) -> Readiness:
-    pull = api.query("mergeStateStatus commits(last: 1) { nodes { commit { statusCheckRollup { state } } } }")
-    rollup = pull["commits"]["nodes"][0]["commit"]["statusCheckRollup"]
-    return Readiness(pull["mergeStateStatus"], rollup["state"] if rollup else "SUCCESS")
+    pull = api.query(
+        "mergeStateStatus reviewDecision commits(last: 1) { nodes { commit { statusCheckRollup { state } } } }"
+    )
+    rollup = pull["commits"]["nodes"][0]["commit"]["statusCheckRollup"] or {"state": "SUCCESS"}
+    return Readiness(pull["mergeStateStatus"], rollup["state"], pull["reviewDecision"] == "CHANGES_REQUESTED")
 
 
 def merge(api: PullApi, head: str) -> None:

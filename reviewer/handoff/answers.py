@@ -56,7 +56,7 @@ def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str =
     """`replaced` is a head that was just pushed over, which GitHub may still show for a moment."""
     for _ in polls(seconds):
         now = standing(api, reviewer)
-        if now.review.status != "pending" and now.pull.head != replaced:
+        if now.pull.position.state != "OPEN" or (now.review.status != "pending" and now.pull.head != replaced):
             return now
     advice = "See the Actions tab. A fork, a draft or a `[skip ci]` push needs a `/codex-review` comment."
     now.review.status = "pending"

@@ -70,9 +70,10 @@ class Loop:
             for f in review.earlier
         ]
         report.usage += review.usage
-        report.rounds.append(Round(change.head, review.new))
+        if review.status in ("reviewed", "incomplete"):
+            report.rounds.append(Round(change.head, review.new))
         report.update_fates(review.earlier)
-        report.unverified = [*review.notes, *(f"Not read: {file.path} ({file.reason})" for file in review.not_read)]
+        report.notes = [*review.notes, *(f"Not read: {file.path} ({file.reason})" for file in review.not_read)]
         if review.error:
             raise review.error
         if review.open and all(finding.verified is False for finding in review.open) and not review.new:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, PrivateAttr
+from pydantic import BaseModel, Field, PrivateAttr
 
 from reviewer.engines.protocol import Usage
 from reviewer.errors import ReviewError, UsageError
@@ -29,20 +29,34 @@ class Round:
 
 
 @dataclass
-class Report:
+class Work:
+    """The part of a report that outlasts a stop."""
+
+    summaries: list[str] = field(default_factory=list)  # the writer's own words
+    changed: list[str] = field(default_factory=list)
+    checks: list[CheckRun] = field(default_factory=list)
+    checked: bool = False  # the checks have passed since the writer's last edit
+    notes: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass
+class Report(Work):
     status: Literal["done", "stopped", "failed"] = "done"
     message: str = ""
     error: ReviewError | None = None
     go_on: str = ""  # the command that continues
     url: str = ""
     merged: bool = False
-    summaries: list[str] = field(default_factory=list)  # the writer's own words
-    changed: list[str] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
-    checks: list[CheckRun] = field(default_factory=list)
-    unverified: list[str] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
+
+    @property
+    def unverified(self) -> list[str]:
+        claimed = (finding.id for round_ in self.rounds for finding in round_.findings if finding.claimed_fixed)
+        claims = [f"{id_} is answered as fixed, but no review has confirmed it." for id_ in claimed]
+        unchecked = ["No --check has passed on these changes."] if self.changed and not self.checked else []
+        return [*dict.fromkeys(self.notes), *claims, *unchecked]
 
     def update_fates(self, findings: list[Finding]) -> None:
         latest = {finding.id: finding for finding in findings}
@@ -54,6 +68,7 @@ class Saved(BaseModel):
     """Stored user data: a later release reads every earlier version."""
 
     version: Literal[1] = 1
+    work: Work = Field(default_factory=Work)
     _file: Path = PrivateAttr()
 
     @classmethod
@@ -64,6 +79,11 @@ class Saved(BaseModel):
             raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start afresh.") from None
         saved._file = file
         return saved
+
+    def carry_on(self, report: Report) -> None:
+        """The report takes up the earlier runs' work, and is saved from now on."""
+        vars(report).update(vars(self.work))
+        self.work = report
 
     def save(self) -> None:
         self._file.parent.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ _OUTPUT_LINES = 15
 def as_json(report: Report) -> str:
     return data.dump({
         "version": 1, "status": report.status, "error": report.error and report.error.kind, "message": report.message,
-        "go_on": report.go_on if report.status != "done" else None, "url": report.url or None, "merged": report.merged,
+        "go_on": report.go_on or None, "url": report.url or None, "merged": report.merged,
         "summaries": report.summaries, "changed": report.changed,
         "rounds": [{"head": r.head or None, "findings": [*map(data.finding_data, r.findings)]} for r in report.rounds],
         "checks": [check._asdict() for check in report.checks], "unverified": report.unverified,
@@ -48,6 +48,6 @@ def render(report: Report) -> Iterator[Text]:
     yield Text(f"{report.status.title()}: ", _STYLES[report.status]) + paragraph(report.message)
     if report.url:
         yield Text(one_line(report.url))
-    if report.go_on and report.status != "done":
+    if report.go_on:
         yield paragraph(f"Any edits are left in place. To go on: {report.go_on}")
     yield Text(words.spending(report.usage, report.seconds), "dim")

@@ -14,7 +14,8 @@ from reviewer.change.remote import with_settings
 from reviewer.errors import UsageError, quotable
 
 _OUTPUT_CHARACTERS = 12_000
-_TOKEN = re.compile(r"(GH|GITHUB)_(\w+_)?TOKEN")
+_TOKEN = re.compile(r"(.*_)?(GH|GITHUB|ACTIONS)_(.*_)?(TOKEN|PAT)")
+_NO_HOOKS = [("core.hooksPath", os.devnull), ("core.fsmonitor", "false")]
 
 
 class Workspace:
@@ -52,6 +53,12 @@ class Workspace:
         if changed := self.changed():
             raise UsageError(f"Commit your changes first: {', '.join(changed[:5])}{', ...' if changed[5:] else ''}")
 
+    def switch(self, *target: str) -> None:
+        self.require_clean()
+        if not self.branch and not self._git("for-each-ref", "--count=1", "--contains=HEAD"):
+            raise UsageError("HEAD has commits that are on no branch. Keep them first: git switch -c NAME")
+        self.run("switch", "--quiet", "--no-overwrite-ignore", *target)
+
     def check(self, command: str, seconds: float) -> tuple[bool, str]:
         done = process.run(["sh", "-c", f"exec 2>&1\n{command}"], cwd=self.root, env=self._env, seconds=seconds)
         output = decode(done.stdout[-4 * _OUTPUT_CHARACTERS :])[-_OUTPUT_CHARACTERS:] + done.stderr
@@ -75,20 +82,27 @@ class Workspace:
         return self.repository.commit("FETCH_HEAD")
 
     def push(self, remote: str, branch: str) -> None:
-        self.run(
-            "push", "--quiet", "--no-follow-tags", "-u", remote, f"refs/heads/{branch}:refs/heads/{branch}", online=True
-        )
+        """The hook may run the writer's code, so it runs apart from the push, which has the token."""
+        commit, ref = self.head, f"refs/heads/{branch}"
+        hook = self.root / self.run("rev-parse", "--git-path", "hooks/pre-push").removesuffix("\n")
+        if os.access(hook, os.X_OK):
+            url = self.run("ls-remote", "--get-url", remote).strip()
+            update = f"{ref} {commit} {ref} {self.remote_tip(remote, branch) or '0' * len(commit)}\n"
+            self._call("the pre-push hook", ["sh", "-c", '"$0" "$@"', hook, remote, url], self._env, update.encode())
+        self.run("push", "--quiet", "--no-follow-tags", remote, f"{commit}:{ref}", online=True)
 
     def run(self, *args: str, stdin: bytes = b"", online: bool = False) -> str:
-        """git as the user runs it: with their hooks, and their terminal for a passphrase."""
-        env = with_settings(self._env, self._credentials) if online else self._env
-        done = subprocess.run(["git", *args], cwd=self.root, env=env, input=stdin, capture_output=True)
+        """git as the user runs it, with their terminal for a passphrase. It has their hooks or the token, not both."""
+        env = with_settings(self._env, [*self._credentials, *_NO_HOOKS]) if online else self._env
+        return self._call(f"`git {args[0]}`", ["git", *args], env, stdin)
+
+    def _call(self, name: str, command: Sequence[str | Path], env: dict[str, str], stdin: bytes) -> str:
+        done = subprocess.run(command, cwd=self.root, env=env, input=stdin, capture_output=True)
         if done.returncode:
             said = decode(done.stdout + done.stderr).strip().split("\n")
             cause = " ".join(row for row in said if not row.startswith("hint:"))[-300:]
-            raise GitError(
-                f"`git {args[0]}`: {quotable(cause, [value.rpartition(' ')[2] for _, value in self._credentials])}"
-            )
+            secrets = [value.rpartition(" ")[2] for _, value in self._credentials]
+            raise GitError(f"{name}: {quotable(cause, secrets).rstrip('.') or f'exit code {done.returncode}'}.")
         return decode(done.stdout)
 
 

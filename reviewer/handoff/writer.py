@@ -9,6 +9,7 @@ from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
 from reviewer.errors import redact
 from reviewer.handoff.record import CheckRun, Report, Stop
 from reviewer.handoff.workspace import Workspace
+from reviewer.report import words
 from reviewer.retry import Deadline
 from reviewer.review.budget import Budget
 from reviewer.review.findings import clip
@@ -56,7 +57,7 @@ class Writer:
 
     def fix(self, task: str, findings: Sequence[Finding]) -> list[Outcome]:
         """One answer at most for each finding. A skip without a reason is no answer."""
-        self.progress(f"The writer is working on {len(findings)} finding(s)")
+        self.progress(f"The writer is working on {words.count(len(findings), 'finding')}")
         answered = self._turn("fix", task, [data_block("finding", _described(f)) for f in findings], Answered)
         given = {answer.id: answer for answer in answered.answers if answer.outcome == "fixed" or answer.reason.strip()}
         answers = (given[finding.id] for finding in findings if finding.id in given)
@@ -64,10 +65,12 @@ class Writer:
 
     def pass_checks(self, task: str) -> None:
         """A failing check goes back to the writer, for as long as that changes something. A guard does not."""
+        self.report.checked = False
         for repairs_left in range(REPAIRS, -1, -1):
             if failed := self._first_failure(self.guards, "guard"):
                 raise Stop(f"The guard `{failed.command}` failed.")
             if not (failed := self._first_failure(self.checks, "check")):
+                self.report.checked = bool(self.checks)
                 return
             before = self.workspace.fingerprint()
             if repairs_left:
@@ -89,10 +92,12 @@ class Writer:
         folder = Path(__file__).with_name("prompts")
         instructions = "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in ("writer", prompt))
         request = Request(instructions, "\n\n".join([data_block("task", task), *blocks]), schema_of(shape))
-        editor, answers = self.editor(), []
+        editor, answers, before = self.editor(), [], self.workspace.fingerprint()
         budget = Budget(self.settings.token_budget, Deadline(self.settings.timeout_minutes * 60))
         (error,) = budget.run([(0, lambda gate: answers.append(editor.edit(request, self.workspace.root, gate)))], 1)
         self.report.usage += budget.usage
+        if edited := {path for path, _ in before.items() ^ self.workspace.fingerprint().items()}:
+            self.report.changed, self.report.checked = sorted({*self.report.changed, *edited}), False
         if error:
             raise error
         answer = parse_answer(answers[0], shape)
