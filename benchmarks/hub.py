@@ -1,0 +1,101 @@
+"""The stand-in GitHub, with the routes that PR-Agent needs, and its own work remembered so that it is not timed."""
+
+import base64
+import functools
+import time
+from typing import Any
+from urllib.parse import unquote
+
+import graphql
+
+from tests.standins import NAME
+from tests.standins.github import EPOCH, Refused
+from tests.standins.github_graphql import Root, schema
+from tests.standins.github_server import GitHub
+from tests.standins.repo import Repo
+from tests.standins.server import Reply, Request
+
+LATENCY = 0.05
+# Parsed once and not validated: PR-Agent asks for an id that the schema here lacks, of comments that it never has.
+_document = functools.cache(graphql.parse)
+
+
+class WarmHub(GitHub):
+    """Make every commit first: from here on, git's answers are remembered. Set `head` to play a push."""
+
+    head = ""
+
+    def __init__(self, repo: Repo) -> None:
+        super().__init__(repo)
+        repo.git = functools.cache(repo.git)
+        self.opened = True
+        self.own_seconds = 0.0
+        self._served: dict[object, Reply] = {}
+
+    def forget(self) -> None:
+        """Back to a pull request that nobody has looked at."""
+        for items in (self.reviews, self.review_comments, self.comments, self.labels, self.repo_labels):
+            items.clear()
+
+    def handle(self, request: Request) -> Reply:
+        started = time.monotonic()
+        reply = super().handle(request)
+        spent = time.monotonic() - started
+        self.own_seconds += spent
+        time.sleep(max(LATENCY - spent, 0))
+        return reply
+
+    def pull(self) -> dict[str, Any]:
+        return super().pull() | {"changed_files": len(self.files())}
+
+    def _serve_git(self, request: Request, path: str) -> Reply:
+        key = (self.head, request.login, path, str(request.query), request.body)
+        if key not in self._served:
+            self._served[key] = super()._serve_git(request, path)
+        return self._served[key]
+
+    def _dispatch(self, request: Request) -> Reply:
+        if request.path == "/api/graphql":
+            sent, root = request.json, Root(self, request.login)
+            result = graphql.execute_sync(schema(), _document(sent["query"]), root, None, sent.get("variables"))
+            self.unknown += [f"GraphQL: {error.message}" for error in result.errors or ()]
+            return Reply(200, result.formatted)
+        path = unquote(request.path.removeprefix(f"/api/v3/repos/{NAME}"))
+        match request.method, *path.split("/")[1:]:
+            case "GET", "api", "v3", "user":
+                raise Refused(403, "Resource not accessible by integration")  # as for every job's token
+            case "GET", "languages":
+                return Reply(200, {"Python": 1})
+            case "GET", "commits", ref:
+                return Reply(200, self._commit(ref))
+            case "GET", "branches", name:
+                return Reply(200, {"name": name, "commit": self._commit(name)})
+            case "GET", "pulls", _, "commits":
+                shas = self.repo.git("rev-list", "--reverse", f"{self.base}..{self.head}").decode().split()
+                return self._page(request, [*map(self._commit, shas)])
+            case "GET", "contents", *parts:
+                return Reply(200, self._content(request.query.get("ref", self.base), "/".join(parts)))
+            case "GET", "issues", _, "comments":
+                return self._page(request, self.comments)
+            case "GET", "pulls", _, "comments":
+                return self._page(request, self.review_comments)
+            case "GET", "issues", _, "labels":
+                return self._page(request, self.label_list())
+            case "PUT", "issues", _, "labels":
+                self.labels = list(request.json)
+                return Reply(200, self.label_list())
+        return super()._dispatch(request)
+
+    def _commit(self, ref: str) -> dict[str, Any]:
+        sha, person = self.repo.sha(ref), {"date": f"{EPOCH:%Y-%m-%dT%H:%M:%SZ}"}
+        links = {"url": f"{self.url}/commits/{sha}", "html_url": f"{self.html}/commit/{sha}"}
+        tree = {"sha": self.repo.git("rev-parse", f"{sha}^{{tree}}").decode().strip()}
+        details = {"message": "change", "author": person, "committer": person, "tree": tree}
+        return links | {"sha": sha, "commit": details}
+
+    def _content(self, ref: str, path: str) -> dict[str, Any]:
+        if self.repo.git("cat-file", "-t", f"{ref}:{path}", check=False) != b"blob\n":
+            raise Refused(404, "Not Found")
+        data = self.repo.git("cat-file", "blob", f"{ref}:{path}")
+        content = base64.b64encode(data).decode()
+        return {"type": "file", "path": path, "size": len(data), "encoding": "base64", "content": content}

@@ -1,0 +1,104 @@
+"""This action and PR-Agent 0.49, side by side on loopback servers. Exits 1 if a target is missed."""
+
+import argparse
+import os
+import platform
+import statistics
+import tempfile
+
+from benchmarks import installs
+from benchmarks.hub import LATENCY
+from benchmarks.installs import Install
+from benchmarks.stopwatch import timed
+from benchmarks.tables import table
+from benchmarks.trial import LINES, Sample, medians, trial
+from tests.standins.world import PROGRAM
+
+TARGET_FILES = 10
+OURS, PEER, PUSH = "this action", "PR-Agent", "one-line push"
+
+
+def measure(files: int, ours: Install, peer: Install, repeats: int) -> dict[str, Sample]:
+    with trial(files) as it:
+        return medians(
+            {OURS: lambda: it.ours(ours), PUSH: lambda: it.follow_up(ours), PEER: lambda: it.peer(peer)}, repeats
+        )
+
+
+def targets(a: Sample, b: Sample, ours: Install, peer: Install) -> tuple[str, bool]:
+    (our_count, our_size), (peer_count, peer_size) = ours.size(), peer.size()
+    rows = [
+        ("time, s", a.seconds, b.seconds, "6 times less", a.seconds * 6 <= b.seconds),
+        ("peak memory, MB", a.megabytes, b.megabytes, "3 times less", a.megabytes * 3 <= b.megabytes),
+        ("GitHub requests, git included", a.github_requests, b.github_requests, "14 or fewer", a.github_requests <= 14),
+        ("installed, MB without bytecode", our_size, peer_size, "3 times less", our_size * 3 <= peer_size),
+    ]
+    shown = [
+        (name, f"{round(x, 2):.4g}", f"{round(y, 2):.4g}", f"{y / x:.2f}", aim, "yes" if met else "**no**")
+        for name, x, y, aim, met in rows
+    ]
+    shown.append(("installed packages", str(our_count), str(peer_count), f"{peer_count / our_count:.2f}", "", ""))
+    return table((f"{TARGET_FILES} files", OURS, PEER, "ratio", "target", "met"), shown), all(row[-1] for row in rows)
+
+
+def sizes(results: dict[int, dict[str, Sample]]) -> str:
+    head = ("files", "tool", "time, s", "peak, MB", "GitHub requests", "model requests", "tokens", "lines read")
+    return table(head, (
+        (
+            files, tool, f"{s.seconds:.2f}", f"{s.megabytes:.0f}", f"{s.github_requests:g}", f"{s.model_requests:g}",
+            f"{s.tokens:,.0f}", f"{s.lines_read:.1%}",
+        )
+        for files, result in results.items() for tool, s in result.items() if tool != PUSH
+    ))  # fmt: skip
+
+
+def follow_ups(results: dict[int, dict[str, Sample]]) -> str:
+    head = (f"{PUSH} after a review of", "time, s", "of the first", "tokens", "of the first", "GitHub requests")
+    return table(head, (
+        (
+            f"{files} files", f"{r[PUSH].seconds:.2f}", f"{r[PUSH].seconds / r[OURS].seconds:.0%}",
+            f"{r[PUSH].tokens:,.0f}", f"{r[PUSH].tokens / r[OURS].tokens:.1%}", f"{r[PUSH].github_requests:g}",
+        )
+        for files, r in results.items()
+    ))  # fmt: skip
+
+
+def start_up(repeats: int) -> str:
+    """From this environment, since the action's has no terminal libraries."""
+    with tempfile.TemporaryDirectory() as home:
+        log = timed([PROGRAM, "--help"], {"HOME": home, "PYTHONPROFILEIMPORTTIME": "1"}).log
+        seconds = statistics.median(timed([PROGRAM, "--help"], {"HOME": home}).seconds for _ in range(repeats))
+    sdks = " and ".join(sorted({"openai", "github"} & {row.rpartition("|")[2].strip() for row in log.split("\n")}))
+    return (
+        f"`codex-review --help`: {seconds:.2f} s on Python {platform.python_version()}, importing {sdks or 'no SDK'}."
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    installs.add_flags(parser)
+    parser.add_argument("--repeats", type=int, default=5, metavar="N", help="default: 5")
+    parser.add_argument("--files", type=int, nargs="*", default=[100, 300], metavar="N", help="sizes besides 10")
+    args = parser.parse_args()
+    if args.repeats < 1 or min(args.files, default=2) < 2:
+        parser.error("--repeats starts at 1, and --files at 2")
+    python = installs.version(args.python)
+    if tuple(map(int, python.split(".")[:2])) < (3, 12):
+        parser.error(f"PR-Agent needs Python 3.12 or newer, not {python}. Name one with --python.")
+    ours, peer = installs.ours(args.python, args.tools), installs.peer(args.python, args.tools)
+    results = {files: measure(files, ours, peer, args.repeats) for files in sorted({TARGET_FILES, *args.files})}
+    a, b = results[TARGET_FILES][OURS], results[TARGET_FILES][PEER]
+    ratios, met = targets(a, b, ours, peer)
+    method = (
+        f"Medians of {args.repeats} interleaved runs after a warm-up; Python {python}, {os.cpu_count()} cores, "
+        f"{platform.system()} {platform.machine()}. New files of {LINES} lines, one finding. GitHub answers in "
+        f"{LATENCY * 1000:.0f} ms, the model at once. Within those waits, on {TARGET_FILES} files, the stand-in GitHub "
+        f"worked {a.standin_seconds * 1000:.0f} ms for {OURS} and {b.standin_seconds * 1000:.0f} ms for {PEER}. "
+        "Tokens are the characters sent, over four."
+    )
+    print(ratios, sizes(results), follow_ups(results), start_up(args.repeats) + "\n", method, sep="\n")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,29 @@
+"""One process's time and peak memory."""
+
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+# A small launcher, because a child forked from this large process would inherit its peak memory.
+_LAUNCHER = """import resource, subprocess, sys, time
+started = time.monotonic()
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr, timeout=600)
+print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)"""
+_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Timed(NamedTuple):
+    seconds: float
+    megabytes: float  # resident, of the largest process that it started or was
+    log: str
+
+
+def timed(command: Sequence[str], env: Mapping[str, str]) -> Timed:
+    launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command]
+    done = subprocess.run(launch, env=env, cwd=env["HOME"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{done.stderr[-3000:]}\n{' '.join(command)} failed with {done.returncode}.")
+    seconds, peak = done.stdout.split()
+    return Timed(float(seconds), int(peak) * _RSS_BYTES / 1e6, done.stderr)
