@@ -90,7 +90,7 @@ class Repository:
 
         # In a partial clone, the user's git fetches what it is asked about, and puts it in the scratch folder.
         def fetch(oids: Sequence[str]) -> None:
-            git("cat-file", "--batch-check", stdin=lines(oids))
+            git.attempt("cat-file", "--batch-check", stdin=lines(oids))
 
         if not git.attempt("config", "--get-regexp", r"^remote\..*\.promisor$").code:
             git("diff-tree", "-r", "--shortstat", base, head)
