@@ -248,8 +248,8 @@ def test_chat_goes_on_without_tools_where_the_server_refuses_them(world):
     assert [bool(call.tools) for call in world.model.calls] == [True, False, False]
 
 
-@pytest.mark.parametrize("says_so", [True, False], ids=["refuses", "cuts silently"])
-def test_chat_reads_every_line_through_a_small_window(world, says_so):
+@pytest.mark.parametrize("cut_to", [None, 2500, 4095], ids=["refuses", "cuts much", "cuts at its window"])
+def test_chat_reads_every_line_through_a_small_window(world, cut_to):
     world.open_pull({}, {"big.py": module("big", 2000)})
     window, seen = 16_000, []
 
@@ -258,7 +258,7 @@ def test_chat_reads_every_line_through_a_small_window(world, says_so):
             seen.append(call.text)
             return None
         refusal = error(400, None, "This model's maximum context length is 4096 tokens.")
-        return refusal if says_so else {"usage": {"input_tokens": 2048, "output_tokens": 20}}
+        return {"usage": {"input_tokens": cut_to, "output_tokens": 20}} if cut_to else refusal
 
     world.model.script = script
     assert review(world, engine="chat").status == "reviewed"

@@ -171,6 +171,14 @@ def test_a_finding_follows_its_own_copy_of_a_repeated_line(seed):
     assert build([name for name in names if name != chosen]).follow(anchor).line is None
 
 
+@pytest.mark.parametrize(("given", "place"), [(2, ("LEFT", 1)), (39, ("RIGHT", 40)), (12, ("RIGHT", 40))])
+def test_moved_code_is_meant_at_its_new_place_unless_the_number_is_near_the_old(given, place):
+    anchor = (
+        one_file("@@ -1,2 +1 @@\n-check()\n a\n@@ -40 +39,2 @@\n b\n+check()").place("a.py", given, "check()").anchor
+    )
+    assert (anchor.side, anchor.line) == place
+
+
 def test_a_finding_follows_a_renamed_file():
     anchor = replace(new_file(["a", "b"]).place("a.py", 2, "b").anchor, path="old.py")
     file = FileChange("new.py", "renamed", "old.py", "", parse_patch("@@ -1,2 +1,3 @@\n+z\n a\n b"))

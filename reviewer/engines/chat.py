@@ -8,8 +8,9 @@ from reviewer.engines.protocol import Grant, Request
 from reviewer.errors import ReviewError
 
 _SHORT_ANSWER_TOKENS = 4096
-_SMALLEST_WINDOW_TOKENS = 2000
-_MOST_BYTES_PER_TOKEN = 6
+_WINDOW_STEP_TOKENS = 2048
+_WINDOW_SLACK_TOKENS = 4
+_MOST_CHARACTERS_PER_TOKEN = 6
 
 
 class Chat(ApiEngine):
@@ -59,8 +60,8 @@ class Chat(ApiEngine):
             raise ReviewError("unavailable", "The server's answer was not a chat completion.") from None
         read, written = used.get("prompt_tokens") or 0, used.get("completion_tokens") or 0
         grant.record(self._usage(read, used.get("prompt_tokens_details"), written))
-        if _SMALLEST_WINDOW_TOKENS <= read < sent / _MOST_BYTES_PER_TOKEN:  # Ollama cuts a prompt and says nothing
-            raise ReviewError("too_large", f"The server read only {read:,} tokens of the request.")
+        if _looks_cut(read, sent):
+            raise ReviewError("too_large", f"The server seems to have cut the request to {read:,} tokens.")
         if message.get("refusal") or choice.get("finish_reason") == "content_filter":
             raise ReviewError("refused", "The model refused to review this content.")
         if choice.get("finish_reason") == "length":
@@ -69,3 +70,9 @@ class Chat(ApiEngine):
 
     def _tool_result(self, call_id: str, result: str) -> Json:
         return {"role": "tool", "tool_call_id": call_id, "content": result}
+
+
+def _looks_cut(tokens: int, characters: int) -> bool:
+    """Ollama cuts a prompt to its window and says nothing. A wrong guess here only costs a smaller request."""
+    windows, over = divmod(tokens + _WINDOW_SLACK_TOKENS, _WINDOW_STEP_TOKENS)
+    return windows > 0 and (over <= 2 * _WINDOW_SLACK_TOKENS or tokens < characters / _MOST_CHARACTERS_PER_TOKEN)

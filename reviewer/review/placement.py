@@ -15,6 +15,7 @@ from reviewer.review.result import Anchor
 _QUOTE_LINES = 8
 _QUOTE_WIDTH = 200
 _NEIGHBOURS = 3
+_MISCOUNTED_LINES = 2
 _GUTTER = re.compile(r"^\s*\d+ [-+ ]|^[-+]")
 
 
@@ -118,7 +119,9 @@ class Locator:
             for start in listing.find(quote) if any(quote) else ():
                 changed = listing.touches_change(start, len(quote))
                 if changed or side == "RIGHT":
-                    rank = (start != line, not changed, side == "LEFT", abs(start - line) if line else 0)
+                    distance = abs(start - line) if line else 0
+                    # Code that moved is on both sides. The new place is meant, unless the number is about the old.
+                    rank = (start != line, not changed, distance > _MISCOUNTED_LINES, side == "LEFT", distance)
                     found.append((rank, side, start))
         return sorted(found)
 
