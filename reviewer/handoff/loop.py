@@ -29,6 +29,7 @@ class Loop:
         task = self._task or "Finish the changes that are in the working tree and on this branch."
         for number in range(1, max_rounds + 1):
             self._writer.pass_checks(task)
+            self._writer.progress(f"Review {number} of at most {max_rounds}")
             review = self._review(number, findings)
             if not review.open:
                 self._report.message = f"Clean after {words.count(number, 'review')}."

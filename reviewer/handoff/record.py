@@ -53,10 +53,11 @@ class Report(Work):
 
     @property
     def unverified(self) -> list[str]:
-        claimed = (finding.id for round_ in self.rounds for finding in round_.findings if finding.claimed_fixed)
-        claims = [f"{id_} is answered as fixed, but no review has confirmed it." for id_ in claimed]
+        settled = [finding for round_ in self.rounds for finding in round_.findings if finding.state != "open"]
+        notes = [note for note in self.notes if not any(finding.id in note for finding in settled)]
+        claims = [f"{f.id} is answered as fixed, but no review has confirmed it." for f in settled if f.claimed_fixed]
         unchecked = ["No --check has passed on these changes."] if self.changed and not self.checked else []
-        return [*dict.fromkeys(self.notes), *claims, *unchecked]
+        return [*dict.fromkeys(notes), *claims, *unchecked]
 
     def update_fates(self, findings: list[Finding]) -> None:
         latest = {finding.id: finding for finding in findings}

@@ -36,11 +36,16 @@ def render(report: Report) -> Iterator[Text]:
         for finding in round_.findings:
             fate = " · ".join(filter(None, [finding.id, finding.state, one_line(words.fate(finding))]))
             rows += [heading(finding), Text(f"  {fate}", "dim")]
+            if finding.state == "open":
+                rows += [paragraph(f"  {row}") for row in finding.body.split("\n") if row]
         yield from section(f"Review {number}", rows or [Text("No new findings.")])
     rows = []
-    for check in report.checks:
-        result = ("passed", "green") if check.passed else ("failed", "red")
-        rows.append(Text.assemble(result, f" {check.kind}: {one_line(check.command)}"))
+    for command, last in {check.command: check for check in report.checks}.items():
+        result = ("passed", "green") if last.passed else ("failed", "red")
+        runs = sum(check.command == command for check in report.checks)
+        rows.append(
+            Text.assemble(result, f" {one_line(command)}", (f" ({last.kind}, {words.count(runs, 'run')})", "dim"))
+        )
     if report.checks and not report.checks[-1].passed:
         rows += [paragraph(f"  {row}", "dim") for row in report.checks[-1].output.splitlines()[-_OUTPUT_LINES:]]
     yield from section("Checks", rows)
@@ -49,5 +54,6 @@ def render(report: Report) -> Iterator[Text]:
     if report.url:
         yield Text(one_line(report.url))
     if report.go_on:
-        yield paragraph(f"Any edits are left in place. To go on: {report.go_on}")
-    yield Text(words.spending(report.usage, report.seconds), "dim")
+        yield paragraph(f"{'The edits are kept. ' if report.changed else ''}To go on: {report.go_on}")
+    if report.usage.total:
+        yield Text(words.spending(report.usage, report.seconds), "dim")

@@ -81,7 +81,7 @@ class Writer:
 
     def _first_failure(self, commands: Sequence[str], kind: str) -> CheckRun | None:
         for command in commands:
-            self.progress(f"Running {command}")
+            self.progress(f"Running the {kind}: {command}")
             passed, output = self.workspace.check(command, self.settings.timeout_minutes * 60)
             self.report.checks.append(CheckRun(command, kind, passed, redact(output, self.settings.secrets)))
             if not passed:
