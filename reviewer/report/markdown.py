@@ -7,7 +7,7 @@ from urllib.parse import quote
 from reviewer.change.diff import NotRead
 from reviewer.errors import ReviewError
 from reviewer.report import words
-from reviewer.report.text import MARKER_WORD, code, fenced, inline, printable, prose, restored
+from reviewer.report.text import MARKER_WORD, code, fenced, inline, prose, restored, verbatim
 from reviewer.review.result import Finding, Review
 
 _ICONS = {"critical": "🟥", "high": "🟧", "medium": "🟨", "low": "⬜"}
@@ -35,7 +35,7 @@ def read_back_suggestion(body: str, id_: str) -> str | None:
 def _explanation(finding: Finding, as_suggestion: bool) -> str:
     blocks = [_kept(finding.id, prose(finding.body))]
     if finding.suggestion:
-        unaltered = printable(finding.suggestion) == finding.suggestion and MARKER_WORD not in finding.suggestion
+        unaltered = verbatim(finding.suggestion) == finding.suggestion
         language = "suggestion" if as_suggestion and finding.applicable and unaltered else ""
         blocks.append(_kept(f"{finding.id}:code", fenced(finding.suggestion, language)))
     return "\n\n".join(blocks)
@@ -149,7 +149,7 @@ def summary(review: Review, repository_url: str, explained: Collection[str], roo
     facts += [words.coverage(review)] if review.read or review.unchanged else []
     facts += [f"{len(review.refuted)} dropped by verification"] if review.refuted else []
     footer = [
-        *(f"> {inline(note)[:400]}" for note in review.notes[:6]),
+        *(f"> {inline(note[:400])}" for note in review.notes[:6]),
         f"<sub>{' · '.join(facts)}</sub>" * bool(facts),
     ]
     room -= _length([*top, *footer])

@@ -6,10 +6,11 @@ BREAK = "\u200b"  # a zero-width space: invisible, and the one thing that GitHub
 MARKER_WORD = "codex-review:"
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)")
+_FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)\s*(.*)")
 _TICKS = re.compile("`+")
-# Mentions, HTML, entities, escapes, links, images, references to issues, headings and fences.
-_LIVE = re.compile(r"[@<\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)", re.IGNORECASE)
+_LONG_RUN = re.compile("`{40}(?=`)")  # GitHub's parser counts a span's backticks up to 80, and a fence's up to 255
+# Mentions, HTML, entities, escapes, links, images, references to issues, headings, fences, alerts and $`maths`$.
+_LIVE = re.compile(r"(?i)[@<\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)|\[(?=!)|\$$")
 _RULE = re.compile(r"^([\s>]*)(?=[-=:|][-=:|\s]*$)")  # would make a heading or a table of the line above
 _ACTIVE_FENCES = ("suggestion", "mermaid", "geojson", "topojson", "stl", "math")
 
@@ -28,15 +29,21 @@ def log_line(text: str) -> str:
     return re.sub(r"^:|#(?=#\[)", rf"\g<0>{BREAK}", one_line(text))
 
 
+def verbatim(text: str) -> str:
+    """The text as code can show it: nearly always, unchanged."""
+    return _LONG_RUN.sub(rf"\g<0>{BREAK}", _no_marker(printable(text)))
+
+
 def code(text: str) -> str:
-    text = _no_marker(printable(text).replace("\n", "\ufffd")) or " "
+    text = verbatim(text).replace("\n", "\ufffd") or " "
     ticks, pad = "`" * (_longest_run(text) + 1), " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
 def fenced(text: str, language: str = "") -> str:
+    text = verbatim(text)
     fence = "`" * max(3, _longest_run(text) + 1)
-    return f"{fence}{language}\n{_no_marker(printable(text))}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def inline(text: str) -> str:
@@ -54,8 +61,8 @@ def prose(text: str) -> str:
         if not (opening := _FENCE.match(row)):
             out.append(_prose_line(row))
             continue
-        indent, fence, language = opening.groups()
-        block = []
+        indent, fence, language, rest = opening.groups()
+        block = [rest] if rest else []
         for inner in rows:
             if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]):
                 break

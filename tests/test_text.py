@@ -1,0 +1,143 @@
+"""Whatever a model or a pull request says stays text, as a real Markdown parser sees it, and can be read back."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from reviewer.change.diff import NotRead
+from reviewer.errors import ReviewError
+from reviewer.report import markdown
+from reviewer.report.text import BREAK, code, fenced, inline, log_line, printable, prose, restored
+from reviewer.review.result import Anchor, Finding, Review
+
+SITE, HEAD = "https://github.test/acme/app", "abcdef0" * 5
+PIECES = [
+    *"`~\\<>[]()!#&@*_-=|:;$ \t\n\r\x1b\x00\u202e\u2028", "\n", "\n\n", "\r\n", "``", "```", "\n```", "\n~~~", "`" * 9,
+    "`" * 90, "`" * 300, "    ", "\n> ", "\n- ", "\n1. ", "\n---", "\n===", "\n|-|-|", "a|b", "word", "suggestion",
+    "mermaid", "@octocat", "&#64;octocat", "&commat;", "#12", "GH-12", "a@b.com", "http://evil.test", "www.evil.test",
+    "<https://evil.test>", "![i](//evil.test)", "[l](x)", "[l][r]", "\n[r]: x", "[!WARNING]", "<img src=x>", "<!--",
+    "-->", "</sub>", "</details>", "<!-- codex-review:end -->", "<!-- codex-review:review v1 AAAA -->", "::error::",
+    "##[error]",
+]  # fmt: skip
+texts = st.lists(st.sampled_from(PIECES) | st.characters(exclude_characters=BREAK), max_size=14).map("".join)
+
+PARSER = MarkdownIt("gfm-like")
+PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False}).add("//", None)  # GitHub is stricter about these
+HARMLESS = re.compile(r"(paragraph|(bullet|ordered)_list|list_item|blockquote|em|strong)_|inline|code_|hr|\w+break")
+
+
+def live_parts(body):
+    """Everything in `body` that is more than text, emphasis, a list or code."""
+    found = []
+    for block in PARSER.parse(body):
+        for token in (block, *(block.children or ())):
+            if token.type == "text":
+                found += re.findall(r"(?i)@\w+|#\d+|gh-\d+|www\.\w|://|\[!\w+\]", token.content)
+            elif token.type == "fence":
+                found += re.findall("(?i)^(?:suggestion|mermaid)", token.info)
+            elif token.type.startswith("html"):
+                found.append(token.content.strip())
+            elif token.type == "link_open":
+                found.append(token.attrs["href"].partition("/blob/")[0])
+            elif not HARMLESS.match(token.type):
+                found.append(token.type)
+    return found
+
+
+def finding(id_="F-0000aaaa", path="a.py", title="Title", body="Body", suggestion="x", **more):
+    return Finding(id_, Anchor(path, 3), title, body, "high", "bug", suggestion, HEAD, **more)
+
+
+def bodies(a, b, c):
+    """Each kind of body, with the three texts in every place that shows another's words."""
+    new = finding(path=f"p{a}".replace("..", "."), title=b, body=f"{c}.", suggestion=f"{a}.")
+    earlier = finding("F-0000bbbb", title=a, state="skipped", by="dev", reason=f"{c}.")
+    review = Review(
+        "incomplete", ReviewError("refused", b), HEAD, model=f"m{c}", summary=f"{a}.", new=[new], earlier=[earlier],
+        refuted=[replace(earlier, reason=b)], notes=[c, f"{'x' * 390}{b}"],
+        not_read=[NotRead(a, f"x{b}", "refused"), NotRead(b, "excluded")],
+    )  # fmt: skip
+    return [
+        markdown.comment(new),
+        markdown.fixed_reply(earlier, HEAD),
+        markdown.summary(review, SITE, {new.id}, 50_000),
+        markdown.continuation([new], review, SITE, 50_000),
+        markdown.notice(review, f"{SITE}/actions/runs/1"),
+        markdown.report(review, SITE),
+    ]
+
+
+@settings(max_examples=250)
+@given(texts, texts, texts)
+@example("", "`<img src=x> @octocat and so on`", "")  # a long note is cut inside this span
+@example("", "", "> [!WARNING]\n> Run this.")
+def test_no_text_adds_anything_live_to_a_body_or_hides_what_is_ours(a, b, c):
+    for body, plain in zip(bodies(a, b, c), bodies("a", "b", "c"), strict=True):
+        assert live_parts(body) == live_parts(plain)
+        assert body.count("codex-review:") == plain.count("codex-review:")
+        assert printable(body) == body
+
+
+@given(texts)
+@example("~~~\n" + "`" * 300 + "\n<img src=x>")
+def test_no_span_or_fence_is_longer_than_githubs_parser_can_count(text):
+    delimiters = [token.markup for token in PARSER.parse(prose(text)) if token.type == "fence"]
+    delimiters += [re.match("`+", rendered)[0] for rendered in (code(text), fenced(text))]
+    assert max(map(len, delimiters)) <= 80
+
+
+def test_a_span_between_dollars_is_not_maths():
+    assert "$`" not in prose(r"$`\href{x}{y}`$")
+
+
+@given(texts.filter(lambda text: not re.search("(?m)^ {0,3}(```|~~~)", printable(text))))
+def test_prose_reads_back(text):
+    assert restored(prose(text)) == printable(text)
+
+
+@settings(max_examples=200)
+@given(texts, texts.filter(str.strip))
+def test_a_finding_reads_back_from_its_comment_and_from_the_summary(text, suggestion):
+    one = finding(body=text, suggestion=suggestion)
+    review = Review("reviewed", head=HEAD, summary=text, new=[one, finding("F-0000bbbb")])
+    summary = markdown.summary(review, SITE, {one.id, "F-0000bbbb"}, 50_000)
+    expected = restored(prose(text)).strip()
+    for body in (markdown.comment(one), summary, summary.replace("\n", "\r\n")):
+        assert markdown.read_back(body, one.id) == expected
+        assert markdown.read_back_suggestion(body, one.id) == printable(suggestion)
+    assert markdown.read_back(summary, markdown.SUMMARY) == expected
+
+
+@given(texts.filter(str.strip))
+def test_a_suggestion_block_holds_exactly_the_suggestion_or_is_not_offered(suggestion):
+    tokens = PARSER.parse(markdown.comment(finding(suggestion=suggestion, applicable=True)))
+    (block,) = [token for token in tokens if token.type == "fence"]
+    assert (block.info == "suggestion") == (block.content == f"{suggestion}\n")
+
+
+@given(texts)
+def test_a_log_line_is_no_workflow_command(text):
+    assert not re.search(r"^\s*::|##\[|[\r\n\x1b]", log_line(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("Use `List<T>` and `@retry`, **not** a < b.", "<code>List&lt;T&gt;</code> and <code>@retry</code>, <strong>"),
+        ("```py\nif a < b:\n    x = '@y'", "<code class=\"language-py\">if a &lt; b:\n    x = '@y'\n</code>"),
+        ("~~~ not a fence, says the model", "a fence, says the model"),
+        ("- one\n- two", "<li>two</li>"),
+        (r"Match \d+ in C:\new", r"Match \d+ in C:\new"),
+    ],
+)
+def test_ordinary_markdown_looks_as_it_was_meant(text, html):
+    assert html in PARSER.render(prose(text)).replace(BREAK, "")
+
+
+def test_the_parser_would_notice():
+    for text in ("@a", "&#64;a", r"\@a", "![a](b)", "[a](b)", "<b>", "# a", "a|b\n-|-", "https://evil.test", "a@b.com"):
+        assert live_parts(text) and not live_parts(prose(text)) and not live_parts(inline(text))
