@@ -35,7 +35,7 @@ def run_job(env: Mapping[str, str], scratch: Path) -> int:
     except Exception as error:  # noqa: BLE001 - the job summary always tells the outcome
         review = Review("failed", classified(error))
     except KeyboardInterrupt:
-        # Mostly a newer push, whose own run will speak. No label is on that this run has not earned.
+        # Mostly a newer push, whose own run will speak.
         write_outputs(Review("skipped", notes=["The job was cancelled."]), settings, env, repo.url, run_url)
         raise
     review.seconds = time.monotonic() - started

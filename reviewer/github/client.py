@@ -130,7 +130,7 @@ class Client:
                 wait = max(0.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
             elif wait is None and "secondary" in said:
                 wait = _SECONDARY_LIMIT_SECONDS
-            return GitHubError("github_unavailable", 429, cause, wait)
+            return GitHubError("github_unavailable", status, cause, wait)
         if status in (401, 403, 404):
             return GitHubError("github_permission", status, cause)
         return GitHubError("github_unavailable", status, cause, wait, final=300 <= status < 500)

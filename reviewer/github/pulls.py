@@ -150,13 +150,14 @@ class PullApi:
     def comments(self) -> list[Post]:
         """Over REST, for when GraphQL is down. It does not tell which are the token's own."""
         return [
-            Post(c["id"], c["body"], c["html_url"], c["created_at"], (c["user"] or {}).get("login", ""), False, False)
+            Post(c["id"], c["body"], c["html_url"], c["created_at"], _login(c["user"]), False, False)
             for c in self._client.pages(f"{self._issue}/comments")
         ]
 
     def _create(self, path: str, listed_at: str, sent: Json, known: Collection[int]) -> Json:
         def same(item: Json) -> bool:
-            return item["id"] not in known and (item["body"] or "").split() == sent["body"].split()
+            is_new = item["id"] not in known and item.get("state") != "PENDING"  # nobody sees a pending review
+            return is_new and (item["body"] or "").split() == sent["body"].split()
 
         return self._client.create(path, sent, lambda: next(filter(same, self._client.pages(listed_at)), None))
 

@@ -16,6 +16,7 @@ from reviewer.settings import Severity
 
 _VERSION = 1
 _MAX_BYTES = 2_000_000
+_QUOTED = re.compile(r"(?m)^ *>.*")  # a quote reply copies the markers too
 
 
 class Stored(BaseModel):
@@ -32,11 +33,12 @@ class Marker(Stored):
     @classmethod
     def is_in(cls, body: str) -> bool:
         """Whether or not it can be read."""
-        return f"<!-- {MARKER_WORD}{cls.kind} " in body
+        return f"<!-- {MARKER_WORD}{cls.kind} " in _QUOTED.sub("", body)
 
     @classmethod
     def found_in(cls, body: str) -> Self | None:
-        if not (found := re.search(rf"<!-- {MARKER_WORD}{cls.kind} v{_VERSION} ([\w+/=]+) -->", body)):
+        pattern = rf"<!-- {MARKER_WORD}{cls.kind} v{_VERSION} ([\w+/=]+) -->"
+        if not (found := re.search(pattern, _QUOTED.sub("", body))):
             return None
         try:
             return cls.model_validate_json(zlib.decompressobj().decompress(base64.b64decode(found[1]), _MAX_BYTES))
@@ -55,6 +57,7 @@ class ReviewMarker(Marker):
     model: str = ""
     usage: Usage = Usage()  # of the run that wrote it
     read: str = ""
+    findings: int = 0  # how many the pull request held, whatever their state
     fixed: dict[str, str] = {}  # id to reason
     overruled: list[int] = []  # "Fixed" answers that turned out wrong, by comment id
     upheld: list[str] = []  # findings that the judge confirmed at `head`

@@ -13,10 +13,18 @@ from reviewer.review.findings import clip
 from reviewer.review.result import Finding
 
 ACTIONS_BOT = "github-actions[bot]"
+_ID = re.compile(r"F-[0-9a-f]{8}(?![0-9a-z])", re.IGNORECASE)
+# "Fixed-size buffers", "Fixed where?" and "Skipped tests hide this" are no answers.
 _ANSWER = re.compile(
-    r"""^[ \t*_]* (?:(?P<skipped>skipped)|fixed) [*_]* (?:[ \t]+`?(?P<id>F-[0-9a-f]{8})`?[*_]*)?
-    (?(skipped) [ \t]*[:\uff1a][*_]*\s* (?P<reason>\S.*)
-    | (?P<rest> (?:[ \t]*[.!:,;(\u2013\u2014-] | [ \t]+(?:in|by|now|with|it)\b).* | [ \t]*$))""",
+    rf"""^[ \t*_]*+ (?:(?:[-+]|\d+[.)])[ ][ *_]*)? (?:(?P<skipped>skipped)|fixed) [*_]*+
+    (?P<ids> (?:(?:,|[ ]and)? [ \t]+ [`*_]* {_ID.pattern} [`*_]*)++ )?+
+    (?(skipped)
+        (?:[ \t]*[:\uff1a,.;\u2013\u2014] | [ \t]+-+ | [ \t]+(?=(?:because|since|as)\b)) [*_]*+ \s*+
+        (?!^skipped|^fixed) (?P<reason>.+)
+    |   (?![^.!\n]*\?)
+        (?(ids)|(?=[.!:,;\u2013\u2014] | [ \t]+[^\w\s] | [ \t]*$
+                  | [ \t]+(?:in|by|via|now|with|it|this|that|here|thanks|[0-9a-f]{{7,40}})\b))
+        (?P<rest>.*))""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
@@ -62,14 +70,23 @@ def recall(pull: Pull, reviewer: str = "") -> Memory:
             memory.threads.setdefault(finding.id, thread)
             for closing in filter(None, (FixedMarker.found_in(p.body) for p in thread.posts[1:] if counts(p))):
                 fixed[finding.id] = closing.reason
+    summaries: dict[str, Post] = {}  # each trusted author's latest
     for post in filter(counts, pull.reviews):
         for finding in _findings_in(post):
             memory.findings.setdefault(finding.id, finding)
         if marker := ReviewMarker.found_in(post.body):
-            fixed = marker.fixed | fixed
+            # A thread speaks for itself: the id of a deleted one is used again when its fault comes back.
+            fixed = {id_: why for id_, why in marker.fixed.items() if id_ not in memory.threads} | fixed
             memory.overruled.update(marker.overruled)
         if is_trusted(post, reviewer) and ReviewMarker.is_in(post.body):
+            summaries[post.author] = post
+    # A summary is edited in place, so of two authors' the older one may be the one about this head.
+    for post in sorted(summaries.values(), key=lambda post: post.created):
+        marker = ReviewMarker.found_in(post.body)
+        if not (memory.last and memory.last.head == pull.head) or (marker and marker.head == pull.head):
             memory.last, memory.summary = marker, post if marker else None
+    if memory.last and len(memory.findings) < memory.last.findings:
+        memory.last = memory.last.model_copy(update={"settings": ""})  # a finding's marker is gone: read afresh
     memory.first_raised = {id_: finding.commit for id_, finding in memory.findings.items()}
     answers = [answer for post in pull.comments for answer in _answers_in(post, None)]
     answers += [a for id_, thread in memory.threads.items() for p in thread.posts[1:] for a in _answers_in(p, id_)]
@@ -91,8 +108,8 @@ def _findings_in(post: Post) -> Iterator[Finding]:
 def _answers_in(post: Post, thread_finding: str | None) -> Iterator[tuple[str, Answer]]:
     text = re.sub(r"(?ms)^ {0,3}```.*?(?:^ {0,3}```|\Z)", "", restored(post.body).replace("\r\n", "\n"))
     for match in _ANSWER.finditer(text) if post.by_insider else ():
-        id_ = f"F-{match['id'][2:].lower()}" if match["id"] else thread_finding
-        if id_:
+        named = [f"F-{id_[2:].lower()}" for id_ in _ID.findall(match["ids"] or "")]
+        for id_ in named or filter(None, [thread_finding]):
             yield id_, Answer(post, bool(match["skipped"]), clip((match["reason"] or match["rest"]).strip(), 1000))
 
 

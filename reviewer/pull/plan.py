@@ -69,10 +69,11 @@ def review_marker(review: Review, change: Change, memory: Memory, settings: Sett
     marker = ReviewMarker(
         head=review.head, merge_base=review.merge_base, settings=settings_digest(settings), status=review.status,
         model=review.model, usage=review.usage, upheld=upheld, overruled=sorted({*memory.overruled, *claims}),
+        findings=len(review.findings),
         fixed={f.id: clip(f.reason, 160) for f in review.earlier if f.state == "fixed" and not f.by},
         moved={f.id: (f.anchor.path, f.anchor.line) for f in review.earlier if f.anchor.line or not f.anchor.quote},
     )  # fmt: skip
     if len(str(marker)) > room // 2:
-        marker = marker.model_copy(update={"fixed": dict.fromkeys(marker.fixed, ""), "moved": {}})
+        marker = marker.model_copy(update={"fixed": dict.fromkeys(marker.fixed, ""), "moved": {}, "upheld": []})
     fitting = max(0, room - len(str(marker))) * 7 // 10 // _ENTRY_BYTES
     return marker.model_copy(update={"read": base64.b64encode(b"".join(entries[:fitting])).decode()})

@@ -12,6 +12,7 @@ from reviewer.pull import plan
 from reviewer.pull.markers import FindingsMarker, FixedMarker
 from reviewer.pull.memory import Memory
 from reviewer.report import markdown
+from reviewer.review.findings import clip
 from reviewer.review.result import Finding, Review
 from reviewer.settings import Settings
 
@@ -29,11 +30,15 @@ class Publisher:
 
     def publish(self, review: Review) -> None:
         """The summary's marker goes last: once it stands, a re-run has nothing left to say."""
-        self._close_threads(review)
-        if self.memory.summary and self.memory.summary.is_mine and not review.new:
-            self._edit_summary(review)
-        elif review.status != "skipped" or review.earlier:
-            self._post(review)
+        try:
+            self._close_threads(review)
+            if not self._edit_summary(review) and (review.status != "skipped" or review.earlier):
+                self._post(review)
+        except GitHubError as error:
+            if "pending review" not in error.cause:
+                raise
+            advice = "Submit or discard the pending review that this token's user has on the pull request."
+            raise ReviewError("github_permission", error.cause, advice=advice) from None
 
     def _close_threads(self, review: Review) -> None:
         for finding in review.earlier:
@@ -51,15 +56,21 @@ class Publisher:
                 with contextlib.suppress(GitHubError):
                     self.api.resolve(thread)
 
-    def _edit_summary(self, review: Review) -> None:
+    def _edit_summary(self, review: Review) -> bool:
+        """False if it takes a new one."""
         post = self.memory.summary
-        assert post
+        if review.new or not (post and post.is_mine):
+            return False
         if review.unchanged or not review.summary:  # a model that saw only the push has the narrower view
-            review.summary = markdown.read_back(post.body, markdown.SUMMARY) or review.summary
+            review.summary = clip(markdown.read_back(post.body, markdown.SUMMARY), 2000) or review.summary
         held = FindingsMarker.found_in(post.body)
         ids = {stored.id for stored in held.findings} if held else set()
-        self.api.edit_review(post.id, self._body(review, [f for f in review.earlier if f.id in ids], str(held or "")))
+        body = self._body(review, [f for f in review.earlier if f.id in ids], str(held or ""))
+        if len(body) > _BODY_CHARACTERS:
+            return False
+        self.api.edit_review(post.id, body)
         review.url = post.url
+        return True
 
     def _post(self, review: Review) -> None:
         inline = [finding for finding in review.new if finding.inline][: self.settings.max_comments]
@@ -69,10 +80,7 @@ class Publisher:
         try:
             self._post_summary(review, held, inline)
         except GitHubError as error:
-            if error.status == 422 and "pending review" in error.cause:
-                advice = "Submit or discard the pending review that this token's user has on the pull request."
-                raise ReviewError("github_permission", error.cause, advice=advice) from None
-            if error.status != 422 or not inline:
+            if error.status != 422 or "pending review" in error.cause or not inline:
                 raise
             review.notes.append("GitHub refused the comments on lines, so their findings are here.")
             self._post_summary(review, self._post_overflow(review, inline + held, room), [])

@@ -64,6 +64,11 @@ class PullRun:
             self._skip("A newer push, another base branch or its closing overtook this review.")
         except Exception as error:  # noqa: BLE001 - whatever it was, the pull request must hear of it
             self._fail(classified(error))
+        except KeyboardInterrupt:
+            if self._pull or not self._trigger.requested:  # no later run may come to take a stale label off
+                with contextlib.suppress(GitHubError):
+                    self._unlabel()
+            raise
         return self.review
 
     def _run(self, setup_error: ReviewError | None) -> None:
@@ -74,8 +79,7 @@ class PullRun:
         if pull.position.state != "OPEN":
             return self._skip("The pull request is closed.")
         if why := self._reason_to_pass(pull):
-            last = memory.last
-            if not (last and (last.head, last.status) == (pull.head, "reviewed")):
+            if self._may_be_labelled and not self._was_read(pull):
                 with contextlib.suppress(GitHubError):
                     self._unlabel()
             return self._skip(why)
@@ -102,6 +106,12 @@ class PullRun:
             whose = "Dependabot's" if trigger.dependabot else "A fork's"
             return f"{whose} run gets no key, so nothing was reviewed. A maintainer can comment `/codex-review`."
         return ""
+
+    def _was_read(self, pull: Pull) -> bool:
+        last = self._memory.last
+        if not (last and (last.head, last.status) == (pull.head, "reviewed")):
+            return False
+        return last.merge_base == find_bases(self._api, pull)[0] != ""
 
     def _why_no_label(self, pull: Pull) -> list[str]:
         if not pull.is_fork or self._trigger.labels_forks:
@@ -142,11 +152,7 @@ class PullRun:
             self._api.add_label(self._settings.label)
         except GitHubError as error:
             raise ReviewError(error.kind, f"The review is posted, but the label is not. {error.cause}") from None
-        try:
-            self._check_position()
-        except Overtaken:
-            self._unlabel()
-            raise
+        self._check_position()
 
     def _unlabel(self) -> None:
         if self._may_be_labelled:
@@ -154,7 +160,9 @@ class PullRun:
             self._may_be_labelled = False
 
     def _check_position(self) -> None:
-        if self._pull and self._api.position() != self._pull.position:
+        if self._pull and (now := self._api.position()) != (then := self._pull.position):
+            if (now.head, now.base_branch) != (then.head, then.base_branch):
+                self._unlabel()
             raise Overtaken
 
     def _skip(self, why: str) -> None:
@@ -168,8 +176,10 @@ class PullRun:
                 error.advice = f"Check that {self._api.repo.name} has a pull request {self._api.number}. {error.advice}"
             return
         self._api.repo.client.deadline.allow_at_least(_POSTING_SECONDS)
-        with self._noting("The label could not be taken off."):
+        try:
             self._unlabel()
+        except GitHubError:
+            error.cause += " If the label is on, do not trust it: it could not be taken off."
         try:
             with contextlib.suppress(GitHubError):
                 self._check_position()
@@ -177,8 +187,8 @@ class PullRun:
             self._skip("A newer push overtook this review.")
             return
         with self._noting("The notice could not be posted."):
-            login = self._trigger.reviewer_login
-            self._notify(self._memory.notices if self._pull else notices_in(self._api.comments(), login))
+            comments = self._pull.comments if self._pull else self._api.comments()
+            self._notify(notices_in(comments, self._trigger.reviewer_login))
 
     def _notify(self, notices: list[Post]) -> None:
         review = self.review

@@ -117,7 +117,8 @@ def _linked_issues(api: PullApi, pull: Pull) -> tuple[list[Issue], list[str]]:
     """Only this repository's: another's may be private, and the review could repeat it in public."""
     here = api.repo.name.casefold()
     known = {(i["repository"]["nameWithOwner"].casefold(), i["number"]): i for i in pull.closes}
-    named = [((short or long or here).casefold(), int(number)) for short, long, number in _CLOSES.findall(pull.body)]
+    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body)  # a template's hidden example links nothing
+    named = [((short or long or here).casefold(), int(number)) for short, long, number in _CLOSES.findall(text)]
     issues, unread, room = [], [], _ISSUE_CHARACTERS
     for count, (repository, number) in enumerate(dict.fromkeys([*named, *known])):
         found = known.get((repository, number))
