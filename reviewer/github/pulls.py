@@ -93,6 +93,11 @@ class Repo:
         reply = self.client.call("GET", f"{self.path}/compare/{quote(base)}...{head}?per_page=1")
         return reply["merge_base_commit"]["sha"], reply["base_commit"]["sha"]
 
+    def files_between(self, base: str, head: str) -> list[Json]:
+        """The first 300."""
+        files: list[Json] = self.client.call("GET", f"{self.path}/compare/{base}...{head}?per_page=1")["files"]
+        return files
+
 
 class PullApi:
     def __init__(self, repo: Repo, number: int) -> None:

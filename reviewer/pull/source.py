@@ -16,7 +16,7 @@ from reviewer.process import in_background
 from reviewer.retry import Deadline
 from reviewer.review.findings import clip
 
-_LISTED_FILES = 3000
+_LISTED_FILES, _COMPARED_FILES = 3000, 300
 _ISSUES = 10
 _ISSUE_CHARACTERS = 70_000  # all linked issues together
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
@@ -57,6 +57,9 @@ def load_change(
     except GitError as error:
         notes.append(f"Reviewed from GitHub's patches alone, without the surrounding code or rules files: {error}")
         change = Change(pull.title, pull.body, pull.head, merge_base, issues=issues, notes=notes)
+        # Unlike the pull request's list, a comparison of two commits cannot lag behind a push.
+        if merge_base and len(compared := api.repo.files_between(merge_base, pull.head)) < _COMPARED_FILES:
+            listed = compared
         _add_without_git(change, listed, excluded)
     return change
 
