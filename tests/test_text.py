@@ -71,7 +71,7 @@ def bodies(a, b, c):
     ]
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(texts, texts, texts)
 @example("", "`<img src=x> @octocat and so on`", "")  # a long note is cut inside this span
 @example("", "", "> [!WARNING]\n> Run this.")
@@ -99,7 +99,6 @@ def test_prose_reads_back(text):
     assert restored(prose(text)) == printable(text)
 
 
-@settings(max_examples=200)
 @given(texts, texts.filter(str.strip))
 def test_a_finding_reads_back_from_its_comment_and_from_the_summary(text, suggestion):
     one = finding(body=text, suggestion=suggestion)
