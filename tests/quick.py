@@ -10,14 +10,8 @@ import tempfile
 from pathlib import Path
 
 from tests.standins import BOT, World, message
-from tests.standins.github_rest import ISSUE, PULL, route
 
 LAUNCHER = str(Path(__file__).with_name("launcher.py"))
-
-# Where the product looks for a write whose answer went missing.
-route("GET", f"{PULL}/reviews")(lambda hub, _: hub.reviews)
-route("GET", f"{PULL}/comments")(lambda hub, _: hub.review_comments)
-route("GET", f"{ISSUE}/comments")(lambda hub, _: hub.comments)
 
 
 @functools.cache

@@ -47,6 +47,27 @@ def reply(world, text, login=AUTHOR):
     world.hub.reply_to(login, world.inline[0], text)
 
 
+def test_a_fault_with_an_old_title_in_other_code_is_not_lost_when_the_old_one_closes(reviewed):
+    reviewed.model.plant("deploy.py", 9, "late = minute > 59", title=TITLE)
+    reviewed.model.verdict = lambda call: "refuted" if "earlier version" in call.text else "confirmed"
+    reviewed.sync({"deploy.py": MENDED + "late = minute > 59\n"}, verify="false")
+    assert reviewed.states == [(TITLE, "fixed"), (TITLE, "open")]
+
+
+def test_one_failed_fetch_does_not_cost_the_rules(world):
+    world.open_buggy_pull(before={"AGENTS.md": "Money is in cents.\n"})
+    fault = world.hub.inject(faults.status(502), path="info/refs")
+    assert world.action().outcome == REVIEWED and fault.hits and "Money is in cents." in world.model.prompts()
+
+
+def test_a_review_against_another_base_does_not_stand_for_this_one(world):
+    world.hub.base = "stack"
+    world.open_pull({"lower.py": "x = 1\n"}, {"upper.py": "y = 1\n"})
+    world.action()
+    world.hub.base = "main"
+    assert '"status": "pending"' in world.cli("findings", world.pull_url, "--format", "json").stdout
+
+
 # The label
 
 

@@ -2,12 +2,15 @@
 
 import base64
 import os
+import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from reviewer import retry
 from reviewer.change import rules
 from reviewer.change.deltas import Delta, list_deltas
 from reviewer.change.git import Entry, Git, GitError, lines, scratch_repository
@@ -18,6 +21,8 @@ from reviewer.retry import Deadline
 
 NEARBY_FILES = 10_000
 _FETCH_SECONDS = 120
+_RETRY_PAUSES = (1, 2)  # few, since the review can go on without git
+_REFUSED = re.compile(r"error: 40[134]|not found|could not read Username|unknown option", re.IGNORECASE)
 _SEARCHABLE = "blob:limit=1m"  # applies to a folder's files, not to a file that is asked for by name
 _TRANSPORT = ("GIT_SSL_", "GIT_PROXY_", "GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
@@ -55,11 +60,16 @@ class Remote:
         quiet = ("-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no")
         seconds = min(_FETCH_SECONDS, self.git.deadline.left / 3)  # leaves time to review from the patches
         with self._lock:
-            done = self._online.attempt(
-                "fetch", *quiet, *flags, "--stdin", "origin", stdin=lines(oids), seconds=seconds
-            )
-        if done.code:
-            raise GitError("the fetch ran out of time" if done.timed_out else quotable(done.stderr, self._secrets))
+            for pause in (*_RETRY_PAUSES, None):
+                done = self._online.attempt(
+                    "fetch", *quiet, *flags, "--stdin", "origin", stdin=lines(oids), seconds=seconds
+                )
+                if not done.code:
+                    return
+                if done.timed_out or pause is None or _REFUSED.search(done.stderr):
+                    break
+                time.sleep(pause * retry.FIRST_WAIT_SECONDS)
+        raise GitError("the fetch ran out of time" if done.timed_out else quotable(done.stderr, self._secrets))
 
     def fetch_content(self, oids: Sequence[str]) -> None:
         self._fetch(oids, "--refetch", f"--filter={_SEARCHABLE}")

@@ -1,12 +1,11 @@
 """`findings`, `reply`, `fix`, `ship` and `loop`."""
 
-import contextlib
 import functools
 import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from reviewer.change.local import Repository
@@ -15,7 +14,6 @@ from reviewer.cli.hosting import locate, remote_repositories
 from reviewer.cli.session import Session, local_failure
 from reviewer.engines.choose import make_agent
 from reviewer.errors import UsageError, redact
-from reviewer.github.client import GitHubError
 from reviewer.github.pulls import PullApi, Repo
 from reviewer.handoff import answers, show
 from reviewer.handoff.fix import Author
@@ -30,18 +28,6 @@ from reviewer.retry import Deadline
 _WHOLE_RUN_SECONDS = 7 * 24 * 3600  # each step has its own limit
 
 
-@contextlib.contextmanager
-def _own_token() -> Iterator[None]:
-    """The usual advice is about a job's `permissions`."""
-    try:
-        yield
-    except GitHubError as error:
-        if error.kind == "github_permission":
-            error.advice = "Check the number or URL, and that your GitHub token is valid and may do this there."
-        raise
-
-
-@_own_token()
 def findings(session: Session) -> int:
     args = session.args
     api = PullApi(*locate(args.pr, "pull", session.seconds + 60))
@@ -51,7 +37,6 @@ def findings(session: Session) -> int:
     return session.finish(answers.wait_for_review(api, args.reviewer, session.seconds).review, api.repo.url)
 
 
-@_own_token()
 def reply(session: Session) -> int:
     args = session.args
     if not args.fixed and not args.skipped.strip():
@@ -138,8 +123,7 @@ def _author(session: Session, report: Report, repo: Repo) -> Author:
 def _reported(session: Session, work: Callable[[Report], None]) -> int:
     report = Report(go_on=shlex.join(["codex-review", *sys.argv[1:]]))
     try:
-        with _own_token():
-            work(report)
+        work(report)
         report.go_on = ""
     except Stop as stop:
         report.status, report.message = "stopped", str(stop)

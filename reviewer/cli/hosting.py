@@ -13,6 +13,7 @@ from reviewer.github.client import Client
 from reviewer.github.pulls import Repo
 from reviewer.retry import Deadline
 
+_WHEN_REFUSED = "Check the number or URL, and that your GitHub token is valid and may do this there."
 _NAME = r"\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+"
 
 
@@ -74,4 +75,4 @@ def locate(given: str, kind: str, seconds: float) -> tuple[Repo, int]:
         name, digits = url[2], url[3]
     else:
         raise UsageError(f"Not a number or a URL like {server}/OWNER/REPO/{kind}/42: {given}")
-    return Repo(Client(api, _token(host), Deadline(seconds)), server, name), int(digits)
+    return Repo(Client(api, _token(host), Deadline(seconds), _WHEN_REFUSED), server, name), int(digits)

@@ -8,7 +8,8 @@ from reviewer.change.paths import Excluded
 from reviewer.cli.session import Session
 from reviewer.engines.choose import PROGRAMS
 from reviewer.errors import UsageError
-from reviewer.report import data, words
+from reviewer.phrasing import count
+from reviewer.report import data
 from reviewer.retry import Deadline
 from reviewer.review.budget import BYTES_PER_TOKEN
 from reviewer.review.pipeline import first_requests
@@ -56,7 +57,7 @@ def _dry_run(session: Session, change: Change) -> int:
     requests = first_requests(change, settings)
     tokens = [int(len((request.instructions + request.input).encode()) / BYTES_PER_TOKEN) for request in requests]
     seller = settings.base_url if settings.engine == "chat" else OPENAI_URL
-    prices = [price(settings.model or DEFAULT_MODEL, seller, count) for count in tokens]
+    prices = [price(settings.model or DEFAULT_MODEL, seller, size) for size in tokens]
     cost = None if None in prices or settings.engine in PROGRAMS else sum(filter(None, prices))
     if session.args.format == "json":
         session.screen.write(data.dump({
@@ -72,7 +73,7 @@ def _dry_run(session: Session, change: Change) -> int:
     blocks += [f"===== part {n} of {len(requests)} =====\n{request.input}" for n, request in enumerate(requests, 1)]
     blocks += [f"Not sent: {file.path} ({file.reason})" for file in change.not_read]
     dollars = "on a subscription" if settings.engine in PROGRAMS else "cost unknown" if cost is None else f"${cost:.4f}"
-    size = f"{words.count(len(requests), 'request')}, about {sum(tokens):,} input tokens, {dollars}"
+    size = f"{count(len(requests), 'request')}, about {sum(tokens):,} input tokens, {dollars}"
     blocks.append(f"===== dry run =====\n{size}. Answers, look-ups and verification come on top.")
     session.screen.write("\n\n".join(blocks) + "\n")
     return 0

@@ -1,5 +1,6 @@
 """Requests to GitHub through PyGithub: what each failure means, and retries that never write twice."""
 
+import functools
 import json
 import threading
 import time
@@ -24,8 +25,9 @@ class GitHubError(ReviewError):
 
 
 class Client:
-    def __init__(self, api_url: str, token: str, deadline: Deadline) -> None:
-        self.token, self.deadline = token, deadline
+    def __init__(self, api_url: str, token: str, deadline: Deadline, when_refused: str = "") -> None:
+        """`when_refused` replaces the advice about a job's `permissions`."""
+        self.token, self.deadline, self._when_refused = token, deadline, when_refused
         self._api_url = api_url.rstrip("/")
         self._timeout = int(min(REQUEST_SECONDS, max(deadline.left, 3)))
         self._threads = threading.local()
@@ -77,7 +79,7 @@ class Client:
         page, more = 0, True
         while more:
             page += 1
-            headers, items = self._retry(lambda page=page: self._send("GET", f"{path}?per_page=100&page={page}", None))  # type: ignore[misc]
+            headers, items = self._retry(functools.partial(self._send, "GET", f"{path}?per_page=100&page={page}", None))
             more = 'rel="next"' in headers.get("link", "")
             yield from items
 
@@ -132,5 +134,7 @@ class Client:
                 wait = _SECONDARY_LIMIT_SECONDS
             return GitHubError("github_unavailable", status, cause, wait)
         if status in (401, 403, 404):
-            return GitHubError("github_permission", status, cause)
+            refusal = GitHubError("github_permission", status, cause)
+            refusal.advice = self._when_refused or refusal.advice
+            return refusal
         return GitHubError("github_unavailable", status, cause, wait, final=300 <= status < 500)

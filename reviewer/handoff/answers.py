@@ -9,6 +9,7 @@ from reviewer.github.pulls import Pull, PullApi, is_insider
 from reviewer.pull.markers import NoticeMarker
 from reviewer.pull.memory import Memory, recall
 from reviewer.pull.run import remembered
+from reviewer.pull.source import find_bases
 from reviewer.report.text import inline
 from reviewer.retry import Deadline
 from reviewer.review.result import Review
@@ -28,7 +29,7 @@ def standing(api: PullApi, reviewer: str) -> Standing:
     memory = recall(pull, reviewer)
     review = remembered(pull, memory)
     last = memory.last if memory.last and memory.last.head == pull.head else None
-    if last and last.status == "reviewed":
+    if last and last.status == "reviewed" and not _has_new_base(api, pull, last.merge_base):
         return Standing(pull, memory, review)
     review.status = "pending" if pull.position.state == "OPEN" else "skipped"
     for post in memory.notices:
@@ -40,6 +41,11 @@ def standing(api: PullApi, reviewer: str) -> Standing:
     if review.status == "pending":
         review.notes.append(f"{pull.head[:7]} has not been reviewed yet.")
     return Standing(pull, memory, review)
+
+
+def _has_new_base(api: PullApi, pull: Pull, merge_base: str) -> bool:
+    """The same head against another base is another change."""
+    return pull.position.state == "OPEN" and merge_base != "" and find_bases(api, pull)[0] not in (merge_base, "")
 
 
 def polls(seconds: float) -> Iterator[None]:

@@ -11,7 +11,7 @@ from reviewer.github.pulls import PullApi
 from reviewer.handoff.answers import Standing, answer, standing
 from reviewer.handoff.record import Round, Saved, Stop, Work
 from reviewer.handoff.writer import Outcome, Writer
-from reviewer.report import words
+from reviewer.phrasing import count
 
 SUBJECT = "Address the review of"
 # Its answers go out under the user's name, and `ship` must tell them from a person's decision. Stored user data.
@@ -145,5 +145,5 @@ def fix(author: Author, api: PullApi) -> None:
     saved.delete()
     report.update_fates(standing(api, author.reviewer).review.findings)
     if still_open := [finding for finding in report.rounds[0].findings if finding.state == "open"]:
-        raise Stop(f"{words.count(len(still_open), 'finding')} still open.")
+        raise Stop(f"{count(len(still_open), 'finding')} still open.")
     report.message = "Every finding has an answer."

@@ -10,7 +10,7 @@ from reviewer.change.paths import Excluded
 from reviewer.errors import ReviewError
 from reviewer.handoff.record import Round, Stop
 from reviewer.handoff.writer import Writer
-from reviewer.report import words
+from reviewer.phrasing import count
 from reviewer.review.pipeline import Reviewer
 from reviewer.review.result import Finding, Review
 
@@ -32,15 +32,15 @@ class Loop:
             self._writer.progress(f"Review {number} of at most {max_rounds}")
             review = self._review(number, findings)
             if not review.open:
-                self._report.message = f"Clean after {words.count(number, 'review')}."
+                self._report.message = f"Clean after {count(number, 'review')}."
                 if review.status == "skipped":
                     self._report.message = "There are no changed lines to review."
                     if self._task or number > 1:
                         raise Stop(self._report.message)
                 return
-            still_open = words.count(len(review.open), "finding")
+            still_open = count(len(review.open), "finding")
             if number == max_rounds:
-                raise Stop(f"Out of rounds: {still_open} open after {words.count(number, 'review')}.")
+                raise Stop(f"Out of rounds: {still_open} open after {count(number, 'review')}.")
             were_open = {finding.id for finding in findings if finding.state == "open"}
             if were_open and were_open <= {finding.id for finding in review.open}:
                 raise Stop(f"Round {number} settled nothing: {still_open} open.")

@@ -11,7 +11,7 @@ from reviewer.github.pulls import Pull, PullApi, Repo, is_insider
 from reviewer.handoff.answers import Standing, polls, standing, wait_for_review
 from reviewer.handoff.fix import SIGNATURE, SUBJECT, Author, Pass
 from reviewer.handoff.record import Round, Saved, Stop
-from reviewer.report import words
+from reviewer.phrasing import count
 from reviewer.report.text import one_line, prose
 from reviewer.settings import at_least
 
@@ -72,7 +72,7 @@ class Ship:
         if now.pull.position.state == "MERGED":
             self._tidy(now.pull)
         if now.review.open:
-            self._report.message += f" {words.count(len(now.review.open), 'finding')} still open."
+            self._report.message += f" {count(len(now.review.open), 'finding')} still open."
         return None
 
     def _already_ended(self, pull: Json) -> None:

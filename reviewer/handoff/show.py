@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from reviewer.handoff.record import Report
+from reviewer.phrasing import count
 from reviewer.report import data, words
 from reviewer.report.terminal import heading, paragraph
 from reviewer.report.text import one_line
@@ -43,9 +44,7 @@ def render(report: Report) -> Iterator[Text]:
     for command, last in {check.command: check for check in report.checks}.items():
         result = ("passed", "green") if last.passed else ("failed", "red")
         runs = sum(check.command == command for check in report.checks)
-        rows.append(
-            Text.assemble(result, f" {one_line(command)}", (f" ({last.kind}, {words.count(runs, 'run')})", "dim"))
-        )
+        rows.append(Text.assemble(result, f" {one_line(command)}", (f" ({last.kind}, {count(runs, 'run')})", "dim")))
     if report.checks and not report.checks[-1].passed:
         rows += [paragraph(f"  {row}", "dim") for row in report.checks[-1].output.splitlines()[-_OUTPUT_LINES:]]
     yield from section("Checks", rows)

@@ -9,10 +9,9 @@ from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
 from reviewer.errors import redact
 from reviewer.handoff.record import CheckRun, Report, Stop
 from reviewer.handoff.workspace import Workspace
-from reviewer.report import words
+from reviewer.phrasing import clip, count
 from reviewer.retry import Deadline
 from reviewer.review.budget import Budget
-from reviewer.review.findings import clip
 from reviewer.review.requests import data_block, schema_of
 from reviewer.review.result import Finding
 from reviewer.settings import Settings
@@ -57,7 +56,7 @@ class Writer:
 
     def fix(self, task: str, findings: Sequence[Finding]) -> list[Outcome]:
         """One answer at most for each finding. A skip without a reason is no answer."""
-        self.progress(f"The writer is working on {words.count(len(findings), 'finding')}")
+        self.progress(f"The writer is working on {count(len(findings), 'finding')}")
         answered = self._turn("fix", task, [data_block("finding", _described(f)) for f in findings], Answered)
         given = {answer.id: answer for answer in answered.answers if answer.outcome == "fixed" or answer.reason.strip()}
         answers = (given[finding.id] for finding in findings if finding.id in given)

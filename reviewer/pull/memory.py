@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from reviewer.github.pulls import Post, Pull, Thread
+from reviewer.phrasing import clip
 from reviewer.pull.markers import FindingsMarker, FixedMarker, NoticeMarker, ReviewMarker
 from reviewer.report import markdown
 from reviewer.report.text import restored
-from reviewer.review.findings import clip
 from reviewer.review.result import Finding
 
 ACTIONS_BOT = "github-actions[bot]"

@@ -5,9 +5,9 @@ import contextlib
 import hashlib
 
 from reviewer.change.diff import Change, FileChange
+from reviewer.phrasing import clip
 from reviewer.pull.markers import ReviewMarker
 from reviewer.pull.memory import Memory
-from reviewer.review.findings import clip
 from reviewer.review.result import Review
 from reviewer.settings import DEFAULT_MODEL, Settings
 

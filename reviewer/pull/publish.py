@@ -8,11 +8,11 @@ from reviewer.change.diff import Change
 from reviewer.errors import ReviewError
 from reviewer.github.client import GitHubError, Json
 from reviewer.github.pulls import PullApi
+from reviewer.phrasing import clip
 from reviewer.pull import plan
 from reviewer.pull.markers import FindingsMarker, FixedMarker
 from reviewer.pull.memory import Memory
 from reviewer.report import markdown
-from reviewer.review.findings import clip
 from reviewer.review.result import Finding, Review
 from reviewer.settings import Settings
 

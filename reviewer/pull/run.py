@@ -151,7 +151,8 @@ class PullRun:
         try:
             self._api.add_label(self._settings.label)
         except GitHubError as error:
-            raise ReviewError(error.kind, f"The review is posted, but the label is not. {error.cause}") from None
+            error.cause = f"The review is posted, but the label is not. {error.cause}"
+            raise
         self._check_position()
 
     def _unlabel(self) -> None:

@@ -12,9 +12,9 @@ from reviewer.change.remote import Fetched, Remote
 from reviewer.errors import ReviewError
 from reviewer.github.client import GitHubError, Json
 from reviewer.github.pulls import Pull, PullApi
+from reviewer.phrasing import clip
 from reviewer.process import in_background
 from reviewer.retry import Deadline
-from reviewer.review.findings import clip
 
 _LISTED_FILES, _COMPARED_FILES = 3000, 300
 _ISSUES = 10
@@ -96,10 +96,8 @@ def _add_with_git(change: Change, listed: list[Json], fetched: Fetched, excluded
 def _add_without_git(change: Change, listed: list[Json], excluded: Excluded) -> None:
     collector = Collector(change, excluded)
     for entry in listed:
-        path, status = (
-            entry["filename"],
-            entry["status"] if entry["status"] in ("added", "removed", "renamed") else "modified",
-        )
+        path = entry["filename"]
+        status = entry["status"] if entry["status"] in ("added", "removed", "renamed") else "modified"
         file = FileChange(path, status, entry.get("previous_filename") or path, entry["sha"] or "", _hunks(entry))
         if status == "renamed":
             change.renames[file.old_path] = path
@@ -123,9 +121,9 @@ def _linked_issues(api: PullApi, pull: Pull) -> tuple[list[Issue], list[str]]:
     text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body)  # a template's hidden example links nothing
     named = [((short or long or here).casefold(), int(number)) for short, long, number in _CLOSES.findall(text)]
     issues, unread, room = [], [], _ISSUE_CHARACTERS
-    for count, (repository, number) in enumerate(dict.fromkeys([*named, *known])):
+    for index, (repository, number) in enumerate(dict.fromkeys([*named, *known])):
         found = known.get((repository, number))
-        if not found and repository == here and count < _ISSUES:
+        if not found and repository == here and index < _ISSUES:
             with contextlib.suppress(GitHubError):
                 found = api.repo.issue(number)
         if found and repository == here and len(found["body"] or "") <= room:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from reviewer.change.diff import NotRead
 from reviewer.errors import ReviewError
+from reviewer.phrasing import count
 from reviewer.report import words
 from reviewer.report.text import MARKER_WORD, code, fenced, inline, prose, restored, verbatim
 from reviewer.review.result import Finding, Review
@@ -93,7 +94,7 @@ def _entries(review: Review, url: str, explained: Collection[str], room: int) ->
     def explain(finding: Finding) -> None:
         if finding.id in explained and (finding.body or finding.suggestion):
             block = "".join(f"\n  {row}" for row in _explanation(finding, as_suggestion=False).split("\n"))
-            grow(finding, full_entry(finding) + block)
+            grow(finding, f"{full_entry(finding)}\n{block}")
 
     for finding in findings:
         grow(finding, entry(finding))
@@ -113,7 +114,7 @@ def _lists(review: Review, url: str, explained: Collection[str], room: int) -> l
         groups[group] += [texts[finding.id]] if finding.id in texts else []
     blocks = [(f"**{name}**\n\n" if review.earlier else "") + "\n".join(rows) for name, rows in groups.items() if rows]
     if left_out := len(review.findings) - len(texts):
-        blocks.append(f"{words.count(left_out, 'more finding')} did not fit in this list.")
+        blocks.append(f"{count(left_out, 'more finding')} did not fit in this list.")
     return blocks
 
 
@@ -135,7 +136,7 @@ def _files(files: Sequence[NotRead], room: int) -> str:
 def _not_read(review: Review, room: int) -> list[str]:
     blocks = [f"**Not read, so not reviewed**\n\n{_files(review.unread, room * 2 // 3)}"] if review.unread else []
     if skipped := [file for file in review.not_read if not file.error]:
-        title = f"{words.count(len(skipped), 'file')} left out"
+        title = f"{count(len(skipped), 'file')} left out"
         blocks.append(f"<details><summary>{title}</summary>\n\n{_files(skipped, room // 3)}\n\n</details>")
     return blocks
 
@@ -168,7 +169,7 @@ def continuation(findings: list[Finding], review: Review, repository_url: str, r
 
 def _remedy(error: ReviewError, run_url: str) -> list[str]:
     again = f" Then [re-run the job]({run_url}) from the Actions tab." if run_url else " Then run the review again."
-    return [f"{inline(error.cause)} ({code(error.kind)})", f"**What to do:** {inline(error.advice)}{again}"]
+    return [f"{code(error.kind)}: {inline(error.cause)}", f"**What to do:** {inline(error.advice)}{again}"]
 
 
 def notice(review: Review, run_url: str) -> str:

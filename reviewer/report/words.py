@@ -1,11 +1,8 @@
 """Phrases that every outlet shares."""
 
 from reviewer.engines.protocol import Usage
+from reviewer.phrasing import count
 from reviewer.review.result import Finding, Review
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def verdict(review: Review) -> str:

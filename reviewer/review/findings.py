@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from reviewer.engines.protocol import Answer
 from reviewer.errors import redact
+from reviewer.phrasing import clip
 from reviewer.review.placement import Locator, can_apply
 from reviewer.review.result import Anchor, Category, Finding
 from reviewer.settings import SEVERITIES, Severity
@@ -83,19 +84,15 @@ def _finding(reported: Reported, locator: Locator, head: str, ids: set[str], sec
 
 def _repeats(new: Finding, old: Finding) -> bool:
     here, there = new.anchor, old.anchor
-    if here.quote and there.quote and here.line and there.line:
-        lines, old_lines = (set(range(a.line or 0, (a.line or 0) + a.length)) for a in (here, there))
-        nested = (lines <= old_lines or old_lines <= lines) and abs(here.length - there.length) <= _QUOTE_SLACK_LINES
-        same_words = _words(new.title) == _words(old.title)
-        return here.side == there.side and (nested or (same_words and bool(lines & old_lines)))
-    if here.quote and here.quote == there.quote and here.path == there.path:
-        return not here.line  # with a line, this is another copy: the earlier one's is gone
-    return _words(new.title) == _words(old.title)
+    same_words = _words(new.title) == _words(old.title)
+    if not (here.around and there.around):  # one of them never had a quote that was found in the code
+        return same_words or (bool(here.quote) and (here.path, here.quote) == (there.path, there.quote))
+    if not (here.line and there.line) or here.side != there.side:  # the earlier one's code is gone
+        return False
+    lines, old_lines = set(range(here.line, here.line + here.length)), set(range(there.line, there.line + there.length))
+    nested = (lines <= old_lines or old_lines <= lines) and abs(here.length - there.length) <= _QUOTE_SLACK_LINES
+    return nested or (same_words and bool(lines & old_lines))
 
 
 def _words(title: str) -> str:
     return " ".join(title.casefold().split()).rstrip(".")
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"

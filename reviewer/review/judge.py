@@ -8,8 +8,8 @@ from typing import Literal
 from reviewer.change.diff import FileChange, Line
 from reviewer.engines.protocol import Answer, Engine, Gate, parse_answer
 from reviewer.errors import ReviewError
+from reviewer.phrasing import clip
 from reviewer.review.budget import Budget
-from reviewer.review.findings import clip
 from reviewer.review.placement import Locator
 from reviewer.review.requests import Briefing, data_block, outline, row, shown
 from reviewer.review.result import Finding, by_severity

@@ -8,9 +8,10 @@ from reviewer.change.diff import Change, NotRead
 from reviewer.engines.choose import Engines
 from reviewer.engines.protocol import Request
 from reviewer.errors import ReviewError, redact
+from reviewer.phrasing import clip, count
 from reviewer.retry import Deadline
 from reviewer.review.budget import BYTES_PER_TOKEN, Budget
-from reviewer.review.findings import clip, new_findings
+from reviewer.review.findings import new_findings
 from reviewer.review.judge import Verdict, judge
 from reviewer.review.parts import PART_BYTES, Part, plan_parts
 from reviewer.review.placement import Locator
@@ -45,7 +46,7 @@ class Reviewer:
         if parts:
             finder = self.engines().finder
             review.model = finder.model
-            self.progress(f"Reading {len(change.files) - len(review.unchanged)} file(s) in {len(parts)} part(s)")
+            self.progress(f"Reading {count(len(change.files) - len(review.unchanged), 'file')}")
             reading = read_parts(parts, briefing, finder, budget, self.progress)
             errors = list(reading.unread.values())
             review.read = [f.path for f in change.files if f.path not in unchanged and f.path not in reading.unread]
@@ -65,7 +66,7 @@ class Reviewer:
         doubted = [finding for finding in earlier if finding.id in recheck]
         doubted += review.new if self.settings.verify else []
         if doubted and review.status != "failed":
-            self.progress(f"Checking {len(doubted)} finding(s)")
+            self.progress(f"Checking {count(len(doubted), 'finding')}")
             verdicts, failure = judge(doubted, raised_at, briefing, locator, self.engines().judge, budget)
             self._apply(review, verdicts, {finding.id for finding in doubted}, failure)
         review.usage = budget.usage
@@ -117,4 +118,4 @@ def _main_error(errors: list[ReviewError], unread: list[NotRead]) -> ReviewError
     if errors:
         kind = Counter(error.kind for error in errors).most_common(1)[0][0]
         return next(error for error in errors if error.kind == kind)
-    return ReviewError(unread[0].error or "internal", f"{len(unread)} file(s) could not be read.")
+    return ReviewError(unread[0].error or "internal", f"{count(len(unread), 'file')} could not be read.")

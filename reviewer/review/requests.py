@@ -17,8 +17,9 @@ from reviewer.change.diff import Change, FileChange, Line
 from reviewer.change.git import GitError
 from reviewer.change.tree import Match, split_lines
 from reviewer.engines.protocol import Answer, Request
+from reviewer.phrasing import clip
 from reviewer.review import context
-from reviewer.review.findings import Found, clip
+from reviewer.review.findings import Found
 from reviewer.review.parts import Part, Piece, size_of
 from reviewer.review.result import Finding, by_severity
 

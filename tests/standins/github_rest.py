@@ -158,3 +158,9 @@ def remove_label(hub, _, name):
         raise Refused(404, "Label does not exist")
     hub.labels.remove(name)
     return hub.label_list()
+
+
+# Where the product looks for a write whose answer went missing.
+route("GET", f"{PULL}/reviews")(lambda hub, _: hub.reviews)
+route("GET", f"{PULL}/comments")(lambda hub, _: hub.review_comments)
+route("GET", f"{ISSUE}/comments")(lambda hub, _: hub.comments)
