@@ -90,6 +90,10 @@ def test_no_span_or_fence_is_longer_than_githubs_parser_can_count(text):
     assert max(map(len, delimiters)) <= 80
 
 
+def test_a_comparison_is_left_as_it_is():
+    assert prose("if a < b and c <= d") == "if a < b and c <= d"
+
+
 def test_a_span_between_dollars_is_not_maths():
     assert "$`" not in prose(r"$`\href{x}{y}`$")
 

@@ -10,7 +10,7 @@ _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)\s*(.*)")
 _TICKS = re.compile("`+")
 _LONG_RUN = re.compile("`{40}(?=`)")  # GitHub's parser counts a span's backticks up to 80, and a fence's up to 255
 # Mentions, HTML, entities, escapes, links, images, references to issues, headings, fences, alerts and $`maths`$.
-_LIVE = re.compile(r"(?i)[@<\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)|\[(?=!)|\$$")
+_LIVE = re.compile(r"(?i)[@<](?![ =])|[\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)|\[(?=!)|\$$")
 _RULE = re.compile(r"^([\s>]*)(?=[-=:|][-=:|\s]*$)")  # would make a heading or a table of the line above
 _ACTIVE_FENCES = ("suggestion", "mermaid", "geojson", "topojson", "stl", "math")
 
