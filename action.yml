@@ -23,7 +23,7 @@ inputs:
     description: Added only after a complete review of the current head.
     default: reviewed_by_codex
   exclude:
-    description: Files that the model never sees, as gitignore patterns split at line ends and commas.
+    description: Files to keep from the model, as gitignore patterns split at line ends and commas.
   instructions:
     description: The team's own review rules.
   min_severity:

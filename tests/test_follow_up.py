@@ -68,6 +68,68 @@ def test_a_review_against_another_base_does_not_stand_for_this_one(world):
     assert '"status": "pending"' in world.cli("findings", world.pull_url, "--format", "json").stdout
 
 
+def test_a_finding_that_closes_hides_no_new_fault_on_its_lines(reviewed):
+    reviewed.model.findings.clear()
+    reviewed.model.plant("deploy.py", 8, BUG, title="The cutoff is None")
+    reviewed.model.verdict = lambda call: "refuted" if "earlier version" in call.text else "confirmed"
+    reviewed.sync({"deploy.py": BUGGY.replace("= 15", "= None")})
+    assert reviewed.states == [(TITLE, "fixed"), ("The cutoff is None", "open")]
+
+
+def test_a_finding_that_closes_is_not_raised_again_in_the_same_breath(reviewed):
+    reviewed.model.verdict = lambda call: "refuted"
+    reviewed.sync({"deploy.py": BUGGY.replace("= 15", "= 14")}, verify="false")
+    assert reviewed.states == [(TITLE, "fixed")]
+
+
+def test_a_skip_does_not_silence_a_worse_fault_around_its_line(reviewed):
+    reply(reviewed, "Skipped: intended")
+    reviewed.model.plant("deploy.py", 8, f"    eval(day)\n{BUG}", title="Injection", severity="critical")
+    reviewed.sync({"deploy.py": DEPLOY.format(f"    eval(day)\n{BUG}")})
+    assert reviewed.states == [(TITLE, "skipped"), ("Injection", "open")]
+
+
+def test_a_skip_does_not_jump_to_an_unrelated_file(world):
+    world.open_pull({}, {"demo.py": "a = 1\nverify = False\nb = 2\n"})
+    world.model.plant("demo.py", 2, "verify = False")
+    world.action()
+    reply(world, "Skipped: only a demo")
+    world.model.findings.clear()
+    world.model.plant("pay.py", 2, "verify = False", title="No TLS check")
+    world.sync({"demo.py": None, "pay.py": "import bank\nverify = False\nbank.pay()\n"})
+    assert world.states == [(TITLE, "skipped"), ("No TLS check", "open")]
+
+
+def test_an_oversized_file_does_not_stop_the_recheck(world):
+    world.open_buggy_pull(after={"long.js": "x" * 200_000})
+    world.action()
+    world.model.verdict = lambda call: "refuted"
+    run = world.sync({"deploy.py": DEPLOY.format("    return False")})
+    assert (run.outcome, world.states) == (("incomplete", "too_large"), [(TITLE, "fixed")])
+
+
+def test_what_another_run_posted_meanwhile_is_not_posted_again(world):
+    world.open_buggy_pull()
+    world.model.inject(faults.call(lambda _: world.cli("pr", world.pull_url, "--post")))
+    run = world.action()
+    assert (run.outputs["findings"], len(world.hub.review_comments), world.labelled) == ("1", 1, True)
+
+
+@pytest.mark.parametrize(("before", "after"), [(b"echo hi\n", b"echo hi\n"), (None, b"#!/bin/sh\n")])
+def test_a_nul_byte_hides_neither_a_text_file_nor_a_script(world, before, after):
+    world.open_pull({"deploy": before} if before else {}, {"deploy": after + b"# \0\nsteal\n", "tool": b"\x7fELF\0"})
+    world.action()
+    assert "+steal" in world.model.prompts()
+    assert world.result["not_read"] == [{"path": "tool", "reason": "binary", "error": None}]
+
+
+def test_a_file_that_leaves_an_excluded_folder_is_read_as_new(world):
+    moved = {"vendor/a.py": None, "a.py": STABLE}
+    world.open_pull({"vendor/a.py": STABLE + "kept_private = 1\n"}, moved)
+    world.action(exclude="vendor/")
+    assert "1 +stable_value_1 " in world.model.prompts() and "kept_private" not in world.model.prompts()
+
+
 # The label
 
 

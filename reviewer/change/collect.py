@@ -51,12 +51,13 @@ class Collector:
         generated = rules.generated(git, base, [delta.path for delta in deltas])
         from_git = []
         for delta in deltas:
-            file = FileChange(
-                delta.path, delta.status, delta.old_path, delta.new.oid, (hosted or {}).get(delta.path, ())
-            )
+            patch = (hosted or {}).get(delta.path, ())
+            if delta.status == "renamed" and self.skip_reason(delta.old_path):  # never read, so all of it is new
+                delta, patch = delta._replace(status="added", old_path=delta.path, old=Entry("000000", "")), ()
+            file = FileChange(delta.path, delta.status, delta.old_path, delta.new.oid, patch)
             if reason := self.skip_reason(delta.path) or ("generated" if delta.path in generated else None):
                 self.skip(delta.path, reason)
-            elif delta.status == "removed" and looks_secret(delta.path):  # as after `git rm --cached .env`
+            elif hosted is None and delta.status == "removed" and looks_secret(delta.path):  # `git rm --cached .env`
                 self.skip(delta.path, "removed, and looks like a secret")
             elif file.hunks or delta.old.oid == delta.new.oid:
                 self.add(file)

@@ -48,7 +48,7 @@ def read_patches(git: Git, deltas: Sequence[Delta]) -> Iterator[tuple[Delta, tup
             yield delta, ReviewError("github_unavailable", "git does not have its content")
         elif max(old, new) < MAX_BLOB_BYTES and abs(new - old) <= MAX_PATCH_BYTES:  # else git would diff in vain
             small.append((delta.path, old + new))
-        elif not is_code(delta.path) and _starts_binary(git, delta.blobs[-1]):
+        elif _is_binary(git, delta):
             yield delta, None
         elif max(old, new) < MAX_BLOB_BYTES:
             yield delta, oversized()
@@ -57,13 +57,17 @@ def read_patches(git: Git, deltas: Sequence[Delta]) -> Iterator[tuple[Delta, tup
     for paths in batches(small, MAX_BLOB_BYTES):
         batch = [by_path[path] for path in paths]
         for delta, patch in zip(batch, _patches(git, batch), strict=True):
-            if patch is None and is_code(delta.path):  # else one NUL byte would hide a source file from review
+            if patch is None and not _is_binary(git, delta):
                 patch = (_patches(git, [delta], "--text")[0] or b"").replace(b"\0", b"")
             yield delta, None if patch is None else _hunks(patch)
 
 
-def _starts_binary(git: Git, oid: str) -> bool:
-    return b"\0" in git.attempt("cat-file", "blob", oid, max_bytes=8000).stdout
+def _is_binary(git: Git, delta: Delta) -> bool:
+    """Stricter than git, or one NUL byte would hide a source file, a script or a former text file from review."""
+    if is_code(delta.path):
+        return False
+    starts = [git.attempt("cat-file", "blob", oid, max_bytes=8000).stdout for oid in delta.blobs]
+    return all(b"\0" in start and not start.startswith(b"#!") for start in starts if start)
 
 
 def _hunks(patch: bytes) -> tuple[Hunk, ...] | ReviewError:

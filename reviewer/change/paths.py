@@ -23,7 +23,7 @@ _BINARY = _names(
 )
 _CODE = _names(
     r"""[^/]*\.(?:py|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kts?|scala|swift|[ch](?:pp)?|cc|cs|vb|vbs|lua|pl|r|dart
-    |exs?|sh|bash|ps[dm]?1|bat|cmd|sql|html?|css|ya?ml|json|toml|tf)"""
+    |exs?|sh|bash|zsh|gradle|groovy|cmake|mk|ps[dm]?1|bat|cmd|sql|html?|css|ya?ml|json|toml|tf)"""
 )
 _SECRET = _names(
     r"""\.env(?:[.-][^/]*)? | [^/]*\.env | \.envrc | id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | \.netrc | \.npmrc | \.pypirc

@@ -9,7 +9,7 @@ from reviewer.change.diff import Change
 from reviewer.change.paths import Excluded
 from reviewer.errors import ReviewError, classified
 from reviewer.github.client import GitHubError
-from reviewer.github.pulls import Post, Pull, PullApi
+from reviewer.github.pulls import Position, Post, Pull, PullApi
 from reviewer.pull import plan
 from reviewer.pull.markers import NoticeMarker
 from reviewer.pull.memory import Memory, notices_in, recall
@@ -128,8 +128,13 @@ class PullRun:
         if review.error and review.status == "failed":
             raise review.error
         self._api.repo.client.deadline.allow_at_least(_POSTING_SECONDS)
-        self._check_position()
-        Publisher(self._api, memory, self._settings, change).publish(review)
+        # Read again: `pr --post`, or a run outside the concurrency group, may have spoken meanwhile.
+        now = self._api.read()
+        self._check_position(now.position)
+        self._memory = recall(now, self._trigger.reviewer_login)
+        review.earlier += [finding for id_, finding in self._memory.findings.items() if id_ not in memory.findings]
+        review.new = [finding for finding in review.new if finding.id not in self._memory.findings]
+        Publisher(self._api, self._memory, self._settings, change).publish(review)
 
     def _conclude(self, pull: Pull) -> None:
         if self.review.status != "reviewed":
@@ -160,8 +165,8 @@ class PullRun:
             self._api.remove_label(self._settings.label)
             self._may_be_labelled = False
 
-    def _check_position(self) -> None:
-        if self._pull and (now := self._api.position()) != (then := self._pull.position):
+    def _check_position(self, known: Position | None = None) -> None:
+        if self._pull and (now := known or self._api.position()) != (then := self._pull.position):
             if (now.head, now.base_branch) != (then.head, then.base_branch):
                 self._unlabel()
             raise Overtaken

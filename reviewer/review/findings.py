@@ -10,7 +10,7 @@ from reviewer.errors import redact
 from reviewer.phrasing import clip
 from reviewer.review.placement import Locator, can_apply
 from reviewer.review.result import Anchor, Category, Finding
-from reviewer.settings import SEVERITIES, Severity
+from reviewer.settings import SEVERITIES, Severity, at_least
 
 _TITLE_CHARACTERS = 200
 _BODY_CHARACTERS = 8000
@@ -91,7 +91,8 @@ def _repeats(new: Finding, old: Finding) -> bool:
         return False
     lines, old_lines = set(range(here.line, here.line + here.length)), set(range(there.line, there.line + there.length))
     nested = (lines <= old_lines or old_lines <= lines) and abs(here.length - there.length) <= _QUOTE_SLACK_LINES
-    return nested or (same_words and bool(lines & old_lines))
+    is_wider_and_worse = lines > old_lines and not at_least(old.severity, new.severity)
+    return (nested and not is_wider_and_worse) or (same_words and bool(lines & old_lines))
 
 
 def _words(title: str) -> str:

@@ -15,7 +15,7 @@ from reviewer.review.findings import new_findings
 from reviewer.review.judge import Verdict, judge
 from reviewer.review.parts import PART_BYTES, Part, plan_parts
 from reviewer.review.placement import Locator
-from reviewer.review.reading import read_parts
+from reviewer.review.reading import Reading, read_parts
 from reviewer.review.requests import Briefing
 from reviewer.review.result import Finding, Review, State, by_severity
 from reviewer.settings import Settings, at_least
@@ -42,59 +42,54 @@ class Reviewer:
         review.not_read, review.notes = list(change.not_read), list(change.notes)
         briefing, parts = _plan(change, self.settings, earlier, unchanged)
         budget = Budget(self.settings.token_budget, self.deadline)
-        errors = []
+        reading = Reading([], {})
         if parts:
-            finder = self.engines().finder
-            review.model = finder.model
+            review.model = self.engines().finder.model
             self.progress(f"Reading {count(len(change.files) - len(review.unchanged), 'file')}")
-            reading = read_parts(parts, briefing, finder, budget, self.progress)
-            errors = list(reading.unread.values())
-            review.read = [f.path for f in change.files if f.path not in unchanged and f.path not in reading.unread]
-            review.not_read += [NotRead(path, error.cause, error.kind) for path, error in reading.unread.items()]
-            summary = next((answer.summary for answer in reading.answers if answer.summary.strip()), "")
-            review.summary = clip(redact(summary, self.settings.secrets).strip(), 1500)
-            found = new_findings(reading.answers, earlier, locator, change.head, self.settings.secrets)
-            review.new = by_severity([f for f in found if at_least(f.severity, self.settings.min_severity)])
-            if hidden := len(found) - len(review.new):
-                review.notes.append(f"{hidden} below `min_severity` not shown.")
+            reading = read_parts(parts, briefing, self.engines().finder, budget, self.progress)
+        review.read = [f.path for f in change.files if f.path not in unchanged and f.path not in reading.unread]
+        review.not_read += [NotRead(path, error.cause, error.kind) for path, error in reading.unread.items()]
+        summary = next((answer.summary for answer in reading.answers if answer.summary.strip()), "")
+        review.summary = clip(redact(summary, self.settings.secrets).strip(), 1500)
         if review.unread:
-            review.error = _main_error(errors, review.unread)
-            review.status = "incomplete" if parts and reading.answers else "failed"
+            review.error = _main_error(list(reading.unread.values()), review.unread)
+            review.status = "incomplete" if (reading.answers if parts else recheck) else "failed"
         elif not change.files:
             review.status = "skipped"
             review.notes.append("There are no changed lines to review.")
-        doubted = [finding for finding in earlier if finding.id in recheck]
-        doubted += review.new if self.settings.verify else []
-        if doubted and review.status != "failed":
-            self.progress(f"Checking {count(len(doubted), 'finding')}")
-            verdicts, failure = judge(doubted, raised_at, briefing, locator, self.engines().judge, budget)
-            self._apply(review, verdicts, {finding.id for finding in doubted}, failure)
+
+        def judged(findings: list[Finding]) -> list[Finding]:
+            """A refuted finding comes back as fixed. Nothing else closes one."""
+            if not findings or review.status == "failed":
+                return findings
+            self.progress(f"Checking {count(len(findings), 'finding')}")
+            verdicts, failure = judge(findings, raised_at, briefing, locator, self.engines().judge, budget)
+            if missing := len(findings) - len(verdicts):
+                why = failure.cause if failure else "The judge gave no verdict."
+                review.notes.append(f"{count(missing, 'finding')} unverified. {why}")
+            return [self._with_verdict(finding, verdicts.get(finding.id)) for finding in findings]
+
+        # The old findings first: one that has just closed must not hide a new fault on its lines.
+        rechecked = {finding.id: finding for finding in judged([f for f in earlier if f.id in recheck])}
+        review.earlier = [rechecked.get(finding.id, finding) for finding in earlier]
+        said = {(f.anchor.path, f.anchor.line, f.title) for f in rechecked.values()}
+        found = new_findings(reading.answers, review.earlier, locator, change.head, self.settings.secrets)
+        found = [f for f in found if (f.anchor.path, f.anchor.line, f.title) not in said]
+        new = by_severity([finding for finding in found if at_least(finding.severity, self.settings.min_severity)])
+        if hidden := len(found) - len(new):
+            review.notes.append(f"{count(hidden, 'finding')} below `min_severity` not shown.")
+        new = judged(new) if self.settings.verify else new
+        review.new = [replace(finding, reason="") for finding in new if finding.state == "open"]
+        review.refuted = [replace(finding, state="open", verified=None) for finding in new if finding.state != "open"]
         review.usage = budget.usage
         return review
 
-    def _apply(
-        self, review: Review, verdicts: dict[str, Verdict], asked: set[str], failure: ReviewError | None
-    ) -> None:
-        """Only an explicit `refuted` drops or closes a finding."""
-
-        def reason(finding: Finding) -> str:
-            return clip(" ".join(redact(verdicts[finding.id].reason, self.settings.secrets).split()), 300)
-
-        refuted = {id_ for id_, verdict in verdicts.items() if verdict.verdict == "refuted"}
-        review.refuted = [replace(finding, reason=reason(finding)) for finding in review.new if finding.id in refuted]
-        review.new = [
-            replace(finding, verified=finding.id in verdicts if finding.id in asked else None)
-            for finding in review.new
-            if finding.id not in refuted
-        ]
-        for index, finding in enumerate(review.earlier):
-            if finding.id in verdicts:
-                state: State = "fixed" if finding.id in refuted else "open"
-                review.earlier[index] = replace(finding, state=state, reason=reason(finding), by="", verified=True)
-            elif finding.id in asked:
-                review.earlier[index] = replace(finding, verified=False)
-        if missing := len(asked - verdicts.keys()):
-            review.notes.append(f"{missing} unverified. {failure.cause if failure else 'The judge gave no verdict.'}")
+    def _with_verdict(self, finding: Finding, verdict: Verdict | None) -> Finding:
+        if not verdict:
+            return replace(finding, verified=False)
+        reason = clip(" ".join(redact(verdict.reason, self.settings.secrets).split()), 300)
+        state: State = "fixed" if verdict.verdict == "refuted" else "open"
+        return replace(finding, state=state, reason=reason, by="", verified=True)
 
 
 def first_requests(change: Change, settings: Settings) -> list[Request]:

@@ -140,8 +140,8 @@ class Locator:
             for copy, start in enumerate(starts):
                 now = listing.around(start, anchor.length)
                 alike = sum(2 ** (_NEIGHBOURS - n % _NEIGHBOURS - 1) for n, d in enumerate(before) if d == now[n])
-                # With a copy fewer, the one that is left may be the other one: one whole side must still match.
-                if len(starts) >= anchor.copies or alike >= 2**_NEIGHBOURS - 1:
+                # In another file, or with a copy fewer, it may be other code: one whole side must still match.
+                if (candidate == path and len(starts) >= anchor.copies) or alike >= 2**_NEIGHBOURS - 1:
                     found.append((-alike, copy != anchor.copy, abs(start - (anchor.line or 0)), candidate, start))
         if not found:
             return replace(anchor, path=path, line=None)
