@@ -308,7 +308,8 @@ def test_another_base_than_the_reviewed_one_is_not_merged_into(flawless):
     flawless.report("ship", ISSUE)
     flawless.world.repo.git("branch", "release", "main^")
     flawless.hub.base = "release"
-    assert "changed after its review" in stopped(flawless)
+    report = flawless.report(*SHIP, "--timeout-minutes", "0.01", code=3)
+    assert "No review came" in report["message"] and not requests(flawless, "PUT", "/merge")
 
 
 @slow
