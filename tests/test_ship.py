@@ -313,6 +313,15 @@ def test_another_base_than_the_reviewed_one_is_not_merged_into(flawless):
 
 
 @slow
+def test_a_base_that_changes_while_the_checks_run_is_not_merged_into(flawless):
+    flawless.report("ship", ISSUE)
+    flawless.world.repo.git("branch", "release", "main^")
+    retarget = faults.call(lambda _: setattr(flawless.hub, "base", "release"))
+    flawless.hub.inject(retarget, when=lambda request: b"mergeStateStatus" in request.body)
+    assert "changed after its review" in stopped(flawless)
+
+
+@slow
 def test_neither_the_label_nor_another_accounts_marker_is_a_review(flawless):
     flawless.report("ship", ISSUE)
     flawless.hub.reviews[0] |= flawless.hub.by("guest")
