@@ -1,5 +1,5 @@
 name: Codex PR reviewer
-description: Codex reviews the pull request, comments on the exact lines, and labels it once every line has been read.
+description: Codex reviews the pull request, comments on the exact lines, and labels it once every reviewable line is read.
 branding:
   icon: eye
   color: gray-dark
