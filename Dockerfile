@@ -18,6 +18,6 @@ RUN pip install --no-deps --no-build-isolation /src
 # Importing writes bytecode for just what a run loads, the standard library included, which the base ships without.
 # Compiling every file instead would cost each build seconds.
 RUN python -I -c "import reviewer.action.job, reviewer.engines.chat, reviewer.engines.responses, \
-openai.resources.chat, openai.resources.responses, httpcore2, genai_prices.data"
+httpcore2, genai_prices.data"
 
 ENTRYPOINT ["codex-review", "action"]

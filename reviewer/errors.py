@@ -35,6 +35,7 @@ ADVICE: dict[ErrorClass, str] = {
 
 _PASSING: tuple[ErrorClass, ...] = ("rate_limited", "unavailable", "github_unavailable")
 _CREDENTIAL = re.compile(r"\b(?:sk-|org-|proj_|gh[pousr]_|github_pat_)[\w*.-]{4,}")
+GITHUB_TOKEN_NAME = re.compile(r"(.*_)?(GH|GITHUB|ACTIONS)_(.*_)?(TOKEN|PAT)")  # of an environment variable
 _SHORTEST_SECRET = 12  # local servers take placeholders such as "ollama", which are ordinary words
 
 

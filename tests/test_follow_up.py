@@ -404,7 +404,7 @@ def answered(text, in_thread):
     said = Post(2, text, "", "2", AUTHOR, False, True)
     threads = [Thread("A", [root(A), *[said] * in_thread], None, False), Thread("B", [root(B)], None, False)]
     comments = [] if in_thread else [said]
-    pull = Pull(Position("OPEN", "abc", "main"), "", "", "", "", False, False, "", "", [], [], comments, [], threads)
+    pull = Pull(Position("OPEN", "abc", "main"), "", "", "", False, False, "", "", [], [], comments, [], threads)
     return {f.id: f.reason or f.state for f in recall(pull).findings.values() if f.state != "open"}
 
 

@@ -48,7 +48,7 @@ def sample(change_body=lambda body: body):
     threads = [Thread("T", posts(thread), None, False) for thread in held["threads"]]
     position = Position("OPEN", held["head"], "main")
     comments, reviews = posts(held["comments"]), posts(held["reviews"])
-    return Pull(position, "", "", "", "dev", False, False, "", "", [], [], comments, reviews, threads)
+    return Pull(position, "", "", "", False, False, "", "", [], [], comments, reviews, threads)
 
 
 def packed(kind, payload):

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from reviewer import process
 from reviewer.engines.protocol import Gate, Grant, Request, Usage
-from reviewer.errors import ErrorClass, ReviewError, quotable
+from reviewer.errors import GITHUB_TOKEN_NAME, ErrorClass, ReviewError, quotable
 from reviewer.retry import out_of_time
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -26,7 +26,7 @@ _WITHHELD = re.compile(
     r"OPENAI_.*|CODEX_API_KEY|CLAUDE_CODE_API_KEY_.*"
     r"|ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|PROFILE|IDENTITY_TOKEN.*|FEDERATION_.*)"
     # GitHub's tokens, the action's inputs, and what a git hook or a calling Claude Code passes down.
-    r"|(.*_)?(GH|GITHUB|ACTIONS)_(.*_)?(TOKEN|PAT)|INPUT_.*|GIT_.*|CLAUDECODE|CLAUDE_CODE_EFFORT_LEVEL"
+    rf"|{GITHUB_TOKEN_NAME.pattern}|INPUT_.*|GIT_.*|CLAUDECODE|CLAUDE_CODE_EFFORT_LEVEL"
 )
 
 

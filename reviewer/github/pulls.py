@@ -1,6 +1,6 @@
 """One pull request: what it holds, and the writes that a reviewer makes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
@@ -16,7 +16,7 @@ _LISTS = {
     f"comments(first: 100) {{ {_PAGE} nodes {{ {_POST} state }} }}",
 }
 _POSITION = "state headRefOid baseRefName"
-_DETAILS = f"""{_POSITION} title body isDraft url isCrossRepository baseRefOid headRefName author {{ __typename login }}
+_DETAILS = f"""{_POSITION} title body isDraft url isCrossRepository baseRefOid headRefName
 labels(first: 100) {{ nodes {{ name }} }}
 closingIssuesReferences(first: 10) {{ nodes {{ number title body repository {{ nameWithOwner }} }} }}"""
 _INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -53,7 +53,6 @@ class Pull:
     title: str
     body: str
     url: str
-    author: str
     is_draft: bool
     is_fork: bool
     base_commit: str
@@ -122,30 +121,24 @@ class PullApi:
         pull = self.query(" ".join([_DETAILS, *first_pages]))
         comments, reviews, threads = (self._all(name, pull[name]) for name in _LISTS)
         return Pull(
-            _position(pull), pull["title"], pull["body"] or "", pull["url"], _login(pull["author"]), pull["isDraft"],
+            _position(pull), pull["title"], pull["body"] or "", pull["url"], pull["isDraft"],
             pull["isCrossRepository"], pull["baseRefOid"], pull["headRefName"],
             [label["name"] for label in pull["labels"]["nodes"]],
             [*filter(None, (pull["closingIssuesReferences"] or {}).get("nodes") or [])],
             _posts(comments), _posts(reviews), [self._thread(thread) for thread in threads],
         )  # fmt: skip
 
-    def _all(self, name: str, page: Json) -> list[Json]:
-        nodes = list(page["nodes"])
-        while page["pageInfo"]["hasNextPage"]:
-            fields = f"{name}(first: 100, after: $after) {{ {_PAGE} nodes {{ {_LISTS[name]} }} }}"
-            page = self.query(fields, page["pageInfo"]["endCursor"])[name]
-            nodes += page["nodes"]
-        return [*filter(None, nodes)]
+    def _all(self, name: str, first: Json) -> list[Json]:
+        fields = f"{name}(first: 100, after: $after) {{ {_PAGE} nodes {{ {_LISTS[name]} }} }}"
+        return _every_node(first, lambda after: self.query(fields, after)[name])
 
     def _thread(self, thread: Json) -> Thread:
-        page = thread["comments"]
-        nodes = list(page["nodes"])
-        while page["pageInfo"]["hasNextPage"]:
-            query = f"""query($id: ID!, $after: String) {{ node(id: $id) {{ ... on PullRequestReviewThread {{
-                comments(first: 100, after: $after) {{ {_PAGE} nodes {{ {_POST} state }} }} }} }} }}"""
-            page = self._client.graphql(query, {"id": thread["id"], "after": page["pageInfo"]["endCursor"]})
-            page = page["node"]["comments"]
-            nodes += page["nodes"]
+        query = f"""query($id: ID!, $after: String) {{ node(id: $id) {{ ... on PullRequestReviewThread {{
+            comments(first: 100, after: $after) {{ {_PAGE} nodes {{ {_POST} state }} }} }} }} }}"""
+        nodes = _every_node(
+            thread["comments"],
+            lambda after: self._client.graphql(query, {"id": thread["id"], "after": after})["node"]["comments"],
+        )
         resolved_by = _login(thread["resolvedBy"]) if thread["isResolved"] else None
         return Thread(thread["id"], _posts(nodes), resolved_by, thread["viewerCanResolve"])
 
@@ -159,10 +152,13 @@ class PullApi:
             for c in self._client.pages(f"{self._issue}/comments")
         ]
 
-    def _create(self, path: str, listed_at: str, sent: Json, known: Collection[int]) -> Json:
+    def _create(
+        self, path: str, listed_at: str, sent: Json, known: Collection[int], in_reply_to: int | None = None
+    ) -> Json:
         def same(item: Json) -> bool:
             is_new = item["id"] not in known and item.get("state") != "PENDING"  # nobody sees a pending review
-            return is_new and (item["body"] or "").split() == sent["body"].split()
+            in_place = item.get("in_reply_to_id") == in_reply_to
+            return is_new and in_place and (item["body"] or "").split() == sent["body"].split()
 
         return self._client.create(path, sent, lambda: next(filter(same, self._client.pages(listed_at)), None))
 
@@ -175,13 +171,8 @@ class PullApi:
         self._client.call("PUT", f"{self._pull}/reviews/{id_}", {"body": body})
 
     def reply(self, thread: Thread, body: str, known: Collection[int]) -> Json:
-        root = thread.posts[0].id
-
-        def landed() -> Json | None:
-            replies = (c for c in self._client.pages(f"{self._pull}/comments") if c.get("in_reply_to_id") == root)
-            return next((c for c in replies if c["id"] not in known and c["body"].split() == body.split()), None)
-
-        return self._client.create(f"{self._pull}/comments/{root}/replies", {"body": body}, landed)
+        root, comments = thread.posts[0].id, f"{self._pull}/comments"
+        return self._create(f"{comments}/{root}/replies", comments, {"body": body}, known, in_reply_to=root)
 
     def resolve(self, thread: Thread) -> None:
         mutation = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
@@ -208,6 +199,14 @@ def is_insider(association: str) -> bool:
     return association in _INSIDERS
 
 
+def _every_node(page: Json, page_after: Callable[[str], Json]) -> list[Json]:
+    nodes = list(page["nodes"])
+    while page["pageInfo"]["hasNextPage"]:
+        page = page_after(page["pageInfo"]["endCursor"])
+        nodes += page["nodes"]
+    return [*filter(None, nodes)]
+
+
 def _position(pull: Json) -> Position:
     return Position(pull["state"], pull["headRefOid"], pull["baseRefName"])
 
@@ -225,5 +224,5 @@ def _posts(nodes: list[Json]) -> list[Post]:
             node["viewerDidAuthor"], is_insider(node["authorAssociation"]),
         )
         for node in nodes
-        if node and node.get("state") != "PENDING"
+        if node.get("state") != "PENDING"
     ]  # fmt: skip

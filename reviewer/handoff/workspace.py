@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +10,9 @@ from reviewer import process
 from reviewer.change.git import GitError, decode
 from reviewer.change.local import Repository
 from reviewer.change.remote import with_settings
-from reviewer.errors import UsageError, quotable
+from reviewer.errors import GITHUB_TOKEN_NAME, UsageError, quotable
 
 _OUTPUT_CHARACTERS = 12_000
-_TOKEN = re.compile(r"(.*_)?(GH|GITHUB|ACTIONS)_(.*_)?(TOKEN|PAT)")
 _NO_HOOKS = [("core.hooksPath", os.devnull), ("core.fsmonitor", "false")]
 
 
@@ -23,7 +21,7 @@ class Workspace:
         """`credentials` are git settings for talking to the remote."""
         self.repository, self.root, self._git = repository, repository.root, repository.git
         self._credentials = list(credentials)
-        self._env = {name: value for name, value in os.environ.items() if not _TOKEN.fullmatch(name)}
+        self._env = {name: value for name, value in os.environ.items() if not GITHUB_TOKEN_NAME.fullmatch(name)}
 
     @property
     def head(self) -> str:

@@ -9,7 +9,7 @@ from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
 from reviewer.errors import redact
 from reviewer.handoff.record import CheckRun, Report, Stop
 from reviewer.handoff.workspace import Workspace
-from reviewer.phrasing import clip, count
+from reviewer.phrasing import count, short_line
 from reviewer.retry import Deadline
 from reviewer.review.budget import Budget
 from reviewer.review.requests import data_block, schema_of
@@ -104,7 +104,7 @@ class Writer:
         return answer
 
     def _clean(self, text: str, limit: int) -> str:
-        return clip(" ".join(redact(text, self.settings.secrets).split()), limit)
+        return short_line(text, self.settings.secrets, limit)
 
 
 def _described(finding: Finding) -> str:

@@ -147,8 +147,7 @@ def summary(review: Review, repository_url: str, explained: Collection[str], roo
     top += [_kept(SUMMARY, prose(review.summary))] if review.summary else []
     facts = [f"Commit {review.head[:7]}"] if review.head else []
     facts += [code(review.model)] if review.model else []
-    facts += [words.coverage(review)] if review.read or review.unchanged else []
-    facts += [f"{len(review.refuted)} dropped by verification"] if review.refuted else []
+    facts += words.work_done(review)
     footer = [
         *(f"> {inline(note[:400])}" for note in review.notes[:6]),
         f"<sub>{' · '.join(facts)}</sub>" * bool(facts),

@@ -68,8 +68,7 @@ def render(review: Review, wrap: bool) -> Iterator[RenderableType]:
         label, style = ("Not read", "red") if file.error else ("Left out", "dim")
         yield Text(one_line(f"{label}: {file.path} ({file.reason.rstrip('.')})"), style)
     yield from (paragraph(note, "yellow") for note in review.notes)
-    facts = [words.coverage(review)] if review.read or review.unchanged else []
-    facts += [f"{len(review.refuted)} dropped by verification"] if review.refuted else []
+    facts = words.work_done(review)
     style = "bold green" if review.status == "reviewed" and not review.open else "bold"
     yield Text.assemble((f"Review: {words.verdict(review)}", style), *(f" · {fact}" for fact in facts))
     if review.url:

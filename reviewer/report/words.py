@@ -14,9 +14,11 @@ def verdict(review: Review) -> str:
     return review.status
 
 
-def coverage(review: Review) -> str:
+def work_done(review: Review) -> list[str]:
     read = f"read {count(len(review.read), 'file')}"
-    return f"{read}, {len(review.unchanged):,} unchanged since last read" if review.unchanged else read
+    read += f", {len(review.unchanged):,} unchanged since last read" if review.unchanged else ""
+    dropped = [f"{len(review.refuted)} dropped by verification"] if review.refuted else []
+    return [read, *dropped] if review.read or review.unchanged else dropped
 
 
 def fate(finding: Finding) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from reviewer.engines.protocol import Answer
 from reviewer.errors import redact
-from reviewer.phrasing import clip
+from reviewer.phrasing import clip, short_line
 from reviewer.review.placement import Locator, can_apply
 from reviewer.review.result import Anchor, Category, Finding
 from reviewer.settings import SEVERITIES, Severity, at_least
@@ -61,7 +61,7 @@ def _finding(reported: Reported, locator: Locator, head: str, ids: set[str], sec
     anchor = placed.anchor
     if any(redact(text, secrets) != text for text in (anchor.path, *anchor.quote)):
         anchor = Anchor(redact(anchor.path, secrets), anchor.line, anchor.side, length=anchor.length)
-    title = clip(" ".join(redact(reported.title, secrets).split()), _TITLE_CHARACTERS) or "Untitled finding"
+    title = short_line(reported.title, secrets, _TITLE_CHARACTERS) or "Untitled finding"
     suggestion = (reported.suggestion or "").replace("\r\n", "\n").removesuffix("\n")
     if not suggestion.strip() or len(suggestion) > _BODY_CHARACTERS or redact(suggestion, secrets) != suggestion:
         suggestion = ""

@@ -11,7 +11,7 @@ from reviewer.errors import ReviewError
 from reviewer.phrasing import clip
 from reviewer.review.budget import Budget
 from reviewer.review.placement import Locator
-from reviewer.review.requests import Briefing, data_block, outline, row, shown
+from reviewer.review.requests import Briefing, data_block, row, shown
 from reviewer.review.result import Finding, by_severity
 
 _BATCH = 6
@@ -40,12 +40,11 @@ def judge(
         by_path.setdefault(finding.anchor.path, []).append(finding)
     batches = [group[at : at + _BATCH] for group in by_path.values() for at in range(0, len(group), _BATCH)]
     files = {file.path: file for file in briefing.change.files}
-    whole = functools.cache(lambda: data_block("outline", outline(briefing.change)))
     verdicts: dict[str, Verdict] = {}
 
     def ask(batch: list[Finding], gate: Gate) -> None:
         path = batch[0].anchor.path
-        blocks = [*briefing.requirement, *([whole()] if any(not f.anchor.line for f in batch) else [])]
+        blocks = [*briefing.requirement, *([briefing.outline] if any(not f.anchor.line for f in batch) else [])]
         blocks += [data_block("finding", _described(finding, finding.id in raised_at)) for finding in batch]
         code = _code_now(batch, raised_at, files.get(path), locator)
         blocks.append(data_block("code-now", f"File: {shown(path)}\n{code}"))

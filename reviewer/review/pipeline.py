@@ -8,7 +8,7 @@ from reviewer.change.diff import Change, NotRead
 from reviewer.engines.choose import Engines
 from reviewer.engines.protocol import Request
 from reviewer.errors import ReviewError, redact
-from reviewer.phrasing import clip, count
+from reviewer.phrasing import clip, count, short_line
 from reviewer.retry import Deadline
 from reviewer.review.budget import BYTES_PER_TOKEN, Budget
 from reviewer.review.findings import new_findings
@@ -36,7 +36,7 @@ class Reviewer:
         locator = Locator(change)
         raised_at = {finding.id: finding.anchor.line for finding in earlier}
         earlier = [replace(finding, anchor=locator.follow(finding.anchor), commit=change.head) for finding in earlier]
-        review = Review("reviewed", head=change.head, merge_base=change.merge_base, earlier=list(earlier))
+        review = Review("reviewed", head=change.head, merge_base=change.merge_base)
         review.unchanged = [file.path for file in change.files if file.path in unchanged]
         review.old_paths = {new: old for old, new in change.renames.items()}
         review.not_read, review.notes = list(change.not_read), list(change.notes)
@@ -87,7 +87,7 @@ class Reviewer:
     def _with_verdict(self, finding: Finding, verdict: Verdict | None) -> Finding:
         if not verdict:
             return replace(finding, verified=False)
-        reason = clip(" ".join(redact(verdict.reason, self.settings.secrets).split()), 300)
+        reason = short_line(verdict.reason, self.settings.secrets, 300)
         state: State = "fixed" if verdict.verdict == "refuted" else "open"
         return replace(finding, state=state, reason=reason, by="", verified=True)
 

@@ -59,7 +59,8 @@ class Briefing:
             data_block("description", change.description.replace("\r\n", "\n").strip() or "(none)"),
             *(data_block("issue", f"#{i.number} {i.title}\n\n{i.body}".replace("\r\n", "\n")) for i in change.issues),
         ]
-        self._shared = [*self.requirement, data_block("outline", outline(change))]
+        self.outline = data_block("outline", outline(change))
+        self._shared = [*self.requirement, self.outline]
         if earlier:
             self._shared.append(data_block("raised-earlier", _raised_earlier(earlier)))
         self._uses: dict[str, list[Match]] = {}
