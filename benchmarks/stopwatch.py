@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 # A small launcher, because a child forked from this large process would inherit its peak memory.
-_LAUNCHER = """import resource, subprocess, sys, time
+# An alarm ends a run that hangs: `call` with a time-out polls, and would round each time up to the next 50 ms.
+_LAUNCHER = """import resource, signal, subprocess, sys, time
+signal.signal(signal.SIGALRM, lambda *_: sys.exit("It did not end in ten minutes."))
+signal.alarm(600)
 started = time.monotonic()
-code = subprocess.call(sys.argv[1:], stdout=sys.stderr, timeout=600)
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)
 sys.exit(code)"""
