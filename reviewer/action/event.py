@@ -25,6 +25,8 @@ class Pushed:
 
     number: int
     is_dependabots: bool
+    base_branch: str | None  # these two only let a run ask ahead for what it will probably need
+    head: str | None
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def _push(payload: Json, actor: str) -> Event:
     pull, logins = payload["pull_request"], [actor]
     for user in filter(None, (pull.get("user"), payload.get("sender"))):
         logins.append(user.get("login", ""))
-    return Pushed(pull["number"], is_dependabots="dependabot[bot]" in logins)
+    is_dependabots = "dependabot[bot]" in logins
+    return Pushed(pull["number"], is_dependabots, pull.get("base", {}).get("ref"), pull.get("head", {}).get("sha"))
 
 
 def _comment(payload: Json) -> Event:

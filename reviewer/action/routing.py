@@ -66,7 +66,9 @@ class Router:
                 if command.verb not in _OCCASIONS:
                     return obey(errand, command, comment)
                 trigger = replace(trigger, occasion=_OCCASIONS[command.verb])
-            case Pushed(_, is_dependabots):
+            case Pushed(_, is_dependabots, base_branch, head):
+                if base_branch and head:
+                    self.repo.start_comparing(base_branch, head)
                 trigger = replace(trigger, occasion=Occasion.PUSH, is_dependabots=is_dependabots)
         self._warm_up(reviewer)
         return review_pull(api, reviewer, trigger, self.scratch, self.setup_error)

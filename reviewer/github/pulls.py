@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -23,6 +24,7 @@ from reviewer.github.values import (
     post_from_rest,
     posts_of,
 )
+from reviewer.process import in_background
 
 _FEW_COMMENTS = 10  # a rate limit on so small a review is not about its size
 _PULLS_PER_QUERY = 20  # each may bring 10,400 nodes, and a query 500,000
@@ -55,6 +57,7 @@ class Repo:
         self.url = f"{server_url.rstrip('/')}/{name}"
         self.path = f"/repos/{name}"
         self._may_write: dict[str, bool] = {}
+        self._comparing: dict[tuple[str, str], Future[Bases]] = {}
 
     def issue(self, number: int) -> Json:
         found: Json = self.client.call("GET", f"{self.path}/issues/{number}")
@@ -128,7 +131,16 @@ class Repo:
         sent = {"context": context, "state": state, "description": description, "target_url": url or None}
         self.client.call("POST", f"{self.path}/statuses/{commit}", sent)
 
+    def start_comparing(self, base: str, head: str) -> None:
+        """So that the answer is there if `compare` is asked for these two."""
+        self._comparing[base, head] = in_background(lambda: self._compare(base, head))
+
     def compare(self, base: str, head: str) -> Bases:
+        if started := self._comparing.pop((base, head), None):
+            return started.result()
+        return self._compare(base, head)
+
+    def _compare(self, base: str, head: str) -> Bases:
         reply = self.client.call("GET", f"{self.path}/compare/{quote(base)}...{head}?per_page=1")
         return Bases(reply["merge_base_commit"]["sha"], reply["base_commit"]["sha"])
 

@@ -1,11 +1,13 @@
 """The review of one pull request, from its trigger to what is posted."""
 
+import functools
 from dataclasses import replace
 from pathlib import Path
 
 from reviewer.core.errors import ReviewError, classified
 from reviewer.core.review import Review
 from reviewer.github.pulls import PullApi
+from reviewer.process import in_background
 from reviewer.pull.errand import Errand
 from reviewer.pull.outlet import Overtaken
 from reviewer.pull.precedents import look_up_precedents
@@ -33,9 +35,10 @@ def review_pull(
             return outlet.confirm(start).with_notes(*notes)
 
         # Read: first what people have answered, then the change.
-        outlet.apply(signals.before_reading(start), start)
+        loading = in_background(functools.partial(errand.load_change, start))
         precedents = look_up_precedents(api, trigger.reviewer_login)
-        change, hosted = errand.load_change(start)
+        outlet.apply(signals.before_reading(start), start)
+        change, hosted = loading.result()
         heard = hear_replies(errand, start, change)
         start = heard.now
         history = replace(start.memory.history, precedents=precedents)
