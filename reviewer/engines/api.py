@@ -13,7 +13,7 @@ from typing import NamedTuple
 from reviewer.core.errors import ReviewError
 from reviewer.core.usage import Usage
 from reviewer.engines import prices, tools
-from reviewer.engines.connection import BrokeOff, Connection, Create
+from reviewer.engines.connection import BrokeOff, Connection, Endpoint
 from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
 from reviewer.engines.cuts import UNCHECKED, Count, CutCheck, Probes
 from reviewer.engines.failures import ServerError
@@ -23,6 +23,7 @@ from reviewer.trace import Trace
 
 _USUAL_BYTES_PER_TOKEN = 4
 _PROBE_OUTPUT_TOKENS = 16  # the least that OpenAI takes
+_EMPTY_REQUEST = Request("Answer briefly.", "Nothing to review.", schema={})
 
 
 class ToolCall(NamedTuple):
@@ -99,17 +100,19 @@ class Call(NamedTuple):
 class ApiEngine(ABC):
     name: str
     parallel = 8
-    _create: Create
     _cuts: CutCheck
     _seller: str  # whose price list applies
 
-    def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
+    def __init__(self, model: str, effort: str | None, key: str, base_url: str, endpoint: Endpoint) -> None:
         self.model, self._effort = model, effort
         self.payer = "your API key" if key else ""
         self._url = base_url or prices.OPENAI_URL
-        self._connection = Connection(self._url, key, model)
+        self._connection = Connection(self._url, key, model, endpoint)
         self._terms = Terms()
         self._lock = Lock()
+        # The action makes its engines while git fetches, so what is loaded here keeps no request waiting.
+        self._connection.rehearse(self._body(Call(Conversation(_EMPTY_REQUEST), self._terms, may_use_tools=False)))
+        prices.load_in_background()
 
     @property
     def notes(self) -> Sequence[str]:
@@ -119,7 +122,6 @@ class ApiEngine(ABC):
         return notes
 
     def ask(self, request: Request, gate: Gate) -> str:
-        prices.load_in_background()
         conversation = Conversation(request)
         while True:
             try:
@@ -198,7 +200,7 @@ class ApiEngine(ABC):
     def _send(self, call: Call, grant: Grant) -> Turn:
         estimate = Tokens(input=call.conversation.size // _USUAL_BYTES_PER_TOKEN)
         try:
-            with self._connection.events(self._create, self._body(call), grant.seconds) as events:
+            with self._connection.events(self._body(call), grant.seconds) as events:
                 turn = self._read(events)
         except BrokeOff:
             grant.record(self._usage(estimate))
@@ -230,7 +232,7 @@ class ApiEngine(ABC):
             return count(replace(conversation, request=replace(request, input=request.input + padding)))
 
         def with_no_input() -> int:
-            return count(Conversation(Request("Answer briefly.", "Nothing to review.", request.schema)))
+            return count(Conversation(replace(_EMPTY_REQUEST, schema=request.schema)))
 
         return Probes(with_padding, with_no_input)
 

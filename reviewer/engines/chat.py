@@ -23,11 +23,13 @@ class Chat(ApiEngine):
     name = "chat"
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
-        super().__init__(model, effort, key, base_url)
-        self._create = self._connection.client.chat.completions.with_streaming_response.create
-        self._is_openai = self._url.rstrip("/") == OPENAI_URL
+        super().__init__(model, effort, key, base_url, lambda sdk: sdk.chat.completions.with_streaming_response.create)
         self._cuts = CutCheck(is_wary=not self._is_openai)
         self._seller = self._url
+
+    @property
+    def _is_openai(self) -> bool:
+        return self._url.rstrip("/") == OPENAI_URL
 
     def _body(self, call: Call) -> Json:
         # Some servers ignore a schema, and others enforce it without showing it to the model.

@@ -24,6 +24,7 @@ _SILENCE_SECONDS = 600
 _CONNECT_SECONDS = 10
 
 Create = Callable[..., contextlib.AbstractContextManager[openai.APIResponse[Any]]]
+Endpoint = Callable[[openai.OpenAI], Create]
 
 
 class BrokeOff(ReviewError):
@@ -34,13 +35,13 @@ class BrokeOff(ReviewError):
 
 
 class Connection:
-    def __init__(self, url: str, key: str, model: str) -> None:
+    def __init__(self, url: str, key: str, model: str, endpoint: Endpoint) -> None:
         address = urlsplit(url)
-        self._model = model
+        self._model, self._endpoint = model, endpoint
         self._headers = _withheld_headers(url) | {"Authorization": openai.Omit()}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
-        self.client = openai.OpenAI(
+        self._client = openai.OpenAI(
             api_key=key or "none",
             base_url=address._replace(query="", fragment="").geturl(),
             default_query=dict(parse_qsl(address.query, keep_blank_values=True)),
@@ -48,10 +49,16 @@ class Connection:
             max_retries=0,  # it would retry a spent quota too
         )
 
+    def rehearse(self, body: Json) -> None:
+        """Has the SDK make a request that goes nowhere. It loads a few hundred types for its first one."""
+        nowhere = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(204)))
+        with self._endpoint(self._client.with_options(http_client=nowhere))(**body):
+            pass
+
     @contextlib.contextmanager
-    def events(self, create: Create, body: Json, seconds: float) -> Iterator[Iterator[Json]]:
+    def events(self, body: Json, seconds: float) -> Iterator[Iterator[Json]]:
         """The events of the answer's stream, or the whole answer if the server does not stream."""
-        deadline = Deadline(seconds)
+        create, deadline = self._endpoint(self._client), Deadline(seconds)
         timeout = openai.Timeout(min(seconds, _SILENCE_SECONDS), connect=_CONNECT_SECONDS)
         try:
             with create(**well_formed(body), extra_headers=self._headers, timeout=timeout) as response:

@@ -9,7 +9,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 @functools.cache
 def load_in_background() -> None:
-    """So that the table is read while the model thinks, and not after it."""
+    """So that the table is read while the run waits for something else, and not after the model's answer."""
     in_background(lambda: price("", OPENAI_URL, 1))
 
 

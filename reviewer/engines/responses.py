@@ -21,8 +21,7 @@ class Responses(ApiEngine):
     name = "openai"
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
-        super().__init__(model, effort, key, base_url)
-        self._create = self._connection.client.responses.with_streaming_response.create
+        super().__init__(model, effort, key, base_url, lambda sdk: sdk.responses.with_streaming_response.create)
         self._cuts = CutCheck(is_wary=False)  # this API promises to refuse what does not fit
         self._seller = OPENAI_URL  # a gateway for this API resells OpenAI's models
 
