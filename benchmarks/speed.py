@@ -16,6 +16,7 @@ from tests.support.standins.world import PROGRAM
 
 TARGET_FILES = 10
 OURS, PEER, PUSH = "this action", "PR-Agent", "one-line push"
+_PEER_PYTHONS = ("3.12.", "3.13.", "3.14.")
 
 
 def measure(files: int, ours: Install, peer: Install, repeats: int) -> dict[str, Sample]:
@@ -75,21 +76,24 @@ def start_up(repeats: int) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     installs.add_flags(parser)
+    parser.add_argument("--peer-python", metavar="PYTHON", help="the one for PR-Agent (default: that of --python)")
     parser.add_argument("--repeats", type=int, default=5, metavar="N", help="default: 5")
     parser.add_argument("--files", type=int, nargs="*", default=[100, 300], metavar="N", help="sizes besides 10")
     args = parser.parse_args()
     if args.repeats < 1 or min(args.files, default=2) < 2:
         parser.error("--repeats starts at 1, and --files at 2")
-    python = installs.version(args.python)
-    if tuple(map(int, python.split(".")[:2])) < (3, 12):
-        parser.error(f"PR-Agent needs Python 3.12 or newer, not {python}. Name one with --python.")
-    ours, peer = installs.ours(args.python, args.tools), installs.peer(args.python, args.tools)
+    peer_python = args.peer_python or args.python
+    our_version, peer_version = installs.version(args.python), installs.version(peer_python)
+    if not peer_version.startswith(_PEER_PYTHONS):
+        parser.error(f"PR-Agent runs on Python 3.12 to 3.14, not {peer_version}. Name one with --peer-python.")
+    ours, peer = installs.ours(args.python, args.tools), installs.peer(peer_python, args.tools)
     results = {files: measure(files, ours, peer, args.repeats) for files in sorted({TARGET_FILES, *args.files})}
     a, b = results[TARGET_FILES][OURS], results[TARGET_FILES][PEER]
     ratios, met = targets(a, b, ours, peer)
     method = (
-        f"Medians of {args.repeats} interleaved runs after a warm-up; Python {python}, {os.cpu_count()} cores, "
-        f"{platform.system()} {platform.machine()}. New files of {LINES} lines, one finding. GitHub answers in "
+        f"Medians of {args.repeats} interleaved runs after a warm-up; {OURS} on Python {our_version} and {PEER} on "
+        f"{peer_version}; {os.cpu_count()} cores, {platform.system()} {platform.machine()}. "
+        f"New files of {LINES} lines, one finding. GitHub answers in "
         f"{LATENCY * 1000:.0f} ms, the model at once. Within those waits, on {TARGET_FILES} files, the stand-in GitHub "
         f"worked {a.standin_seconds * 1000:.0f} ms for {OURS} and {b.standin_seconds * 1000:.0f} ms for {PEER}. "
         "Tokens are the characters sent, over four."
