@@ -1,4 +1,5 @@
-FROM python:3.13-slim-trixie
+# 3.15 can import lazily, which takes a third off a small review's own time.
+FROM python:3.15-slim-trixie
 
 COPY . /src
 
@@ -6,7 +7,7 @@ COPY . /src
 # Python packages, and `wait` fails the build if that failed. The base keeps no package cache, so `update` need not
 # make one.
 #
-# Importing writes bytecode for just what a run loads, the standard library included, which the base ships without.
+# `preload` writes bytecode for just what a run loads, the standard library included, which the base ships without.
 # Compiling every file instead would cost each build seconds.
 RUN set -e; \
     (apt-get update -o pkgCacheFile::Generate=false \
@@ -15,9 +16,7 @@ RUN set -e; \
     export PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore; \
     pip install --no-compile --require-hashes --no-deps -r /src/requirements/action.txt; \
     pip install --no-deps --no-build-isolation /src; \
-    python -I -c "import reviewer.action.job, reviewer.engines.chat, reviewer.engines.responses, \
-openai.resources.chat.chat, openai.resources.chat.completions.completions, openai.resources.responses.responses, \
-httpcore2, genai_prices.data"; \
+    python -I -m reviewer.action.preload; \
     wait $!
 
 ENTRYPOINT ["codex-review", "action"]

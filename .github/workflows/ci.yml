@@ -15,7 +15,7 @@ jobs:
   checks:
     name: Checks
     runs-on: ubuntu-latest # has Docker, node and npm
-    timeout-minutes: 45
+    timeout-minutes: 75
     permissions:
       contents: read
     steps:
@@ -24,7 +24,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.11" # the oldest supported; the image runs on 3.13
+          python-version: "3.11" # the oldest supported; `.ci/run` also installs the image's
       - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with:
           init-shell: none

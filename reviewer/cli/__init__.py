@@ -1,7 +1,6 @@
 """The `codex-review` command."""
 
 import contextlib
-import gc
 import os
 import shutil
 import signal
@@ -11,10 +10,11 @@ from pathlib import Path
 from types import FrameType
 
 from reviewer import process
+from reviewer.startup import speed_up_imports
 
 
 def main() -> None:
-    gc.set_threshold(1_000_000)  # importing the SDKs makes many objects and no garbage
+    speed_up_imports()
     scratch = Path(tempfile.mkdtemp(prefix="codex-review-"))
     tempfile.tempdir = str(scratch)  # so that what a stopped thread leaves behind is removed too
     stopped_by = [signal.SIGINT.value]

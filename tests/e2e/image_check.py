@@ -60,4 +60,13 @@ def test_a_run_finds_its_bytecode_ready(world):
     assert run.outcome == ("reviewed", None)
     assert "# code object from" in run.stderr
     compiled = re.findall(r"# created '(.*?)'", run.stderr)
-    assert len(compiled) <= 10, "Add these to the Dockerfile's imports:\n" + "\n".join(compiled)
+    assert len(compiled) <= 10, "`reviewer/action/preload.py` should load these:\n" + "\n".join(compiled)
+
+
+def test_a_run_leaves_the_unused_parts_of_the_sdks_unloaded(world):
+    world.open_buggy_pull()
+    run = run_image(world, PYTHONPROFILEIMPORTTIME="1")
+
+    loaded = {row.rpartition("|")[2].strip() for row in run.stderr.split("\n")}
+    assert {"github.Requester", "openai.types.responses.response"} <= loaded
+    assert not {"github.Repository", "jwt", "openai.types.graders"} & loaded
