@@ -1,7 +1,6 @@
 """`diff` on the real `codex`, `claude` and `llama-server`."""
 
 import json
-import os
 import signal
 import subprocess
 import threading
@@ -11,7 +10,7 @@ import pytest
 from reviewer.engines.claude import Claude
 from reviewer.engines.codex import Codex
 from tests.support.agents import write
-from tests.support.programs import Play, Programs, llama_server
+from tests.support.programs import Play, llama_server
 from tests.support.standins import BUG, faults
 from tests.support.standins.model import FINDING_ID
 
@@ -22,17 +21,6 @@ ENGINES = {"codex": Codex, "claude": Claude}
 @pytest.fixture(params=ENGINES)
 def name(request):
     return request.param
-
-
-@pytest.fixture
-def programs(tmp_path, monkeypatch):
-    with Programs(tmp_path) as programs:
-        for variable in [*os.environ]:  # no login of whoever runs the tests
-            if variable != "PYTEST_CURRENT_TEST":
-                monkeypatch.delenv(variable)
-        for variable, value in programs.env.items():
-            monkeypatch.setenv(variable, value)
-        yield programs
 
 
 @pytest.fixture

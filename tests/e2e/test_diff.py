@@ -5,7 +5,6 @@ import pytest
 from tests.support.checkout import (
     EVERYTHING,
     contents,
-    ignore_personal_settings,
     new_code,
     read,
     without_memory,
@@ -16,10 +15,7 @@ from tests.support.reading import diff, look_up, rows
 from tests.support.standins.repo import GIT_ENV
 from tests.support.standins.world import PROGRAM
 
-
-@pytest.fixture(autouse=True)
-def no_personal_settings(monkeypatch):
-    ignore_personal_settings(monkeypatch)
+pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 
 @pytest.fixture

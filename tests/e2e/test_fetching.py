@@ -105,6 +105,30 @@ def test_the_model_does_not_wait_for_the_list_of_files(world):
     assert (world.action().outcome, world.places, waits) == (REVIEWED, [("deploy.py", 8)], [True])
 
 
+@pytest.mark.parametrize(("slow", "beside_it"), [("/graphql", "/compare/"), ("/statuses/", "/git-upload-pack")])
+def test_the_fetch_does_not_wait_for_answers_that_it_does_not_need(world, slow, beside_it):
+    world.open_buggy_pull()
+    asked, waits = threading.Event(), []
+    world.hub.inject(faults.call(lambda _: asked.set()), path=beside_it)
+    world.hub.inject(faults.call(lambda _: waits.append(asked.wait(15))), path=slow)
+    assert (world.action().outcome, waits) == (REVIEWED, [True])
+    assert len([request for request in world.hub.server.requests if "/compare/" in request.path]) == 1
+
+
+def test_an_old_event_does_not_lend_its_merge_base_to_a_rebased_head(world):
+    world.open_buggy_pull()
+    old_event = world.event()
+    world.repo.commit("main", {"later.py": "later\n"})
+    world.repo.git("switch", "-q", "feature")
+    world.repo.git("rebase", "-q", "main")
+    assert (world.action(old_event).outcome, world.files_read) == (REVIEWED, ["deploy.py"])
+
+
+def test_an_event_that_names_only_the_number_is_enough(world):
+    world.open_buggy_pull()
+    assert world.action({"pull_request": {"number": world.hub.pull()["number"]}}).outcome == REVIEWED
+
+
 def test_when_github_cannot_compare_git_finds_the_merge_base(world):
     world.open_buggy_pull()
     world.repo.commit("main", {"later.py": "later\n", "AGENTS.md": "Money is in cents.\n"})

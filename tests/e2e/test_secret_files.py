@@ -8,32 +8,20 @@ import textwrap
 import pytest
 
 from reviewer.core.mask import MASK
-from tests.support.checkout import read, write
+from tests.support.checkout import read, work_in_hand, write
 from tests.support.follow_up import REVIEWED
 from tests.support.reading import diff, look_up
 from tests.support.standins import AUTHOR_TOKEN, KEY
-from tests.support.standins.repo import GIT_ENV, Repo
 
 PEM = "-----BEGIN {0} KEY-----\nHIDDENb3BlbnNzaC1rZXktdjEAAAAABG5vbmU\n-----END {0} KEY-----\n".format("RSA PRIVATE")
 
 
-@pytest.fixture(autouse=True)
-def no_personal_settings(monkeypatch):
-    for name, value in GIT_ENV.items():
-        monkeypatch.setenv(name, value)
+pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 
 @pytest.fixture
 def repo(tmp_path):
-    """On `feature`, with one committed, staged, unstaged and untracked file each. `main` has moved on."""
-    repo = Repo(tmp_path / "repo")
-    repo.commit("main", {"sub/unstaged.py": "old\n", "far/kept.py": "kept\n", ".gitignore": "*.local\nbuild/\n"})
-    repo.commit("feature", {"committed.py": "committed\n"})
-    repo.commit("main", {"later.py": "later\n"})
-    repo.git("switch", "-q", "feature")
-    write(repo.path, {"staged.py": "staged\n", "sub/unstaged.py": "unstaged\n", "sub/untracked.py": "untracked\n"})
-    repo.git("add", "staged.py")
-    return repo
+    return work_in_hand(tmp_path / "repo")
 
 
 PRIVATE = {

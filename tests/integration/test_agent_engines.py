@@ -12,7 +12,7 @@ from reviewer.engines.claude import Claude
 from reviewer.engines.codex import Codex
 from reviewer.engines.protocol import Grant, Usage
 from tests.support.agents import request, write
-from tests.support.programs import Play, Programs
+from tests.support.programs import Play
 from tests.support.programs.installed import CHATGPT_TOKEN, CLAUDE_TOKEN
 from tests.support.programs.models import ClaudeModel, events
 from tests.support.standins import Reply, error, faults
@@ -57,17 +57,6 @@ def work(engine, role, asked, folder):
 @pytest.fixture(params=ENGINES)
 def name(request):
     return request.param
-
-
-@pytest.fixture
-def programs(tmp_path, monkeypatch):
-    with Programs(tmp_path) as programs:
-        for variable in [*os.environ]:  # no login of whoever runs the tests
-            if variable != "PYTEST_CURRENT_TEST":
-                monkeypatch.delenv(variable)
-        for variable, value in programs.env.items():
-            monkeypatch.setenv(variable, value)
-        yield programs
 
 
 @pytest.fixture

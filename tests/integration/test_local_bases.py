@@ -5,14 +5,11 @@ import pytest
 from reviewer.core.errors import UsageError
 from reviewer.git.local import Repository
 from reviewer.retry import Deadline
-from tests.support.checkout import git, ignore_personal_settings, new_code, read, write
+from tests.support.checkout import git, new_code, read, write
 from tests.support.standins import module
 from tests.support.standins.repo import Repo
 
-
-@pytest.fixture(autouse=True)
-def no_personal_settings(monkeypatch):
-    ignore_personal_settings(monkeypatch)
+pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from tests.support.checkout import (
     EVERYTHING,
     contents,
     git,
-    ignore_personal_settings,
     new_code,
     read,
     work_in_hand,
@@ -21,10 +20,7 @@ from tests.support.reading import added, paths, rows
 from tests.support.standins import module
 from tests.support.standins.repo import Repo
 
-
-@pytest.fixture(autouse=True)
-def no_personal_settings(monkeypatch):
-    ignore_personal_settings(monkeypatch)
+pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 from reviewer.core.settings import Settings
 from reviewer.review.pipeline import first_requests
 from tests.support.reading import added, local_change
-from tests.support.standins.repo import GIT_ENV, Repo
+from tests.support.standins.repo import Repo
 
 
 def write(folder, files):
@@ -39,11 +39,6 @@ def new_code(text):
 def without_memory(files):
     """`contents`, but for what `diff` remembers."""
     return {path: content for path, content in files.items() if ".git/codex-review" not in str(path)}
-
-
-def ignore_personal_settings(monkeypatch):
-    for name, value in GIT_ENV.items():
-        monkeypatch.setenv(name, value)
 
 
 EVERYTHING = {"committed", "staged", "unstaged", "untracked"}
