@@ -7,7 +7,7 @@ inputs:
   openai_api_key:
     description: The model's API key. Optional with the `chat` engine.
   github_token:
-    description: "Needs `contents: read`, `pull-requests: write` and `issues: write`."
+    description: "Needs `contents: read`, `pull-requests: write` and `issues: write`, and `statuses: write` to set the commit status."
     default: ${{ github.token }}
   engine:
     description: "`openai` for the Responses API, or `chat` for any Chat Completions server."
@@ -30,7 +30,7 @@ inputs:
   min_worth:
     description: A medium or low finding whose worth is under this is folded into the summary. 50 by default.
   fail_on:
-    description: The commit status fails while a finding this severe is unsettled. Needs `statuses` access.
+    description: "A severity. The commit status fails while a finding at least this severe is unsettled. Needs `statuses: write`."
   review_drafts:
     description: Whether drafts are reviewed without being asked for. `true` by default.
   pr_number:
@@ -51,7 +51,7 @@ inputs:
   verify_api_key:
     description: The key for `verify_base_url`.
   verify_model:
-    description: The model that verifies. `model` by default.
+    description: The judge's model. `model` by default, unless `verify_engine` differs from `engine`.
   fail_on_error:
     description: Whether a failed or incomplete review fails the job.
     default: "true"
@@ -70,7 +70,7 @@ outputs:
   findings:
     description: How many findings are open.
   review_url:
-    description: The review's address, or empty.
+    description: The summary's address, or empty.
 runs:
   using: docker
   image: Dockerfile
