@@ -1,5 +1,6 @@
 """The docs, `action.yml` and the code say the same."""
 
+import json
 import re
 from typing import get_args
 
@@ -8,8 +9,11 @@ import yaml
 
 from reviewer.action.job import INPUTS
 from reviewer.core.errors import ADVICE, ErrorClass
+from reviewer.core.finding import Anchor, Finding, Record
 from reviewer.core.policy import POLICY_KEYS
+from reviewer.core.review import Review
 from reviewer.core.settings import DEFAULT_MODEL, Settings, read_settings
+from reviewer.report.data import as_json
 from tests.support.docs import ROOT, table
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -29,6 +33,22 @@ def test_the_inputs_and_their_defaults_are_the_same_everywhere():
 
 def test_every_error_class_has_advice_and_a_row():
     assert set(get_args(ErrorClass)) == set(ADVICE) == set(table("docs/errors.md", "class"))
+
+
+def names_in(page, header):
+    """The names in a table's first column, where a cell may list several."""
+    return set(re.findall(r"\w+", " ".join(table(page, header))))
+
+
+def test_every_field_of_the_json_has_a_row():
+    finding = Finding("F-1234abcd", Anchor("deploy.py", 8), "Title", "Body", "high", "bug")
+    result = json.loads(as_json(Review(new=(Record.of(finding),))))
+    assert names_in("docs/command-line.md", "field") == set(result)
+    assert names_in("docs/command-line.md", "a finding's field") == set(result["findings"][0])
+
+
+def test_every_key_of_the_policy_has_a_row():
+    assert names_in("docs/policy.md", "keys") == set(POLICY_KEYS)
 
 
 def test_the_readme_has_the_workflow_that_init_writes():
