@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 
@@ -58,11 +59,13 @@ def test_a_label_with_any_name_goes_on_and_off(world):
     assert world.hub.labels == []
 
 
-def test_the_label_is_off_before_anything_else_is_asked(reviewed):
-    seen = []
-    reviewed.hub.before = lambda request: seen.append((request.method, reviewed.labelled))
+def test_the_label_is_off_first_and_waits_for_no_fetch(reviewed):
+    is_off, waits = threading.Event(), []
+    reviewed.hub.inject(faults.call(lambda _: is_off.set(), after_effect=True), method="DELETE")
+    reviewed.hub.inject(faults.call(lambda _: waits.append(is_off.wait(15))), path="/compare/")
+    reviewed.hub.server.requests.clear()
     reviewed.sync({"new.py": "x = 1\n"})
-    assert seen[:3] == [("POST", True), ("DELETE", True), ("POST", False)]
+    assert (waits, writes(reviewed)[0]) == ([True], ("DELETE", "reviewed_by_codex"))
     assert_nothing_new(reviewed)
 
 
