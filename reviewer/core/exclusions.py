@@ -25,6 +25,7 @@ _REFUSALS = (
     (r",\s|(?:/|\*|\*\.\w+),", "holds a comma: in a TOML list, write each pattern in its own quotes"),
     (r"\s#", "holds a comment: write it on a line of its own"),
     (r";|(?:/|\*|\*\.[\w.]+)\s+\S|\s\*\S", "holds several patterns: put commas between them"),
+    (r"^[^/*\\]+\s[^/*.]+$|\.\w+\s", "holds a space: put commas between patterns, or `\\` before a space in a name"),
     (r"(?:^|/)\.\.(?:/|$)|//", "is no path in the repository: start at its root, as in `src/vendor/`"),
 )
 

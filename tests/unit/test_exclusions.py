@@ -45,6 +45,17 @@ def test_a_comma_or_a_comment_inside_one_pattern_is_refused(given):
         read_patterns(given)
 
 
+@pytest.mark.parametrize("given", ["vendor docs", "node_modules dist build", "keys.py src/salary.py"])
+def test_names_with_only_spaces_between_are_refused(given):
+    with pytest.raises(ValueError, match="put commas"):
+        read_patterns(given)
+
+
+@pytest.mark.parametrize("given", ["My Files/", r"My\ Files", "/My Files", "My Files/a b.txt", "a b.txt"])
+def test_a_name_may_hold_a_space(given):
+    assert "My Files/a b.txt" in Excluded(read_patterns(given))
+
+
 def test_gitignore_patterns_stay_as_they_are():
     patterns = ("# why", "docs/", "!docs/a.md", "**/*.snap", "My Files/", "{{name}}/", r"app/\[id\]/", "app/(shop)/")
     assert read_patterns("\n".join(patterns)) == patterns
