@@ -48,12 +48,12 @@ def add_reviewer_login(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reviewer", default="", metavar="LOGIN", help="another account whose reviews count")
 
 
-def add_review_flags(parser: argparse.ArgumentParser) -> None:
+def add_review_flags(parser: argparse.ArgumentParser, engine: str = "openai with a key, or a logged-in codex") -> None:
     group = parser.add_argument_group("the review")
     engines = choice(get_args(EngineName))
-    group.add_argument("--engine", **engines, help="default: openai with a key, or a logged-in codex")
+    group.add_argument("--engine", **engines, help=f"default: {engine}")
     add_setting(group, "model", "MODEL", f"default: {DEFAULT_MODEL}; for claude, opus")
-    group.add_argument("--effort", **choice(get_args(Effort)), help="reasoning effort (default: high)")
+    group.add_argument("--effort", **choice(get_args(Effort)), help="reasoning effort (default: high; unset for chat)")
     add_setting(group, "base_url", "URL", "another API's address; its key is CODEX_REVIEW_API_KEY")
     group.add_argument("--exclude", action="append", metavar="PATTERNS", help="gitignore patterns, split at commas")
     add_setting(group, "instructions", "TEXT", "your own review rules")
@@ -61,8 +61,12 @@ def add_review_flags(parser: argparse.ArgumentParser) -> None:
     add_setting(group, "min_worth", "N", "a medium or low finding worth less, of 100, is minor")
     add_setting(group, "token_budget", "N", "input plus output tokens for one review")
     add_setting(group, "timeout_minutes", "MINUTES", "the time limit for one review")
-    group.add_argument("--verify", nargs="?", const="true", metavar="BOOL", help="try to refute each finding (default)")
-    group.add_argument("--no-verify", dest="verify", action="store_const", const="false", help="do not")
+    group.add_argument(
+        "--verify", nargs="?", const="true", metavar="BOOL", help="have a judge check and weigh (default)"
+    )
+    group.add_argument(
+        "--no-verify", dest="verify", action="store_const", const="false", help="report every finding as it is"
+    )
     group.add_argument("--verify-engine", **engines, help="the engine that verifies (default: --engine)")
     add_setting(group, "verify_model", "MODEL", "the model that verifies")
     add_setting(group, "verify_base_url", "URL", "its API's address; its key is CODEX_REVIEW_VERIFY_API_KEY")

@@ -67,7 +67,7 @@ def _ship(parser: argparse.ArgumentParser) -> None:
     _allow_workflows(parser)
     add_reviewer_login(parser)
     _writer(parser)
-    add_review_flags(parser)
+    add_review_flags(parser, engine="a logged-in codex, or openai with a key")
 
 
 def _loop(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +76,7 @@ def _loop(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resume", action="store_true", help="TASK is already written: begin with the checks")
     parser.add_argument("--session", metavar="NAME", help="keep the reviewer's conversation across runs")
     _writer(parser)
-    add_review_flags(parser)
+    add_review_flags(parser, engine="a logged-in codex, or openai with a key")
 
 
 def _allow_workflows(parser: argparse.ArgumentParser) -> None:

@@ -77,7 +77,9 @@ def build_parser() -> argparse.ArgumentParser:
     for reviewing in (diff, pr):
         add_review_flags(reviewing)
         add_format(reviewing, "sarif", "markdown")
-        reviewing.add_argument("--fail-on", **choice(SEVERITIES), help="exit 1 on a finding this severe")
+        reviewing.add_argument(
+            "--fail-on", **choice(SEVERITIES), help="exit 1 on an unsettled finding at least this severe"
+        )
         reviewing.add_argument("--dry-run", action="store_true", help="show what would be sent; needs no key")
         add_setting(reviewing, "json_path", "FILE", "also write the result there as JSON")
         add_setting(reviewing, "sarif_path", "FILE", "also write the result there as SARIF")

@@ -29,6 +29,8 @@ def paths_matching(git: Git, version: Version, folder: Path, pathspecs: Sequence
         if not (place.is_relative_to(root) or place.resolve().is_relative_to(root)):
             raise UsageError(f"{pathspec} is outside this repository.")
         if not os.path.lexists(place) and not matching([pathspec]):
+            if pathspec.startswith("-"):
+                raise UsageError(f"No file matches {pathspec}. Options go before `--`.")
             raise UsageError(f"No file matches {pathspec}")
     return matching(pathspecs)
 

@@ -109,6 +109,7 @@ def test_paths_mean_what_they_mean_to_git(world, repo, folder, args, expected):
     ("args", "said"),
     [
         (["--", "subb"], "No file matches subb"),
+        (["--", "sub", "--format", "json"], "Options go before `--`"),
         (["--", "/"], "outside this repository"),
         (["sub"], "A path goes after `--`"),
         (["--base", "nope"], "Unknown branch: nope"),
