@@ -63,7 +63,9 @@ def prepare(change: Change, history: History, occasion: Occasion, settings: Sett
     listings = Listings(change)
     earlier = Tracker(listings).locate(history.records)
     agenda = plan_agenda(listings, history, earlier, occasion, settings)
-    briefing = Briefing(change, settings.instructions, earlier, [*agenda.taken_back, *agenda.files])
+    # A finding's text shows its file's code, and the file may have been excluded since.
+    in_sight = [record for record in earlier if all(map(listings.can_show, record.paths))]
+    briefing = Briefing(change, settings.instructions, in_sight, [*agenda.taken_back, *agenda.files])
     share = PART_BYTES / (PART_BYTES + briefing.fixed_bytes)  # every part repeats the shared text
     affordable_bytes = int(settings.token_budget * BYTES_PER_TOKEN * share / 2)
     taken_back = affordable_push(agenda.taken_back, affordable_bytes)

@@ -53,7 +53,7 @@ def listen(reviewer: Reviewer, change: Change, conversations: Sequence[Conversat
 
     def read(record: Record, messages: Sequence[Message], gate: Gate) -> Understood:
         is_in_sight = listings.can_show(record.location.path)
-        blocks = [*briefing.requirement, data_block("finding", _described(record))]
+        blocks = [*briefing.requirement, data_block("finding", _described(record, is_in_sight))]
         if is_in_sight:
             blocks.append(data_block("code-now", excerpts.code_now(record.location.path, [record], listings)))
         else:
@@ -73,11 +73,14 @@ def listen(reviewer: Reviewer, change: Change, conversations: Sequence[Conversat
     return Listening(results, budget.usage)
 
 
-def _described(record: Record) -> str:
+def _described(record: Record, is_in_sight: bool) -> str:
+    """A finding's text shows its file's code, and the file may have been excluded since."""
     finding = record.finding
     where = f"At {shown(str(record.location))} ({finding.severity}, {finding.category}). Its state: {record.state}."
-    rows = [f"{finding.id}: {finding.title}", where, finding.body]
-    if finding.origin.quote:
+    rows = [f"{finding.id}: {finding.title}", where]
+    if is_in_sight:
+        rows.append(finding.body)
+    if is_in_sight and finding.origin.quote:
         rows += ["It quoted:", *finding.origin.quote]
     return "\n".join(rows)
 
