@@ -1,5 +1,6 @@
 """The runs that call no model: `help`, `pause`, `waive`, and a merge queue's status."""
 
+from reviewer.core.errors import ReviewError
 from reviewer.core.phrasing import clip
 from reviewer.core.review import Review
 from reviewer.github.values import Post
@@ -8,18 +9,28 @@ from reviewer.pull.errand import Errand
 from reviewer.pull.markers import CommandMarker, NoticeMarker, Waiver
 from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.status import status_of
-from reviewer.pull.writes import PutComment, Write
+from reviewer.pull.writes import BestEffort, PutComment, Write
 from reviewer.report.text import inline
 
 _REASON_CHARACTERS = 500
 
 
 def obey(errand: Errand, command: Command, comment: Post) -> Review:
+    if command.verb is Verb.PAUSE:  # the comment itself is the record
+        return Review().skipped("Pushes are not reviewed until `/codex-review resume`.")
+    try:
+        return _help_or_waive(errand, command, comment)
+    except ReviewError as error:
+        # A comment of its own: the notice is about the head, and a waiver is mostly asked for when there is one.
+        said = f"`/codex-review {command.verb}` failed. {inline(error.cause)} {inline(error.advice)}"
+        notes = errand.outlet.apply([BestEffort(PutComment(said), "That could not be posted.")], None)
+        return Review().failed(error).with_notes(*notes)
+
+
+def _help_or_waive(errand: Errand, command: Command, comment: Post) -> Review:
     errand, now = errand.begin()
     if not now.pull.is_open:
         return now.review.skipped("The pull request is closed.")
-    if command.verb is Verb.PAUSE:  # the comment itself is the record
-        return now.review.skipped("Pushes are not reviewed until `/codex-review resume`.")
     if comment.id in now.answered_commands:
         return now.review.skipped("This command has been answered before.")
     marker = CommandMarker(label=errand.settings.label, comment=comment.id)
@@ -31,7 +42,7 @@ def obey(errand: Errand, command: Command, comment: Post) -> Review:
     plan: list[Write] = []
     said = (
         f"Not waived: no summary or notice before your comment names the current head, {head[:7]}. "
-        "Wait for its review to end, read the result, and then waive it."
+        "Wait for its review to end, or comment `/codex-review` if none is running. Read the result, and then waive it."
     )
     if _was_head_shown(now, comment):
         waiver = Waiver(head=head, login=comment.author, reason=clip(command.reason, _REASON_CHARACTERS))
