@@ -9,8 +9,8 @@ from pathlib import Path
 from reviewer.core.errors import ReviewError
 from reviewer.github.client import Json
 from reviewer.github.values import Post, post_from_rest
-from reviewer.pull.answers import answers_in
-from reviewer.pull.commands import Command, command_in
+from reviewer.pull.answers import answers_in, misses_the_set_words
+from reviewer.pull.commands import Command, Verb, command_in
 from reviewer.pull.markers import has_marker
 
 
@@ -96,6 +96,8 @@ def _comment(payload: Json) -> Event:
             return Commanded(number, comment, command)
         if any(answers_in(comment)):
             return Replied(number, comment)
+        if misses_the_set_words(comment):
+            return Commanded(number, comment, Command(Verb.HELP))
     return Ignored("This is neither a `/codex-review` command nor an answer to a finding of a pull request.")
 
 

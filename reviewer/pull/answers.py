@@ -29,6 +29,7 @@ _AFTER_FIXED = re.compile(
     r"[.!:,;\u2013\u2014]|\s+[^\w\s]|\s*$|\s+(?:in|by|via|now|with|it|this|that|here|thanks|[0-9a-f]{7,40})\b",
     re.IGNORECASE,
 )
+_ATTEMPT = re.compile(rf"(?i)[-+*_.)\d \t]*(?:fixed|skip(?:ped)?|reopen(?:ed)?)\W+{_ID.pattern}")
 _QUESTION = re.compile(r"[^.!]*\?")
 # A tool's tally: "Skipped: 2", "Skipped: 2 tests", "Fixed: 0, Failed: 1".
 _TALLY = re.compile(r"\s*:[*_\s]*\d{1,6}(?: ?[^\W\d]+)?(?:[\W\d]*$|\W+\w[\w ]*: *\d)")
@@ -57,21 +58,44 @@ def answers_in(post: Post, thread_finding: str | None = None) -> Iterator[Answer
     if has_marker(post.body):  # the reviewer's own post, perhaps under a person's token
         return
     role = Role.WRITER if is_the_writers(post) else Role.PERSON
-    for lines in _prose_in(post.body):
-        for line, next_line in itertools.pairwise([*lines, ""]):
-            opening = _OPENING.match(line)
-            if opening and (said := _said(opening, next_line)):
-                reason = said.reason.removesuffix(SIGNATURE).strip()
-                decision = Decision(said.kind, role, clip(reason, _REASON_CHARACTERS), post.author)
-                named = [f"F-{id_[2:].lower()}" for id_ in _ID.findall(opening["ids"])]
-                for id_ in named or filter(None, [thread_finding]):
-                    yield Answer(id_, post, decision)
+    for line in _prose_in(post.body):
+        opening = _OPENING.match(line.text)
+        if opening and (said := _said(opening, line)):
+            reason = said.reason.removesuffix(SIGNATURE).strip()
+            decision = Decision(said.kind, role, clip(reason, _REASON_CHARACTERS), post.author)
+            named = [f"F-{id_[2:].lower()}" for id_ in _ID.findall(opening["ids"])]
+            for id_ in named or filter(None, [thread_finding]):
+                yield Answer(id_, post, decision)
 
 
-def _prose_in(body: str) -> Iterator[list[str]]:
-    """The lines with text of each stretch between blocks of code."""
+def misses_the_set_words(post: Post) -> bool:
+    """Whether a comment sets out to answer a finding, such as `Skip F-1234abcd`, and answers none."""
+    if has_marker(post.body) or any(answers_in(post)):
+        return False
+    return any(_ATTEMPT.match(line.text) for line in _prose_in(post.body))
+
+
+class _Line(NamedTuple):
+    text: str
+    above: str  # empty at the start of a paragraph
+    following: str  # the next line with text
+
+    @property
+    def goes_on_from_above(self) -> bool:
+        """As after "It prints:" or "the output says". A greeting is too short to be half a sentence."""
+        words = self.above.split()
+        if not words or words[0].startswith(">"):
+            return False
+        return self.above.endswith(":") or (len(words) >= 3 and self.above[-1].isalpha())
+
+
+def _prose_in(body: str) -> Iterator[_Line]:
+    """The lines with text, outside blocks of code."""
     for stretch in _CODE.sub("\0", restored(body).replace("\r\n", "\n")).split("\0"):
-        yield [line.rstrip() for line in stretch.split("\n") if line.strip()]
+        rows = ["", *map(str.rstrip, stretch.split("\n"))]
+        filled = [(above, text) for above, text in itertools.pairwise(rows) if text]
+        for (above, text), (_, following) in itertools.pairwise([*filled, ("", "")]):
+            yield _Line(text, above, following)
 
 
 class _Said(NamedTuple):
@@ -79,7 +103,7 @@ class _Said(NamedTuple):
     reason: str
 
 
-def _said(opening: re.Match[str], next_line: str) -> _Said | None:
+def _said(opening: re.Match[str], line: _Line) -> _Said | None:
     word, rest = opening["word"].casefold(), opening["rest"]
     if not opening["ids"] and _TALLY.match(rest.lstrip("*_")) and not rest.endswith(SIGNATURE):
         return None
@@ -90,13 +114,16 @@ def _said(opening: re.Match[str], next_line: str) -> _Said | None:
     if not (separator := _BEFORE_A_REASON.match(rest)):
         return None
     reason = rest[separator.end() :].strip()
-    if not (reason or _OPENING.match(next_line)):
-        reason = next_line
+    if not (reason or _OPENING.match(line.following)):
+        reason = line.following
     if not reason:
         return None
-    if word == "skipped":
-        return _Said(Kind.DECLINED, reason)
-    return _Said(Kind.REOPENED, reason)
+    if word != "skipped":
+        return _Said(Kind.REOPENED, reason)
+    # A skip passes the gate. One that may be pasted output, or the middle of a sentence, is left to the judge.
+    if not opening["ids"] and line.goes_on_from_above:
+        return None
+    return _Said(Kind.DECLINED, reason)
 
 
 def typed(decision: Decision, named_finding: str = "") -> str:

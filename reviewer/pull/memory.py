@@ -210,8 +210,9 @@ def _decisions(
     timeline += [(_Turn(one.after, one.number), one.as_decision()) for one in stored]
     decisions: list[Decision] = []
     for _, decision in sorted(timeline, key=lambda pair: pair[0]):
-        # The writer pushes and then answers, so its claim often comes after the fix was confirmed.
-        if not (decision.kind is Kind.CLAIMED and decisions and decisions[-1].kind is Kind.FIXED):
+        # The writer pushes and then answers, so its claim often comes after the judge has closed the finding.
+        is_closed = bool(decisions) and decisions[-1].kind in (Kind.FIXED, Kind.WITHDRAWN)
+        if not (decision.kind is Kind.CLAIMED and is_closed):
             decisions.append(decision)
     if thread and trust.may_answer(thread.resolved_by) and _resolving_is_the_last_word(decisions, stored):
         reason = ""

@@ -39,7 +39,7 @@ def status_of(review: Review, fail_on: Severity | None, waiver: Waiver | None) -
         return CommitStatus("error", "This commit has not been reviewed. Comment /codex-review.")
     if fail_on and (obstacles := gate(review, fail_on).obstacles):
         unsettled = f"{count(len(obstacles), 'finding')} at {fail_on} or above unsettled."
-        return CommitStatus("failure", f"{unsettled} Push a fix, or reply in the thread: resolving it starts no run.")
+        return CommitStatus("failure", f"{unsettled} Push a fix, or reply to it: resolving a thread starts no run.")
     if review.status == "skipped":
         return CommitStatus("success", "There are no changed lines to review.")
     return CommitStatus("success", f"Reviewed: {words.verdict(review)}.")

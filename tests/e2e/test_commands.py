@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.follow_up import REVIEWED, SKIPPED
 from tests.support.posts import writes
-from tests.support.standins import AUTHOR, module, visible
+from tests.support.standins import AUTHOR, faults, module, visible
 
 NO_KEY = {"openai_api_key": ""}
 
@@ -43,6 +43,30 @@ def test_help_an_unknown_word_and_a_waiver_without_a_reason_get_the_list_once(re
     (listed,) = reviewed.notices
     assert all(text in listed["body"] for text in ("/codex-review waive REASON", "Skipped: REASON"))
     assert reviewed.sync().outputs["findings"] == "1"  # its examples are nobody's answer
+
+
+def test_a_comment_that_misses_the_set_words_gets_them(reviewed):
+    (finding,) = reviewed.findings().values()
+    reviewed.ask(f"Skip {finding['id']}: by design", **NO_KEY)
+    (listed,) = reviewed.notices
+    assert ("Skipped: REASON" in listed["body"], reviewed.gate()) == (True, 1)
+
+
+def test_a_waiver_that_fails_says_why_beside_the_notice_of_the_outage(world):
+    world.open_buggy_pull()
+    world.hub.can_set_status = False
+    world.action(**NO_KEY)
+    run = world.ask("/codex-review waive Outage", **NO_KEY)
+    outage, answer = world.notices
+    assert run.outcome == ("failed", "github_permission")
+    assert "missing_key" in outage["body"] and "statuses: write" in answer["body"]
+
+
+def test_a_pause_holds_though_github_cannot_be_read_at_the_time(reviewed):
+    reviewed.hub.inject(faults.status(500), path="graphql", times=float("inf"))
+    assert reviewed.ask("/codex-review pause").outcome == SKIPPED
+    reviewed.mend()
+    assert reviewed.sync({"more.py": "more()\n"}).outcome == SKIPPED
 
 
 def test_a_waiver_turns_the_status_green_for_one_head_and_earns_nothing_else(world):

@@ -74,6 +74,31 @@ def test_done_changes_nothing_once_the_fix_is_confirmed(reviewed):
     assert (fate(reviewed), reviewed.gate()) == (("fixed", "judge"), 0)
 
 
+def test_a_claim_does_not_undo_a_withdrawal(reviewed):
+    understands(reviewed, "objection", "refuted", "You are right.")
+    reviewed.say("The caller rounds up.")
+    reviewed.say("Fixed, thanks", fail_on="high")
+    assert (fate(reviewed), reviewed.status()) == (("withdrawn", "judge"), "success")
+
+
+def test_pasted_output_goes_to_the_judge_and_declines_nothing(reviewed):
+    understands(reviewed, "objection", "confirmed", "That test does not reach 15:00.")
+    reviewed.say("This is wrong, the output says\nskipped: no tests found")
+    assert (fate(reviewed), reviewed.gate(), len(reviewed.replies)) == ((None, None), 1, 1)
+
+
+def test_a_finding_in_a_file_that_is_excluded_since_shows_no_model_its_code(world):
+    world.open_buggy_pull()
+    world.model.findings.clear()
+    world.model.plant("deploy.py", 8, BUG, body="The comparison `hour > CUTOFF_HOUR` lets 15:00 through.")
+    world.action()
+    understands(world, "question", reply="It is about 15:00.")
+    world.reply_event("Why?")
+    world.sync({"more.py": "more()\n"}, exclude="deploy.py")
+    assert {call.kind for call in world.model.calls} == {"reply", "find"}
+    assert not any("CUTOFF_HOUR" in call.text for call in world.model.calls)
+
+
 def test_thanks_gets_nothing(reviewed):
     understands(reviewed, "other", text="You are welcome!")
     before = summary(reviewed)

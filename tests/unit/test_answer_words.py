@@ -4,7 +4,7 @@ import pytest
 
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.github.values import Post
-from reviewer.pull.answers import answers_in, typed
+from reviewer.pull.answers import answers_in, misses_the_set_words, typed
 
 A, B = "F-0000aaaa", "F-0000bbbb"
 
@@ -37,6 +37,9 @@ def test_ways_to_say_fixed(text):
         "Skipped: by design", "skipped:by design ", "**Skipped:** by design", "**Skipped**: by design",
         "Skipped - by design", "Skipped — by design", "Skipped, by design", "Skipped. by design",
         "Skipped\uff1aby design", "Skipped:\r\n\r\nby design", f"Skipped `{A}`: by design", f"_Skipped {A}_: by design",
+        "Good catch\nSkipped: by design", "Thanks for the review\n\nSkipped: by design",
+        "We talked about it.\nSkipped: by design", "> it may be empty\nSkipped: by design",
+        f"Here is my answer:\nSkipped {A}: by design",
     ],
 )  # fmt: skip
 def test_ways_to_say_skipped(text):
@@ -52,6 +55,8 @@ def test_ways_to_say_skipped(text):
         "Skipped: 0, Time elapsed: 0.1 s", "~~~\nSkipped: by design\n~~~", "````\n```\nFixed\n```\n````",
         "- ```\n  Fixed\n  ```", "Output:\n\n    Skipped: no database", "<pre>\nFixed\n</pre>",
         "Skipped:\n```\ncode\n```", "Reopen", "Reopened tickets pile up",
+        "This is wrong, the output says\nskipped: no tests found", "It prints:\r\nSkipped: no database",
+        "I think these are\nskipped because the runner lacks docker. Is that a problem?",
     ],
 )  # fmt: skip
 def test_what_is_no_answer(text):
@@ -83,3 +88,15 @@ def test_a_comment_answers_by_id(text, expected):
 def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
     skip = Decision(Kind.DECLINED, Role.WRITER, reason, "dev")
     assert [answer.decision for answer in answers_in(Post(2, typed(skip), "", "2", "dev", False), A)] == [skip]
+
+
+@pytest.mark.parametrize(
+    ("text", "misses"),
+    [
+        (f"Skipped {A}", True), (f"Skipped {A} intended behaviour", True), (f"- Skipped: {A} is intended", True),
+        (f"Thanks.\nskip `{A}`: rare", True), (f"Skipped {A}: rare", False), (f"Is {A} real?", False),
+        (f"> Skip {A}\n\nWhy?", False), (f"```\nSkip {A}\n```", False),
+    ],
+)  # fmt: skip
+def test_a_near_miss_is_told_from_an_answer_and_from_talk(text, misses):
+    assert misses_the_set_words(Post(2, text, "", "2", "dev", is_mine=False)) == misses
