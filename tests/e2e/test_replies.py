@@ -92,7 +92,7 @@ def test_a_finding_in_a_file_that_is_excluded_since_shows_no_model_its_code(worl
     world.model.findings.clear()
     world.model.plant("deploy.py", 8, BUG, body="The comparison `hour > CUTOFF_HOUR` lets 15:00 through.")
     world.action()
-    understands(world, "question", reply="It is about 15:00.")
+    understands(world, "question", text="It is about 15:00.")
     world.reply_event("Why?")
     world.sync({"more.py": "more()\n"}, exclude="deploy.py")
     assert {call.kind for call in world.model.calls} == {"reply", "find"}
