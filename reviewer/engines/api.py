@@ -6,9 +6,8 @@ import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from threading import Lock
-from typing import NamedTuple
 
 from reviewer.core.errors import ReviewError
 from reviewer.core.usage import Usage
@@ -17,84 +16,14 @@ from reviewer.engines.connection import BrokeOff, Connection, Endpoint
 from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
 from reviewer.engines.cuts import UNCHECKED, Count, CutCheck, Probes
 from reviewer.engines.failures import ServerError
-from reviewer.engines.protocol import BYTES_PER_TOKEN, Gate, Grant, Request
+from reviewer.engines.protocol import Gate, Grant, Request
 from reviewer.engines.terms import Option, Terms
+from reviewer.engines.turns import Call, Tokens, Turn
 from reviewer.trace import Trace
 
 _USUAL_BYTES_PER_TOKEN = 4
 _PROBE_OUTPUT_TOKENS = 16  # the least that OpenAI takes
 _EMPTY_REQUEST = Request("Answer briefly.", "Nothing to review.", schema={})
-
-
-class ToolCall(NamedTuple):
-    id: str
-    name: str
-    arguments: str
-
-
-class Tokens(NamedTuple):
-    """As the server counted them; 0 where it did not."""
-
-    input: int = 0
-    cached: int = 0
-    cache_written: int = 0
-    output: int = 0
-
-    @classmethod
-    def reported(cls, usage: Json | None, input_name: str, output_name: str) -> "Tokens":
-        usage = usage or {}
-        details = usage.get(f"{input_name}_details") or {}
-        return cls(
-            input=int(usage.get(input_name) or 0),
-            cached=int(details.get("cached_tokens") or 0),
-            cache_written=int(details.get("cache_write_tokens") or 0),
-            output=int(usage.get(output_name) or 0),
-        )
-
-
-@dataclass(frozen=True)
-class Turn:
-    tokens: Tokens
-    text: str = ""
-    calls: Sequence[ToolCall] = ()
-    items: list[Json] = field(default_factory=list)  # to send back with the calls' results
-    flaw: ReviewError | None = None  # why this turn, though it is paid for, is of no use
-
-
-class Call(NamedTuple):
-    """All that one HTTP request is made from."""
-
-    conversation: Conversation
-    terms: Terms
-    may_use_tools: bool
-
-    @property
-    def input_tokens(self) -> int:
-        return int(self.conversation.size / BYTES_PER_TOKEN)
-
-    @property
-    def output_limit(self) -> int:
-        return self.terms.output_limit(self.input_tokens)
-
-    @property
-    def has_tools(self) -> bool:
-        return bool(self.conversation.request.tree) and self.terms.allows(Option.TOOLS)
-
-    @property
-    def tool_choice(self) -> str:
-        return "auto" if self.may_use_tools else "none"
-
-    def messages(self, text_type: str) -> list[Json]:
-        """The text that the run's other requests begin with too ends in a cache breakpoint."""
-        request = self.conversation.request
-        shared, own = request.input[: request.shared_length], request.input[request.shared_length :]
-        content: str | list[Json] = request.input
-        if shared and own and self.terms.allows(Option.CACHE_BREAKPOINT):
-            content = [
-                {"type": text_type, "text": shared, "prompt_cache_breakpoint": {"mode": "explicit"}},
-                {"type": text_type, "text": own},
-            ]
-        return [{"role": "user", "content": content}, *self.conversation.items]
 
 
 class ApiEngine(ABC):

@@ -7,7 +7,7 @@ from typing import Any
 
 from reviewer.core.errors import ReviewError
 from reviewer.engines import tools
-from reviewer.engines.api import ApiEngine, Call, Tokens, ToolCall, Turn, safety_identifier
+from reviewer.engines.api import ApiEngine, safety_identifier
 from reviewer.engines.connection import BrokeOff
 from reviewer.engines.conversation import Json
 from reviewer.engines.cuts import CutCheck
@@ -15,6 +15,7 @@ from reviewer.engines.failures import failure
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import AnswerCutOff, ModelRefused, with_form_in_words
 from reviewer.engines.terms import Option
+from reviewer.engines.turns import Call, Tokens, ToolCall, Turn
 
 _SAID_WHOLE = ("role", "id", "type", "name")  # some servers repeat these in every piece
 
