@@ -14,9 +14,10 @@ from reviewer.core.usage import Usage
 from reviewer.engines import prices, tools
 from reviewer.engines.connection import BrokeOff, Connection, Endpoint
 from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
-from reviewer.engines.cuts import UNCHECKED, Count, CutCheck, Probes
+from reviewer.engines.cuts import Count, CutCheck, Probes, Prompt
 from reviewer.engines.failures import ServerError
-from reviewer.engines.protocol import Gate, Grant, Request
+from reviewer.engines.origin import is_openais_address, is_openais_model
+from reviewer.engines.protocol import Gate, Grant, Request, Unchecked
 from reviewer.engines.terms import Option, Terms
 from reviewer.engines.turns import Call, Tokens, Turn
 from reviewer.trace import Trace
@@ -29,15 +30,16 @@ _EMPTY_REQUEST = Request("Answer briefly.", "Nothing to review.", schema={})
 class ApiEngine(ABC):
     name: str
     parallel = 8
-    _cuts: CutCheck
     _seller: str  # whose price list applies
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str, endpoint: Endpoint) -> None:
         self.model, self._effort = model, effort
         self.payer = "your API key" if key else ""
         self._url = base_url or prices.OPENAI_URL
+        self._is_openai = is_openais_address(self._url)
         self._connection = Connection(self._url, key, model, endpoint)
         self._terms = Terms()
+        self._cuts = CutCheck()
         self._lock = Lock()
         # The action makes its engines while git fetches, so what is loaded here keeps no request waiting.
         self._connection.rehearse(self._body(Call(Conversation(_EMPTY_REQUEST), self._terms, may_use_tools=False)))
@@ -45,10 +47,7 @@ class ApiEngine(ABC):
 
     @property
     def notes(self) -> Sequence[str]:
-        notes = self._terms.notes(self.model)
-        if self._cuts.was_unable:
-            notes.append(UNCHECKED.format(model=self.model))
-        return notes
+        return self._terms.notes(self.model)
 
     def ask(self, request: Request, gate: Gate) -> str:
         conversation = Conversation(request)
@@ -56,8 +55,7 @@ class ApiEngine(ABC):
             try:
                 turn, grant = gate(conversation.size, functools.partial(self._take_turn, conversation))
                 if not turn.calls:
-                    count = Count(turn.tokens.input, conversation.text_size)
-                    self._cuts.require_whole(count, self._probes(conversation, grant.may_use_tools, gate))
+                    self._require_whole(conversation, turn, grant, gate)
                     return turn.text
                 conversation = self._look_up(conversation, turn, grant.trace)
             except ReviewError as error:
@@ -84,7 +82,9 @@ class ApiEngine(ABC):
         elif is_looking and not grant.may_use_tools:
             grant.note(TIGHT_BUDGET)
         grant = replace(grant, may_use_tools=is_looking and grant.may_use_tools)
-        turn = self._negotiate(conversation, grant)
+        turn, accepted = self._negotiate(Call(conversation, self._terms, grant.may_use_tools), grant)
+        with self._lock:
+            self._terms = self._terms.with_lessons_of(accepted)
         if turn.flaw:
             raise turn.flaw
         if turn.calls and not grant.may_use_tools:
@@ -102,22 +102,17 @@ class ApiEngine(ABC):
             size += result_size
         return replace(conversation, look_ups=(*conversation.look_ups, LookUps(items, size)))
 
-    def _negotiate(self, conversation: Conversation, grant: Grant, is_probe: bool = False) -> Turn:
-        """Sends until the server takes the request. Only then is what was given up remembered."""
-        call = Call(conversation, replace(self._terms, room=grant.max_output_tokens), grant.may_use_tools)
+    def _negotiate(self, call: Call, grant: Grant) -> tuple[Turn, Terms]:
+        """Sends until the server takes the request. Also returns the terms on which it did."""
+        call = call._replace(terms=replace(call.terms, room=grant.max_output_tokens))
         while True:
             try:
-                turn = self._send(call, grant)
-                break
+                return self._send(call, grant), call.terms
             except ServerError as error:
                 if not (milder := self._conceding(call, error)):
                     raise
                 grant.trace(f"asking again with less. {error.cause}")
                 call = milder
-        if not is_probe:  # what is refused in a probe says nothing about a review's requests
-            with self._lock:
-                self._terms = self._terms.with_lessons_of(call.terms)
-        return turn
 
     def _conceding(self, call: Call, error: ServerError) -> Call | None:
         for terms in call.terms.concessions(error, call.input_tokens):
@@ -144,17 +139,24 @@ class ApiEngine(ABC):
             grant.record(self._usage(estimate))
         raise turn.flaw
 
-    def _probes(self, conversation: Conversation, may_use_tools: bool, gate: Gate) -> Probes:
+    def _require_whole(self, conversation: Conversation, turn: Turn, grant: Grant, gate: Gate) -> None:
+        terms = self._terms
+        if not turn.tokens.input:  # some servers count only when they do not stream
+            terms = terms.without(Option.STREAM)
+        probes = self._probes(Call(conversation, terms, grant.may_use_tools), gate)
+        may_cut = not (self._is_openai or is_openais_model(turn.model))
+        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, may_cut)
+        if prompt is Prompt.CUT:
+            raise ReviewError("too_large", "The server cut the request to fit the model's window.")
+        if prompt is Prompt.UNCHECKED:
+            raise Unchecked(turn.text)
+
+    def _probes(self, call: Call, gate: Gate) -> Probes:
         """They keep the request's tools and its beginning, so that the server's cache spares most of the work."""
-        request = conversation.request
+        conversation, request = call.conversation, call.conversation.request
 
         def count(probe: Conversation) -> int:
-            def send(grant: Grant) -> int:
-                grant.trace("checking that the server does not cut the request")
-                brief = replace(grant, max_output_tokens=_PROBE_OUTPUT_TOKENS, may_use_tools=may_use_tools)
-                return self._negotiate(probe, brief, is_probe=True).tokens.input
-
-            return gate(probe.size, send)
+            return gate(probe.size, functools.partial(self._count, call._replace(conversation=probe)))
 
         def with_padding(padding: str) -> int:
             # It goes in the first message, which a server may have dropped whole to make room for look-ups.
@@ -164,6 +166,17 @@ class ApiEngine(ABC):
             return count(Conversation(replace(_EMPTY_REQUEST, schema=request.schema)))
 
         return Probes(with_padding, with_no_input)
+
+    def _count(self, probe: Call, grant: Grant) -> int:
+        """What is refused here says nothing about a review's requests, so it is not remembered."""
+        grant.trace("checking that the server does not cut the request")
+        try:
+            turn, _ = self._negotiate(probe, replace(grant, max_output_tokens=_PROBE_OUTPUT_TOKENS))
+        except ServerError as error:
+            if error.kind not in ("bad_config", "bad_output"):
+                raise
+            turn, _ = self._negotiate(probe, grant)  # some servers pass on a whole answer or none
+        return turn.tokens.input
 
     def _usage(self, tokens: Tokens) -> Usage:
         cost = None

@@ -10,9 +10,8 @@ from reviewer.engines import tools
 from reviewer.engines.api import ApiEngine, safety_identifier
 from reviewer.engines.connection import BrokeOff
 from reviewer.engines.conversation import Json
-from reviewer.engines.cuts import CutCheck
 from reviewer.engines.failures import failure
-from reviewer.engines.prices import OPENAI_URL
+from reviewer.engines.origin import is_openais_model
 from reviewer.engines.protocol import AnswerCutOff, ModelRefused, with_form_in_words
 from reviewer.engines.terms import Option
 from reviewer.engines.turns import Call, Tokens, ToolCall, Turn
@@ -25,12 +24,9 @@ class Chat(ApiEngine):
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
         super().__init__(model, effort, key, base_url, lambda sdk: sdk.chat.completions.with_streaming_response.create)
-        self._cuts = CutCheck(is_wary=not self._is_openai)
         self._seller = self._url
-
-    @property
-    def _is_openai(self) -> bool:
-        return self._url.rstrip("/") == OPENAI_URL
+        if not is_openais_model(model):  # Ollama makes two messages of the text, and may drop the first unnoticed
+            self._terms = self._terms.without(Option.CACHE_BREAKPOINT)
 
     def _body(self, call: Call) -> Json:
         # Some servers ignore a schema, and others enforce it without showing it to the model.
@@ -62,9 +58,10 @@ class Chat(ApiEngine):
         return body
 
     def _read(self, events: Iterator[Json]) -> Turn:
-        pieces, usage, ending = [], None, ""
+        pieces, usage, ending, model = [], None, "", ""
         for chunk in events:
             usage = chunk.get("usage") or usage
+            model = chunk.get("model") or model
             choice = (chunk.get("choices") or [{}])[0]
             if error := chunk.get("error") or choice.get("error"):
                 return Turn(Tokens(), flaw=failure(self.model, 200, error))
@@ -79,7 +76,7 @@ class Chat(ApiEngine):
         for call in message.get("tool_calls", ()):
             calls.append(ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"]))
         tokens = Tokens.reported(usage, "prompt_tokens", "completion_tokens")
-        return Turn(tokens, message["content"] or "", calls, [message], _flaw(message, ending))
+        return Turn(tokens, message["content"] or "", calls, [message], _flaw(message, ending), str(model))
 
     def _tool_result(self, call_id: str, result: str) -> Json:
         return {"role": "tool", "tool_call_id": call_id, "content": result}

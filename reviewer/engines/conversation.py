@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from reviewer.core.errors import ReviewError
+from reviewer.engines.failures import ServerError
 from reviewer.engines.protocol import Request
 
 Json = dict[str, Any]
@@ -12,6 +13,7 @@ Json = dict[str, Any]
 TIGHT_BUDGET = "`token_budget` was tight, so the model could not look up all the code that it may have needed."
 _FULL_WINDOW = "The model's look-ups outgrew what the server takes in one request, so it answered without some of them."
 _NOT_TAKEN_BACK = "The server refused a request with the model's look-ups, so it was asked again without them."
+_FAULTY = "The server kept dropping the model's answers as faulty, so it was asked again without look-ups."
 _ENDLESS = "The model would not stop calling tools, so it was asked again without look-ups."
 
 
@@ -55,6 +57,8 @@ class Conversation:
         afresh = replace(self.request, tree=None)
         if isinstance(error, KeepsCalling) and self.request.tree:
             return Conversation(afresh, shortfall=_ENDLESS)
+        if isinstance(error, ServerError) and error.kind == "bad_output" and self.request.tree:
+            return Conversation(afresh, shortfall=_FAULTY)
         if error.kind == "bad_config" and self.look_ups:
             return Conversation(afresh, shortfall=_NOT_TAKEN_BACK)
         shortfall = {"too_large": _FULL_WINDOW, "over_budget": TIGHT_BUDGET}.get(error.kind)

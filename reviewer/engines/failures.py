@@ -59,7 +59,7 @@ _MEANINGS = (
         "no_quota",
         "The account is out of quota",
     ),
-    _Meaning(r"(tool_use|json_validate|output_parse)_failed", "unavailable", "The provider dropped a faulty answer"),
+    _Meaning(r"(tool_use|json_validate|output_parse)_failed", "bad_output", "The provider dropped a faulty answer"),
     _Meaning(
         r"request too large.*per min",
         "too_large",
@@ -119,6 +119,8 @@ def failure(model: str, status: int, body: object, headers: Mapping[str, str] | 
     else:
         cause = f"The provider refused the request (`{code}`): {quotable(message)}"
         result = ServerError("bad_config", cause, advice="Check `model`, `effort`, `engine` and `base_url`.")
+    if result.kind == "bad_output":  # the next answer may be sound
+        result.may_pass = True
     result.words = f"{message} {error.get('param') or ''} {code}".lower()
     result.retry_after = _wait(said, headers or {}, error.get("headers"))
     return result

@@ -62,6 +62,15 @@ class ModelRefused(ReviewError):
         super().__init__("refused", "The model refused to review this content.")
 
 
+class Unchecked(ReviewError):
+    """There is an answer, but nothing shows that the model saw the whole request."""
+
+    def __init__(self, answer: str) -> None:
+        cause = "The server gives no usable count of tokens, so it may have cut the request unnoticed."
+        super().__init__("bad_output", cause, advice="Use a server or gateway that reports `usage` with its answers.")
+        self.answer = answer
+
+
 class Gate(Protocol):
     """Every call to a model passes here, for the budget, the time limit and retries. `size` is the input in bytes."""
 

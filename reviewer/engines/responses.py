@@ -8,8 +8,8 @@ from reviewer.engines import tools
 from reviewer.engines.api import ApiEngine, safety_identifier
 from reviewer.engines.connection import BrokeOff
 from reviewer.engines.conversation import Json
-from reviewer.engines.cuts import CutCheck
 from reviewer.engines.failures import failure
+from reviewer.engines.origin import is_openais_model
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import AnswerCutOff, ModelRefused, with_form_in_words
 from reviewer.engines.terms import Option
@@ -23,7 +23,6 @@ class Responses(ApiEngine):
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
         super().__init__(model, effort, key, base_url, lambda sdk: sdk.responses.with_streaming_response.create)
-        self._cuts = CutCheck(is_wary=False)  # this API promises to refuse what does not fit
         self._seller = OPENAI_URL  # a gateway for this API resells OpenAI's models
 
     def _body(self, call: Call) -> Json:
@@ -38,7 +37,8 @@ class Responses(ApiEngine):
         if allows(Option.SCHEMA):
             form = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
             body["text"] = {"format": form}
-        else:
+        # Other models' servers ignore a schema, or enforce it without showing it to the model.
+        if not (allows(Option.SCHEMA) and (self._is_openai or is_openais_model(self.model))):
             body["instructions"] = with_form_in_words(request).instructions
         if allows(Option.EFFORT):
             body["reasoning"] = {"effort": self._effort or "high"}
@@ -79,7 +79,7 @@ class Responses(ApiEngine):
                 messages.append(item)
         parts = _final_parts(messages)
         text = "".join(part.get("text") or "" for part in parts)
-        return Turn(tokens, text, calls, items, self._flaw(response, parts))
+        return Turn(tokens, text, calls, items, self._flaw(response, parts), str(response.get("model")))
 
     def _flaw(self, response: Json, parts: list[Json]) -> ReviewError | None:
         if response.get("status") == "failed":

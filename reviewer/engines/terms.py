@@ -54,6 +54,9 @@ class Terms:
     def allows(self, option: Option) -> bool:
         return option not in self.given_up
 
+    def without(self, option: Option) -> "Terms":
+        return replace(self, given_up=self.given_up | {option})
+
     def output_limit(self, input_tokens: int) -> int:
         return min(self.room, self.most_output, max(self.most_a_minute - input_tokens, _least_room(input_tokens)))
 
@@ -76,7 +79,7 @@ class Terms:
         elif error.kind == "bad_config" or _UNSUPPORTED.search(error.words):
             yield from self._lower_output_limit(error.words, input_tokens)
             for option in _named_in(error.words):
-                yield replace(self, given_up=self.given_up | {option})
+                yield self.without(option)
 
     def _less_room(self, words: str, input_tokens: int) -> Iterator["Terms"]:
         """Many windows, and every limit by the minute, count the room for the answer as well."""

@@ -43,6 +43,7 @@ class Turn:
     calls: Sequence[ToolCall] = ()
     items: list[Json] = field(default_factory=list)  # to send back with the calls' results
     flaw: ReviewError | None = None  # why this turn, though it is paid for, is of no use
+    model: str = ""  # as the server names it: some answer with the one that is loaded, whichever was asked for
 
 
 class Call(NamedTuple):

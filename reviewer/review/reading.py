@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reviewer.core.change import FileChange
 from reviewer.core.errors import ReviewError
-from reviewer.engines.protocol import AnswerCutOff, Engine, Gate, ask
+from reviewer.engines.protocol import AnswerCutOff, Engine, Gate, Unchecked, ask, parse_answer
 from reviewer.review.budget import Budget, OutOfTokens
 from reviewer.review.context import CONTEXT_BYTES
 from reviewer.review.findings import Found
@@ -94,6 +94,8 @@ class Reader:
             self.budget.check(self.briefing.estimate(part))
             request = self.briefing.find(part, context_bytes, with_tools)
             return Reading(answers=(ask(self.engine, request, Found, gate),))
+        except Unchecked as error:  # what the model found is kept, but the part does not count as read
+            return Reading(answers=(parse_answer(error.answer, Found),)) + Reading.failed(part, error)
         except ReviewError as error:
             if not less_may_fit(error):
                 raise

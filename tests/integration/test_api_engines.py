@@ -173,9 +173,8 @@ def test_the_advice_fits_the_cause(ask, reply, shown):
 
 def test_an_answer_may_come_only_in_the_streams_items(ask):
     item = {"type": "response.output_item.done", "item": message(ANSWER)}
-    assert (
-        ask(chunks(item, {"type": "response.completed", "response": {"status": "completed", "output": []}})) == ANSWER
-    )
+    response = {"status": "completed", "model": "gpt-6.2-sol", "output": []}
+    assert ask(chunks(item, {"type": "response.completed", "response": response})) == ANSWER
 
 
 def test_the_final_answer_counts_else_the_last_message(ask):
@@ -247,7 +246,7 @@ def test_the_request_stores_nothing_and_a_tool_turn_sends_every_item_back(world)
         ("gpt-6.2-sol", 100_000, 60_000, 0, 0.08 + 0.006 + 0.1),
         ("gpt-6.2-sol", 100_000, 0, 100_000, 0.25 + 0.1),
         ("gpt-6.2-sol", 300_000, 0, 0, 1.2 + 0.15),
-        ("house-model", 100_000, 0, 0, None),
+        ("house-model", 1800, 0, 0, None),
     ],
 )
 def test_cost(world, model, tokens, cached, written, dollars):

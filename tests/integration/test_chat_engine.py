@@ -3,11 +3,12 @@
 import pytest
 
 from reviewer import retry
-from tests.support.reading import added, diff, look_up, review
-from tests.support.standins import Reply, error, module
+from tests.support.reading import diff, look_up, review
+from tests.support.standins import Reply
 from tests.support.standins.wire import chunks
 
 ANSWER = '{"summary": "Fine.", "findings": []}'
+USAGE = {"usage": {"prompt_tokens": 1800, "completion_tokens": 20}}
 PARTS = [{"type": "thinking"}, {"type": "text", "text": ANSWER}]
 
 
@@ -55,8 +56,8 @@ def test_calls_without_an_index_go_back_with_their_unknown_fields(world):
 @pytest.mark.parametrize(
     ("reply", "status"),
     [
-        (Reply(200, {"choices": [{"message": {"content": ANSWER}}]}), "reviewed"),
-        (chunks({"choices": []}, delta("stop", content=PARTS)), "reviewed"),
+        (Reply(200, {"choices": [{"message": {"content": ANSWER}}]} | USAGE), "reviewed"),
+        (chunks({"choices": []}, delta("stop", content=PARTS) | USAGE), "reviewed"),
         (chunks(delta(content=ANSWER)), "failed"),
         (chunks(delta(content=ANSWER), delta("error")), "failed"),
         (chunks(delta(content=ANSWER), {"error": {"message": "Upstream failed."}}), "failed"),
@@ -68,74 +69,3 @@ def test_only_an_answer_that_came_to_its_end_counts(world, reply, status):
     world.open_buggy_pull()
     world.model.script = lambda call: reply
     assert review(world, engine="chat").status == status
-
-
-def counting(world, count):
-    """Has the server count the prompt as `count(tokens)`. The list returned will hold those that it kept whole."""
-    whole = []
-
-    def script(call):
-        tokens = len(call.text) // 4
-        if count(tokens) == tokens and not is_probe(call):
-            whole.append(call.text)
-        return {"usage": {"input_tokens": count(tokens), "output_tokens": 20}}
-
-    world.model.script = script
-    return whole
-
-
-def is_probe(call):
-    return call.sent.get("max_tokens") == 16
-
-
-@pytest.mark.parametrize("window", [4096, 7000, 15_500])
-@pytest.mark.parametrize("kept", [1, 0.5], ids=["to its window", "to half of it"])
-def test_every_line_is_read_through_a_window_that_cuts_silently(world, window, kept):
-    world.open_pull({}, {"big.py": module("big", 1100)})
-    whole = counting(world, lambda tokens: tokens if tokens <= window else int(window * kept))
-    assert review(world, engine="chat").status == "reviewed"
-    assert len(added("\n".join(whole))) == 1100
-
-
-def test_a_window_too_small_for_any_request_reads_nothing(world):
-    world.open_buggy_pull()
-    counting(world, lambda tokens: min(tokens, 700))
-    result = review(world, engine="chat")
-    assert (result.status, result.error.kind, result.new) == ("failed", "too_large", ())
-
-
-def test_a_gross_cut_is_noticed_behind_the_responses_api_too(world):
-    world.open_pull({}, {"big.py": module("big", 1100)})
-    whole = counting(world, lambda tokens: tokens if tokens <= 8192 else 4098)
-    assert review(world).status == "reviewed"
-    assert len(added("\n".join(whole))) == 1100
-
-
-def test_a_round_count_is_no_cut_and_one_probe_serves_the_run(world):
-    world.open_buggy_pull(after={"m.py": module("m", 150)})
-    counting(world, lambda tokens: 4096 + tokens - len(world.model.calls[0].text) // 4)
-    result = review(world, engine="chat")
-    assert (result.status, result.notes) == ("reviewed", ())
-    assert [is_probe(call) for call in world.model.calls] == [False, True, False]
-
-
-@pytest.mark.parametrize("count", [0, 4096])
-def test_a_server_whose_counts_mean_nothing_cannot_be_checked_and_the_review_says_so(world, count):
-    world.open_buggy_pull()
-    counting(world, lambda tokens: count)
-    result = review(world, engine="chat")
-    assert result.status == "reviewed" and "could not be checked" in " ".join(result.notes)
-
-
-def test_every_line_is_read_through_a_window_that_refuses(world):
-    world.open_pull({}, {"big.py": module("big", 2000)})
-    seen = []
-
-    def script(call):
-        if len(call.text) // 4 + call.sent["max_tokens"] > 8192:
-            return error(400, None, "This model's maximum context length is 8192 tokens.")
-        return seen.append(call.text)
-
-    world.model.script = script
-    assert review(world, engine="chat").status == "reviewed"
-    assert len(added("\n".join(seen))) == 2000

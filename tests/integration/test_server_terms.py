@@ -35,7 +35,7 @@ def is_found(result):
         ("chat", "tools", 500, "tools param requires --jinja flag", "look-ups"),
         ("chat", "tools", 400, "Function calling with a response mime type is unsupported", "look-ups"),
         ("chat", "reasoning_effort", 400, "This model does not support thinking", "`effort`"),
-        ("chat", "stream_options", 400, "Unrecognized request argument supplied: stream_options", "not be checked"),
+        ("chat", "stream_options", 400, "Unrecognized request argument supplied: stream_options", None),
         ("chat", "max_tokens", 400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.", None),
     ],
 )
@@ -155,6 +155,22 @@ def test_a_model_that_will_not_stop_calling_tools_is_asked_afresh_without_them(w
     assert not any(call.asked for call in world.model.calls if not call.tools)
 
 
+def test_a_model_whose_tool_calls_the_server_keeps_dropping_is_asked_afresh_without_them(world, monkeypatch):
+    monkeypatch.setattr("reviewer.retry.FIRST_WAIT_SECONDS", 0.001)
+    world.open_buggy_pull()
+    dropped = error(400, "tool_use_failed", "Failed to call a function.")
+    world.model.script = lambda call: dropped if call.tools else None
+    result = review(world, engine="chat")
+    assert is_found(result) and "without look-ups" in result.notes[0]
+
+
+def test_another_model_behind_the_responses_api_is_told_the_form_at_once(world):
+    world.open_buggy_pull()
+    world.model.script = lambda call: None if "JSON Schema" in call.text else {"output": [message("Looks fine.")]}
+    assert is_found(review(world, model="qwen3"))
+    assert all("JSON Schema" in call.text for call in world.model.calls)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_half_a_surrogate_pair_does_not_break_a_tool_loop(world, engine):
     world.open_buggy_pull()
@@ -221,28 +237,6 @@ def test_an_output_limit_that_the_server_can_never_take_is_lowered(world, status
     world.open_buggy_pull()
     world.model.script = lambda call: error(status, None, words) if output_limit(call) > 26_000 else None
     assert is_found(review(world, engine="chat")) and output_limit(world.model.calls[-1]) > 10_000
-
-
-def test_what_a_probe_is_refused_teaches_nothing(world):
-    world.open_buggy_pull(after={"m.py": module("m", 150)})
-    refusal = error(400, None, "`max_tokens` must be greater than `thinking.budget_tokens`.")
-    world.model.script = lambda call: refusal if "reasoning_effort" in call.sent and output_limit(call) < 99 else None
-    assert is_found(review(world, engine="chat", effort="high"))
-    assert all(call.sent["reasoning_effort"] for call in world.model.calls if output_limit(call) > 99)
-
-
-@pytest.mark.parametrize(("engine", "window"), [("chat", 8192), ("openai", 1026)])
-def test_a_prompt_that_may_have_been_cut_is_not_read_when_that_cannot_be_checked(world, monkeypatch, engine, window):
-    monkeypatch.setattr("reviewer.retry.FIRST_WAIT_SECONDS", 0.001)
-    world.open_pull({}, {"big.py": module("big", 620)})
-
-    def script(call):
-        if output_limit(call) == 16:
-            return error(503, None, "Busy.")
-        return {"usage": {"input_tokens": min(len(call.text) * 10 // 33, window), "output_tokens": 20}}
-
-    world.model.script = script
-    assert review(world, engine=engine).status == "failed"
 
 
 def test_a_stream_that_ends_in_an_error_event_is_charged(world, monkeypatch):
