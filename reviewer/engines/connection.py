@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import ssl
+import urllib.request
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -45,7 +46,7 @@ class Connection:
             api_key=key or "none",
             base_url=address._replace(query="", fragment="").geturl(),
             default_query=dict(parse_qsl(address.query, keep_blank_values=True)),
-            http_client=_http_client(),
+            http_client=_http_client(url),
             max_retries=0,  # it would retry a spent quota too
         )
 
@@ -105,16 +106,30 @@ def _lost(error: Exception) -> ReviewError:
     return BrokeOff("The connection to the provider broke off.")
 
 
-def _http_client() -> httpx2.Client:
+def _http_client(url: str) -> httpx2.Client:
     name_socks_version()
     try:
-        return openai.DefaultHttpxClient(verify=_tls_context(authorities()))
+        context = _tls_context(authorities())
+        # The SDK refuses any proxy in the environment that it cannot use, even one that is not for this server.
+        with contextlib.suppress(ValueError, httpx2.InvalidURL):
+            return openai.DefaultHttpxClient(verify=context)
+        return openai.DefaultHttpxClient(verify=context, trust_env=False, proxy=_proxy_for(url))
     except ssl.SSLError:
         raise ReviewError("bad_config", "The file in `SSL_CERT_FILE` holds a damaged certificate.") from None
     except (ValueError, httpx2.InvalidURL):  # its message may hold the proxy's password
         cause = "`HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` or `NO_PROXY` is not valid."
-        advice = "A proxy's address starts with `http://`, `https://`, `socks5://` or `socks5h://`."
+        advice = "Use an `http://`, `https://`, `socks5://` or `socks5h://` proxy, or name the server in `NO_PROXY`."
         raise ReviewError("bad_config", cause, advice=advice) from None
+
+
+def _proxy_for(url: str) -> str | None:
+    address, proxies = urlsplit(url), urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address.netloc):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    return proxy
 
 
 @functools.cache  # reading the authorities takes longer than all else in making a client

@@ -67,6 +67,17 @@ def test_a_socks_proxy_carries_the_model_and_github(world, scheme):
     assert set(ports) == {world.model.server.server_port, world.hub.server.server_port}
 
 
+def test_a_proxy_that_the_sdk_cannot_use_matters_only_where_it_applies(world):
+    world.open_buggy_pull()
+    with socks_proxy() as (proxy, ports):
+        unusable = {"ALL_PROXY": proxy.replace("socks5://", "socks4://me:hunter22@")}
+        assert world.cli("diff", "--full", env=unusable | {"NO_PROXY": "example.com, 127.0.0.1"}).code == 0
+        refused = world.cli("diff", "--full", env=unusable)
+        assert (refused.code, ports) == (3, []) and "NO_PROXY" in refused.log and "hunter22" not in refused.log
+        assert world.cli("diff", "--full", env=unusable | {"HTTP_PROXY": proxy}).code == 0
+    assert set(ports) == {world.model.server.server_port}
+
+
 def test_requests_name_who_caused_them_only_by_a_digest(world):
     world.open_buggy_pull()
     action_with(world, {"GITHUB_ACTOR": "octocat"})
