@@ -1,5 +1,7 @@
 """What a model server's error means, what the user does about it, and how long to wait."""
 
+import contextlib
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ _WORDS_CHARACTERS = 2000
 _WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|[smh])")
 _UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
+_CROWDING = re.compile(r"context size has been exceeded|in-flight requests")
 _REGIONAL_HOST = re.compile(r"\b[a-z]{2,8}\.api\.openai\.com\b")
 
 
@@ -53,22 +56,24 @@ _MEANINGS = (
         "The API key lacks a permission",
         "Give the key the permission to call models, in the provider's settings.",
     ),
-    _Meaning(r"^401|invalid_api_key|api key not valid", "invalid_key", "The provider rejected the API key"),
+    _Meaning(r"model_access_denied", "bad_model", "The API key may not use the model `{model}`"),
     _Meaning(
-        r"^402|insufficient_quota|credit.balance|billing_(not_active|hard_limit)|(usage|spend)_limit_exceeded",
+        r"^402|insufficient_quota|credit.balance|billing_(not_active|hard_limit)|(usage|spend)_limit_exceeded"
+        r"|budget_exceeded",
         "no_quota",
         "The account is out of quota",
     ),
+    _Meaning(r"^401|invalid_api_key|pass a valid api key", "invalid_key", "The provider rejected the API key"),
     _Meaning(r"(tool_use|json_validate|output_parse)_failed", "bad_output", "The provider dropped a faulty answer"),
     _Meaning(
-        r"request too large.*per min",
+        r"request too large.*per min|token rate limit.*after 86400 seconds",  # Azure names a day and means never
         "too_large",
         "The request is larger than the account's limit of tokens a minute",
         "Raise the account's rate limit, or add the files named to `exclude`.",
     ),
     _Meaning(
         r"^413|request too large|^(?!429).*(context.(length|window|size|limit)(?!`)|prompt is too long"
-        r"|too many tokens|inputs. tokens \+"
+        r"|too many tokens|>= n_ctx|inputs. tokens \+"
         r"|string_above_max_length|maximum (input|prompt|model length)|input.{0,30}(too (long|large)|exceeds))",
         "too_large",
         "The request is too large for the model",
@@ -101,12 +106,13 @@ class ServerError(ReviewError):
     """A server's own error. Its `words` are for matching and never for showing: they hold keys and account ids."""
 
     words = ""
+    may_be_crowding = False  # what ran out, a window or a credit, is shared by the requests in flight
 
 
 def failure(model: str, status: int, body: object, headers: Mapping[str, str] | None = None) -> ServerError:
     error = _innermost(body)
-    if status == 200 and isinstance(error.get("code"), int):  # inside a stream, a gateway's code is the status
-        status = error["code"]
+    if status == 200 and re.fullmatch(r"[45]\d\d", str(error.get("code"))):  # a gateway's status, inside a stream
+        status = int(error["code"])
     message = " ".join(str(error.get("message") or error.get("detail") or "").split())[:_WORDS_CHARACTERS]
     said = f"{status} {error.get('type')} {error.get('code')} {message}".lower()
     code = quotable(str(error.get("code") or f"HTTP {status}"))[:60]
@@ -121,13 +127,15 @@ def failure(model: str, status: int, body: object, headers: Mapping[str, str] | 
         result = ServerError("bad_config", cause, advice="Check `model`, `effort`, `engine` and `base_url`.")
     if result.kind == "bad_output":  # the next answer may be sound
         result.may_pass = True
-    result.words = f"{message} {error.get('param') or ''} {code}".lower()
+    words = f"{message} {error.get('param') or ''} {code}".lower()
+    result.words = re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", words)  # it may end in `-thinking`
+    result.may_be_crowding = bool(_CROWDING.search(words))
     result.retry_after = _wait(said, headers or {}, error.get("headers"))
     return result
 
 
 def _innermost(body: object) -> dict[str, Any]:
-    """Servers wrap their error in a list, under `error` or under `detail`."""
+    """Servers wrap their error in a list, under `error` or under `detail`, and a router relays one in `metadata`."""
     if isinstance(body, list) and body and isinstance(body[0], dict) and "error" in body[0]:
         return _innermost(body[0])
     if not isinstance(body, dict):
@@ -135,6 +143,10 @@ def _innermost(body: object) -> dict[str, Any]:
     for name in ("error", "detail"):
         if isinstance(body.get(name), dict):
             return _innermost(body[name])
+    if isinstance(body.get("metadata"), dict) and (relayed := body["metadata"].get("raw")):
+        with contextlib.suppress(ValueError, TypeError):
+            relayed = json.loads(relayed)
+        return body | {name: value for name, value in _innermost(relayed).items() if value}
     if not (body.get("message") or body.get("detail")):
         return body | {"message": body.get("error")}
     return body

@@ -13,7 +13,7 @@ _SHORTEST_ANSWER_TOKENS = 1000
 
 _UNSUPPORTED = re.compile(r"not support|unsupported|cannot use|requires --|that support|verified to stream")
 _OUTPUT_LIMIT = r"max_(\w+_)?tokens|max.?output.?tokens|(completion|output) tokens"
-_TOO_HIGH = re.compile(r"too (large|high|big)|at most|maximum|exceed|less than|greater than|range|between|[<>]")
+_TOO_HIGH = re.compile(r"too (large|high|big)|at most|maximum|exceed|less than|greater than|range|between|fewer|[<>]")
 _INPUT_ALONE = re.compile(r"input exceeds|prompt is too long")
 _WINDOW = re.compile(r"(?:limit|context (?:length|size|window)|must be <)(?: is| of)?\W{1,3}(\d{3,9})\b")
 
@@ -73,11 +73,15 @@ class Terms:
 
     def concessions(self, error: ServerError, input_tokens: int) -> Iterator["Terms"]:
         """The terms that might mend this error, the likeliest first."""
+        if error.may_be_crowding:
+            return
         # Azure says no more than this of a request that its limit by the minute can never take.
         if error.kind == "too_large" or "token rate limit" in error.words:
             yield from self._less_room(error.words, input_tokens)
+        elif error.kind == "no_quota":  # the credit may cover the answer, though not the limit that was asked for
+            yield from self._lower_output_limit(error.words, input_tokens, least=_SHORT_ANSWER_TOKENS)
         elif error.kind == "bad_config" or _UNSUPPORTED.search(error.words):
-            yield from self._lower_output_limit(error.words, input_tokens)
+            yield from self._lower_output_limit(error.words, input_tokens, least=_SHORTEST_ANSWER_TOKENS)
             for option in _named_in(error.words):
                 yield self.without(option)
 
@@ -100,13 +104,13 @@ class Terms:
         if room < asked:
             yield replace(terms, room=room)
 
-    def _lower_output_limit(self, words: str, input_tokens: int) -> Iterator["Terms"]:
+    def _lower_output_limit(self, words: str, input_tokens: int, least: int) -> Iterator["Terms"]:
         if not (re.search(_OUTPUT_LIMIT, words) and _TOO_HIGH.search(words)):
             return
         asked = self.output_limit(input_tokens)
         numbers = map(int, re.findall(r"(?<![\w-])\d{4,9}\b", words.replace(",", "")))
         most = max((number for number in numbers if number < asked), default=asked // 2)
-        if most >= _SHORTEST_ANSWER_TOKENS:
+        if most >= least:
             yield replace(self, most_output=most)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from reviewer.core.errors import ReviewError, classified
 from reviewer.core.usage import Usage
+from reviewer.engines.failures import ServerError
 from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Gate, Grant
 from reviewer.process import in_background
 from reviewer.retry import Deadline, out_of_time, retry
@@ -56,6 +57,7 @@ class Budget:
         self._notes: list[str] = []
         self._bytes = self._counted = 0  # what was sent, and the provider's count of it
         self._resume_at = self._answered_at = 0.0
+        self._goes_one_by_one = False
         self._lines = itertools.count()
         self._unfinished: set[_Job] = set()
         self._waiting: set[_Job] = set()
@@ -119,12 +121,16 @@ class Budget:
 
     def _send(self, job: _Job, size: int, send: Callable[[Grant], T]) -> T:
         def attempt() -> T:
+            is_alone = self._goes_one_by_one
             with self._grant(job, size) as grant:
                 try:
                     return send(grant)
-                except ReviewError:
+                except ReviewError as error:
                     if not self._deadline.left:
                         raise out_of_time() from None
+                    if isinstance(error, ServerError) and error.may_be_crowding and not is_alone:
+                        self._goes_one_by_one = True
+                        raise ReviewError("unavailable", "The server is crowded.", retry_after=0) from None
                     raise
 
         return retry(attempt, self._deadline, self._pause, self._others_got_through)
@@ -205,7 +211,7 @@ class Budget:
     def _may_go(self, job: _Job, size: int) -> bool:
         if not self._deadline.left:
             raise out_of_time()
-        if time.monotonic() < self._resume_at:
+        if time.monotonic() < self._resume_at or (self._goes_one_by_one and self._in_flight):
             return False
         if any(other.line == job.line and other.place < job.place for other in self._waiting):
             return False

@@ -87,6 +87,11 @@ def stream(*frames):
         (429, None, "billing_not_active", "", "no_quota"),
         (400, None, None, "API key not valid. Please pass a valid API key.", "invalid_key"),
         (400, None, None, "The input token count (9000) exceeds the maximum number of tokens", "too_large"),
+        (400, None, None, "Please pass a valid API key", "invalid_key"),
+        (400, "budget_exceeded", "400", "Budget has been exceeded!", "no_quota"),
+        (429, "budget_exceeded", "429", "Budget has been exceeded!", "no_quota"),
+        (401, "key_model_access_denied", "401", "key not allowed to access model.", "bad_model"),
+        (400, None, None, "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)", "too_large"),
         (400, None, "unsupported_value", "'max' is not supported with this model", "bad_config"),
     ],
 )
@@ -117,6 +122,7 @@ def test_each_refusal_has_its_class_and_repeats_no_key_or_account(ask, engine, s
         (stream('data: {"type": "error", "code": "rate_limit_exceeded", "message": "Slow."}'), "rate_limited"),
         (stream('data: {"type": "error", "error": {"type": "insufficient_quota"}}'), "no_quota"),
         (stream('data: {"error": {"code": 429, "message": "Busy."}}'), "rate_limited"),
+        (stream('data: {"error": {"code": "429", "message": "Busy."}}'), "rate_limited"),
         (stream("data: 42", "data: null"), "unavailable"),
         (stream('data: {"type": "response.completed"}'), "unavailable"),
         (Reply(200, b"<html>Sign in</html>", {"Content-Type": "text/html"}), "unavailable"),
@@ -162,6 +168,7 @@ def test_the_wait_is_the_one_that_the_provider_names(ask, scripted, seconds):
         (Reply(400, {"detail": "The team's key is paused."}), "The team's key is paused."),
         (Reply(404, {"detail": {"error": "Model house not found"}}), "Set `model`"),
         (Reply(422, {"detail": [{"loc": ["body", "user"], "msg": "Field required"}]}), "Field required"),
+        (Reply(400, {"error": {"message": "Provider returned error", "metadata": {"raw": "No images."}}}), "No images"),
         (Reply(400, {"error": "No model is loaded."}), "No model is loaded."),
     ],
 )
