@@ -79,7 +79,10 @@ class Responses(ApiEngine):
                 messages.append(item)
         parts = _final_parts(messages)
         text = "".join(part.get("text") or "" for part in parts)
-        return Turn(tokens, text, calls, items, self._flaw(response, parts), str(response.get("model")))
+        model = self.model
+        if tokens.input:  # every local server counts, so one that does not is a gateway to the model asked for
+            model = str(response.get("model"))
+        return Turn(tokens, text, calls, items, self._flaw(response, parts), model)
 
     def _flaw(self, response: Json, parts: list[Json]) -> ReviewError | None:
         if response.get("status") == "failed":

@@ -180,7 +180,7 @@ def test_the_advice_fits_the_cause(ask, reply, shown):
 
 def test_an_answer_may_come_only_in_the_streams_items(ask):
     item = {"type": "response.output_item.done", "item": message(ANSWER)}
-    response = {"status": "completed", "model": "gpt-6.2-sol", "output": []}
+    response = {"status": "completed", "model": "alias", "output": []}
     assert ask(chunks(item, {"type": "response.completed", "response": response})) == ANSWER
 
 

@@ -121,6 +121,14 @@ def test_a_server_whose_counts_mean_nothing_has_its_findings_posted_and_earns_no
     assert "`usage`" in world.posted
 
 
+@pytest.mark.parametrize(("model", "status"), [("gpt-6.2-sol", "reviewed"), ("qwen3", "incomplete")])
+def test_a_gateway_that_only_streams_and_never_counts_is_trusted_only_with_openais_models(world, model, status):
+    world.open_buggy_pull()
+    refusal = error(400, None, "Stream must be set to true")
+    world.model.script = lambda call: {"model": "alias", "usage": None} if call.sent["stream"] else refusal
+    assert review(world, model=model).status == status
+
+
 @pytest.mark.parametrize("window", [4096, 10**6])
 def test_a_server_that_counts_only_when_it_does_not_stream_is_checked_that_way(world, window):
     world.open_pull({}, {"big.py": module("big", 400)})
