@@ -94,7 +94,8 @@ class Engine(Protocol):
 class Answer(BaseModel):
     """The base of every shape that a model is asked for."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, json_schema_extra={"additionalProperties": False})
+    # No `defer_build`: pydantic can fail when several threads ask for the schema of a shape that is not yet built.
+    model_config = ConfigDict(frozen=True, json_schema_extra={"additionalProperties": False})
 
     @model_validator(mode="before")
     @classmethod

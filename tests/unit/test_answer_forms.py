@@ -5,6 +5,9 @@ import json
 import pytest
 
 from reviewer.engines.protocol import Answer, MalformedAnswer, parse_answer
+from reviewer.review.docket import Judged
+from reviewer.review.findings import Found
+from reviewer.review.reply import Understood
 
 
 class Item(Answer):
@@ -43,3 +46,13 @@ def test_the_answer_is_found_and_a_left_out_nullable_field_is_null(text):
 def test_a_draft_or_a_fragment_is_no_answer(text):
     with pytest.raises(MalformedAnswer):
         parse_answer(text, Items)
+
+
+@pytest.mark.parametrize("shape", [Found, Judged, Understood])
+def test_no_shape_is_left_for_the_threads_to_build(shape):
+    """They would race, and the loser's part would stay unread."""
+
+    class Fresh(shape):
+        pass
+
+    assert isinstance(Fresh.__pydantic_core_schema__, dict)
