@@ -1,7 +1,10 @@
 """The finder's answers become findings: placed, named, and each said once."""
 
+import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
+
+from pydantic import field_validator
 
 from reviewer.core.finding import Anchor, Category, Finding
 from reviewer.core.identity import finding_id, title_words
@@ -25,6 +28,20 @@ class Reported(Answer):
     severity: Severity
     category: Category
     suggestion: str | None
+
+    # Where a server does not enforce the schema, one loose word must not cost the whole answer.
+    @field_validator("severity", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: object) -> str:
+        return str(given).strip().lower()
+
+    @field_validator("category", mode="before")
+    @classmethod
+    def _any_other_is_a_bug(cls, given: object) -> str:
+        category = "_".join(re.findall("[a-z]+", str(given).lower()))
+        if category in get_args(Category):
+            return category
+        return "bug"
 
 
 class Found(Answer):

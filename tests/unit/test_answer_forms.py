@@ -56,3 +56,10 @@ def test_no_shape_is_left_for_the_threads_to_build(shape):
         pass
 
     assert isinstance(Fresh.__pydantic_core_schema__, dict)
+
+
+@pytest.mark.parametrize(("given", "taken"), [("Edge case", "edge_case"), ("SECURITY", "security"), ("speed", "bug")])
+def test_a_loose_severity_or_category_loses_no_finding(given, taken):
+    finding = {"path": "a.py", "title": "Slow", "body": "It is.", "severity": "High", "category": given}
+    (reported,) = parse_answer(json.dumps({"summary": "", "findings": [finding]}), Found).findings
+    assert (reported.severity, reported.category) == ("high", taken)
