@@ -144,12 +144,14 @@ class ApiEngine(ABC):
         if not turn.tokens.input:  # some servers count only when they do not stream
             terms = terms.without(Option.STREAM)
         probes = self._probes(Call(conversation, terms, grant.may_use_tools), gate)
-        may_cut = not (self._is_openai or is_openais_model(turn.model))
-        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, may_cut)
+        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, self._may_cut(turn))
         if prompt is Prompt.CUT:
             raise ReviewError("too_large", "The server cut the request to fit the model's window.")
         if prompt is Prompt.UNCHECKED:
             raise Unchecked(turn.text)
+
+    def _may_cut(self, turn: Turn) -> bool:
+        return not (self._is_openai or is_openais_model(turn.model))
 
     def _probes(self, call: Call, gate: Gate) -> Probes:
         """They keep the request's tools and its beginning, so that the server's cache spares most of the work."""

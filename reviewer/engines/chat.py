@@ -78,6 +78,12 @@ class Chat(ApiEngine):
         tokens = Tokens.reported(usage, "prompt_tokens", "completion_tokens")
         return Turn(tokens, message["content"] or "", calls, [message], _flaw(message, ending), str(model))
 
+    def _may_cut(self, turn: Turn) -> bool:
+        """Many of these servers repeat whatever model is asked for, so the name counts only where nothing else can."""
+        if turn.tokens.input:
+            return not self._is_openai
+        return super()._may_cut(turn)
+
     def _tool_result(self, call_id: str, result: str) -> Json:
         return {"role": "tool", "tool_call_id": call_id, "content": result}
 

@@ -56,6 +56,13 @@ def test_the_model_that_answers_decides_on_the_check_not_the_one_asked_for(world
     assert len(added("\n".join(whole))) == 1100
 
 
+def test_a_chat_server_that_repeats_the_default_models_name_is_checked_all_the_same(world):
+    world.open_pull({}, {"big.py": module("big", 1100)})
+    whole = counting(world, lambda tokens: min(tokens, 15_500))
+    assert review(world, engine="chat").status == "reviewed"
+    assert len(added("\n".join(whole))) == 1100
+
+
 @pytest.mark.parametrize("model", ["gpt-6.2-sol", "openai/gpt-5.3-codex", "gpt-6.3-astra-2026-09-01"])
 def test_a_gateway_for_openais_models_is_not_probed(world, model):
     world.open_buggy_pull(after={"big.py": module("big", 500)})
