@@ -11,7 +11,7 @@ from reviewer.core.review import Review
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
 from reviewer.github.pulls import PullApi
-from reviewer.handoff.maintainers import is_maintainer, waiting_threads
+from reviewer.handoff.maintainers import is_maintainer, unsettled_remark
 from reviewer.pull.answers import typed
 from reviewer.pull.snapshot import Observer, Snapshot
 from reviewer.retry import Deadline
@@ -54,10 +54,10 @@ def _never_came(now: Snapshot, error: ReviewError) -> Review:
 
 def resolve_confirmed_fixes(api: PullApi, now: Snapshot) -> list[str]:
     """The action's own token may not resolve a thread. Returns a note for each that this one could not either."""
-    waiting, notes = waiting_threads(api.repo, now), []
+    notes = []
     for id_, thread in now.memory.threads.items():
         is_confirmed = now.memory.records[id_].kind is Kind.FIXED
-        if is_confirmed and thread.can_resolve and not thread.resolved_by and thread not in waiting:
+        if is_confirmed and thread.can_resolve and not thread.resolved_by and not unsettled_remark(api.repo, now, id_):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -74,9 +74,7 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     if thread:
         body = typed(decision)
     for last in now.memory.answers.get(id_, ())[-1:]:
-        # A claim that names no commit is a new one, once the last has failed.
-        is_overruled = now.memory.records[id_].kind is Kind.REOPENED and not decision.commit
-        if last.post.is_mine and last.post.body.strip() == body and not is_overruled:
+        if last.post.is_mine and last.post.body.strip() == body and not _is_news_again(api, now, id_, decision):
             return last.post.url
     if thread:
         if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
@@ -88,3 +86,10 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
         raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
     return posted.url
+
+
+def _is_news_again(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> bool:
+    """The same words are a new answer after a claim has failed, or from a person after a maintainer's remark."""
+    if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:
+        return True
+    return decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_) is not None

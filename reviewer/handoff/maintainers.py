@@ -1,21 +1,28 @@
 """What the people with write access have said. Nobody else's words reach the writer."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 
-from reviewer.core.decision import Kind, Role
+from reviewer.core.decision import Kind
 from reviewer.core.finding import Record
 from reviewer.core.phrasing import clip, fitting
 from reviewer.github import shipping
 from reviewer.github.client import Forbidden, NotFound
 from reviewer.github.pulls import Repo
 from reviewer.github.values import Post, Thread
-from reviewer.pull.answers import SIGNATURE, answers_in
+from reviewer.pull.answers import SIGNATURE
 from reviewer.pull.markers import has_marker
 from reviewer.pull.snapshot import Snapshot
 
 _REMARK_CHARACTERS = 8_000
 _ALL_REMARKS_CHARACTERS = 30_000
+# A closed list, since the model that reads replies puts "thanks" and "do not merge this" in one class.
+_COURTESY = re.compile(
+    r"""(?: (?: thanks | thank[ ]you | thx | ok | okay | done | lgtm | looks[ ]good | great | perfect
+              | (?:good|nice)[ ]catch | nice | :\+1: | [👍🙏🎉✅] ) [\s.,!\ufe0f\U0001f3fb-\U0001f3ff]* )+""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def is_maintainer(repo: Repo, login: str) -> bool:
@@ -34,55 +41,60 @@ def said_under_issue(repo: Repo, number: int) -> list[str]:
 
 
 def said_about(repo: Repo, now: Snapshot, record: Record) -> list[str]:
-    """In the finding's thread. One without a thread is answered in the pull request's comments."""
-    if thread := now.memory.threads.get(record.id):
-        return _remarks(repo, thread.posts[1:])
-    return _remarks(repo, [answer.post for answer in now.memory.answers.get(record.id, ())])
+    return _remarks(repo, _posts_about(now, record.id))
 
 
-def waiting_threads(repo: Repo, now: Snapshot) -> list[Thread]:
-    """The unresolved threads in which a maintainer may be waiting for something."""
-    findings = {thread.id: now.memory.records[id_] for id_, thread in now.memory.threads.items()}
+def unresolved_threads(repo: Repo, now: Snapshot) -> list[Thread]:
+    """Those with a maintainer in them that are about no finding. They have no set words, so resolving ends them."""
     waiting = []
     for thread in now.pull.threads:
-        if thread.resolved_by:
+        if thread.resolved_by or thread in now.memory.threads.values():
             continue
-        if thread.id in findings:
-            is_waiting = _has_the_last_word(repo, thread, findings[thread.id])
-        else:
-            is_waiting = any(_is_a_maintainers(repo, post) for post in thread.posts)
-        if is_waiting:
+        if any(_is_a_maintainers(repo, post) for post in thread.posts):
             waiting.append(thread)
     return waiting
 
 
-def _has_the_last_word(repo: Repo, thread: Thread, record: Record) -> bool:
-    """Whether the last thing that a maintainer said about a finding settled nothing.
+def unsettled_remark(repo: Repo, now: Snapshot, id_: str) -> Post | None:
+    """The last thing that a maintainer said about this finding, unless it led to a decision.
 
-    The writer's answer does not change that, nor a confirmed fix: neither shows that what was asked for was done.
+    Only a maintainer's later word ends it. The writer's answer, the reviewer's reply and a confirmed fix do not show
+    that what was asked for was done. Nor does a resolved thread: GitHub does not say whether that came first.
     """
-    decision, posts = record.decision, list(thread.posts[1:])
-    if decision and decision.kind in (Kind.WITHDRAWN, Kind.DECLINED) and decision.role is not Role.WRITER:
-        posts = _after_the_settling(posts, record)
-    for post in reversed(posts):
-        if _is_a_maintainers(repo, post):
-            return all(answer.decision.kind is Kind.REOPENED for answer in answers_in(post, record.id))
-    return False
+    for post in reversed(_posts_about(now, id_)):
+        if not _is_a_maintainers(repo, post):
+            continue
+        if _settles(post, now, id_):
+            return None
+        if not _COURTESY.fullmatch(_own_words(post)):
+            return post
+    return None
 
 
-def _after_the_settling(posts: list[Post], record: Record) -> list[Post]:
-    """What follows the reviewer's last post, or the last typed answer. Nothing if the thread shows neither."""
-    later: list[Post] = []
-    for post in reversed(posts):
-        if has_marker(post.body) or any(answers_in(post, record.id)):
-            return later
-        later.insert(0, post)
-    return []
+def _settles(post: Post, now: Snapshot, id_: str) -> bool:
+    """By its set words, or by the decision that a model took from it."""
+    typed = [answer.decision.kind for answer in now.memory.answers.get(id_, ()) if answer.post == post]
+    if typed:
+        return typed[-1] is not Kind.REOPENED
+    return any(held.stored.after == post.moment for held in now.memory.held.get(id_, ()))
+
+
+def _posts_about(now: Snapshot, id_: str) -> list[Post]:
+    """The replies in a finding's thread and the answers that name it, oldest first."""
+    posts = {answer.post for answer in now.memory.answers.get(id_, ())}
+    if thread := now.memory.threads.get(id_):
+        posts.update(thread.posts[1:])
+    return sorted(posts, key=lambda post: post.moment)
+
+
+def _own_words(post: Post) -> str:
+    """Without what it quotes."""
+    return re.sub(r"(?m)^ *>.*", "", post.body).strip()
 
 
 def _is_a_maintainers(repo: Repo, post: Post) -> bool:
     """The reviewer and the writer can post under a maintainer's login too."""
-    if has_marker(post.body) or post.body.rstrip().endswith(SIGNATURE):
+    if has_marker(post.body) or _own_words(post).endswith(SIGNATURE):
         return False
     return is_maintainer(repo, post.author)
 

@@ -157,7 +157,7 @@ class Ship:
         report.notes += resolve_confirmed_fixes(api, now)
         report.unfinished = stops.unfinished(api.repo, now)
         reasons = [
-            *stops.of_people(api.repo, now),
+            *stops.of_people(api, now),
             *stops.of_files(api, now, self._writer.settings, self._review_workflows),
         ]
         if undecided := self._undecided(now):
@@ -190,7 +190,7 @@ class Ship:
         merge_base = api.repo.compare(base, head).merge_base
         if (now.pull.head, now.review.status, now.review.merge_base) != (head, "reviewed", merge_base):
             raise _not_merged(["the pull request changed after its review"])
-        if reasons := [*stops.of_github(ready), *self._undecided(now), *stops.of_people(api.repo, now)]:
+        if reasons := [*stops.of_github(ready), *self._undecided(now), *stops.of_people(api, now)]:
             raise _not_merged(reasons)
         try:
             shipping.merge(api, head, base)

@@ -13,7 +13,7 @@ from reviewer.core.severity import Severity, at_least
 from reviewer.git.rules import is_rules_file
 from reviewer.github.pulls import PullApi, Repo
 from reviewer.github.readiness import Readiness
-from reviewer.handoff.maintainers import is_maintainer, waiting_threads
+from reviewer.handoff.maintainers import is_maintainer, unresolved_threads, unsettled_remark
 from reviewer.handoff.messages import UNFINISHED, still_unfinished
 from reviewer.handoff.report import some_of
 from reviewer.pull.snapshot import Observer, Snapshot
@@ -46,12 +46,21 @@ def unfinished(repo: Repo, now: Snapshot) -> list[str]:
     return still_unfinished(posts)
 
 
-def of_people(repo: Repo, now: Snapshot) -> list[str]:
-    reasons = []
+def of_people(api: PullApi, now: Snapshot) -> list[str]:
+    repo, reasons = api.repo, []
     if unfinished(repo, now):
         reasons.append("the pull request lists work that the writer did not finish")
-    for thread in waiting_threads(repo, now):
+    for thread in unresolved_threads(repo, now):
         reasons.append(f"a maintainer's thread is unresolved ({thread.posts[0].url})")
+    for record in now.review.records:
+        if remark := unsettled_remark(repo, now, record.id):
+            answer = "--skipped REASON"
+            if record.state == "fixed":
+                answer = "--fixed"
+            reasons.append(
+                f"a maintainer's last word on {record.id} settled nothing ({remark.url}): "
+                f"once it is dealt with, run `codex-review reply {api.number} {record.id} {answer}`"
+            )
     return reasons
 
 

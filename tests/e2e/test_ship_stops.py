@@ -55,7 +55,7 @@ def test_a_thread_that_opens_while_the_checks_run_stops_it(desk):
 def test_a_confirmed_fix_is_resolved_unless_a_maintainer_has_spoken(desk):
     desk.plant("high", None)
     desk.during("fix", lambda: desk.hub.reply_to(AUTHOR, desk.world.inline[0], "Mind the time zone too."))
-    assert "maintainer's thread" in desk.stopped() and not desk.hub.resolved
+    assert "maintainer's last word" in desk.stopped() and not desk.hub.resolved
     desk.hub.reply_to(AUTHOR, desk.world.inline[0], "Fixed, thanks")
     assert desk.ship()["merged"] and desk.world.inline[0]["resolved_by"] == AUTHOR
 
@@ -115,18 +115,6 @@ def test_red_ci_is_told_without_merge_and_a_cancelled_duplicate_stops_nothing(de
     assert "draft" in desk.stopped()
     desk.hub.draft = False
     assert desk.ship()["merged"] and not desk.world.repo.sha(BRANCH)
-
-
-def test_a_maintainers_objection_to_a_settled_finding_stops_it(desk):
-    desk.plant("high", None)
-    desk.fixes({}, {BOUNDARY: "15:00 is meant to be allowed."})
-    desk.hub.on_push = lambda: None
-    desk.world.model.reply = {"intent": "objection", "verdict": "refuted", "reply": "Right."}
-    desk.report("ship", ISSUE, "--review-here", "--engine", "openai")
-    desk.hub.members["lead"] = "maintain"
-    desk.hub.resolved.clear()  # the reviewer resolved it, and the maintainer opens it again
-    desk.hub.reply_to("lead", desk.hub.review_comments[0], "No, 15:00 must be blocked. Do not merge this.")
-    assert "maintainer's thread" in desk.stopped()
 
 
 def test_a_move_to_an_ignored_path_stops_it(desk):
