@@ -182,7 +182,7 @@ def _author(session: Session, writer: Writer, repo: Repo) -> Author:
     remote = "origin"
     if remotes and remote not in remotes:
         remote = remotes[0]
-    return Author(writer, remote, session.args.reviewer, session.args.allow_workflows)
+    return Author(writer, remote, session.args.reviewer, session.args.allow_workflows, session.args.signoff)
 
 
 def _reported(session: Session, work: Callable[[Report], None]) -> int:

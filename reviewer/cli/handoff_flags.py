@@ -54,7 +54,7 @@ def _fix(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-push", action="store_true", help="commit, but neither push nor answer")
     parser.add_argument("--exclude", action="append", metavar="PATTERNS", help="keep these files from the writer")
     add_setting(parser, "timeout_minutes", "MINUTES", "the limit for each writer's turn, check and hook")
-    _allow_workflows(parser)
+    _committing(parser)
     _writer(parser)
 
 
@@ -64,7 +64,7 @@ def _ship(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", default="", metavar="BRANCH", help="start from and merge into this branch")
     parser.add_argument("--review-here", action="store_true", help="review on this machine, and post the review")
     parser.add_argument("--trust-issue", action="store_true", help="confirm beforehand an outsider's issue")
-    _allow_workflows(parser)
+    _committing(parser)
     add_reviewer_login(parser)
     _writer(parser)
     add_review_flags(parser)
@@ -79,9 +79,10 @@ def _loop(parser: argparse.ArgumentParser) -> None:
     add_review_flags(parser)
 
 
-def _allow_workflows(parser: argparse.ArgumentParser) -> None:
+def _committing(parser: argparse.ArgumentParser) -> None:
     summary = "push changes to the workflows, .github/actions and the policy"
     parser.add_argument("--allow-workflows", action="store_true", help=summary)
+    parser.add_argument("--signoff", action="store_true", help="add your Signed-off-by line to the writer's commits")
 
 
 def _writer(parser: argparse.ArgumentParser) -> None:

@@ -76,6 +76,9 @@ class Checkout:
     def recent_subjects(self) -> str:
         return decode(self.git.attempt("log", "-15", "--no-merges", "--no-show-signature", "--format=%s").stdout)
 
+    def has_recent_sign_offs(self) -> bool:
+        return b"\nSigned-off-by: " in self.git.attempt("log", "-15", "--no-show-signature", "--format=%B").stdout
+
     def first_subject(self, since: str) -> str:
         """Of the commits after `since`."""
         listing = ("log", "--reverse", "--first-parent", "--no-show-signature", "--format=%s", f"{since}..HEAD")
@@ -129,9 +132,9 @@ class Checkout:
             output += "\n[stopped at the time limit]"
         return Ran(done.code, output)
 
-    def commit(self, index: Path, message: str) -> Ran:
+    def commit(self, index: Path, message: str, options: Sequence[str]) -> Ran:
         """Commits what `index` holds. The code is 1 if a hook refuses."""
-        command = ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-"]
+        command = ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-", *options]
         ran = self._attempt(command, self._env | {"GIT_INDEX_FILE": str(index)}, message, self._seconds)
         if ran.code not in (0, 1):
             raise _failure("commit", ran)

@@ -151,7 +151,7 @@ class Draft:
             return f"Both the writer and you, or a check, changed {some_of(clashes)}."
         return ""
 
-    def commit(self, message: str) -> Ran:
+    def commit(self, message: str, options: Sequence[str]) -> Ran:
         """Commits the writer's files and what the hooks make of them. The result's code is 1 if a hook refuses."""
         parent = self._checkout.head
         if self._checkout.repository.commit("MERGE_HEAD"):
@@ -159,7 +159,7 @@ class Draft:
         for _ in range(_FORMATTING_ROUNDS):
             others, before = self.others(), self.edits.pending
             with self._store.index(parent, before) as index:
-                ran = self._checkout.commit(index, message)
+                ran = self._checkout.commit(index, message, options)
                 staged = self._store.staged_in(index, parent)
             formatted = before | self._on_disk(before.keys() - others)
             if not ran.code:
@@ -168,7 +168,7 @@ class Draft:
             generated = self._on_disk(staged - others - before.keys())  # or the next try would call them the user's
             self.edits.touched |= generated.keys()
             self._set_pending(formatted | generated)
-            if not self.edits.pending:  # the formatting has undone all of it
+            if before and not self.edits.pending:  # the formatting has undone all of it
                 return Ran(0, ran.output)
             if formatted == before:
                 break
@@ -183,6 +183,7 @@ class Draft:
                 checkout.amend_without_hooks(index)
         self._store.stage(states)
         self.edits.touched |= states.keys()
+        self.edits.commit, self.edits.is_refused = checkout.head, False
         self._set_pending({})
 
     def _set_pending(self, states: Mapping[str, str]) -> None:

@@ -71,9 +71,9 @@ class FixPass:
         if author.has_work(progress.head):
             purpose = f"{PURPOSE} {progress.head[:7]}"
             fixed = [f"- {given.id}" for given in progress.outcomes or () if given.outcome == "fixed"]
-            body = "\n".join([purpose, *fixed])
+            reference = "\n".join([purpose, *fixed])
             progress.commit = author.commit(
-                Delivery(self.task, now.pull.branch, progress.head, purpose, body, will_push)
+                Delivery(self.task, now.pull.branch, progress.head, purpose, reference, will_push)
             )
         self.notes.save()
 

@@ -5,12 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from reviewer.core.phrasing import short_line
+from reviewer.core.phrasing import clip, short_line
 from reviewer.report.text import inline, printable, prose, restored
 
 UNFINISHED = "### Not finished by the writer"  # stored user data
 _TICK_THEM = "`codex-review ship --merge` waits until each of these is ticked."
 _SUBJECT_CHARACTERS = 200
+_BODY_CHARACTERS = 4000
 
 # Those that Unicode counts as letters or marks. Its category `Cf` holds the others.
 _BLANKS = re.compile(
@@ -24,6 +25,8 @@ _CLOSING = re.compile(
     r"(?=(?:[\w.-]+/[\w.-]+)?#\d|GH-\d|https?://\S+/(?:issues|pull)/\d)",
     re.IGNORECASE,
 )
+_IN_SOMEBODYS_NAME = re.compile(r"^(?:[^\w\n]*[\w-]+-by *:|.*signed.off.by).*\n?", re.IGNORECASE | re.MULTILINE)
+_TRAILERS = re.compile(r"(?:(?:[\w-]+|BREAKING CHANGE): .+(?:\n|\Z))+")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TICKED = re.compile(r"^(\s*[-*+] )\[[xX]\]")
 
@@ -38,6 +41,22 @@ def inert(text: str) -> str:
 
 def subject_line(proposed: str) -> str:
     return short_line(inert(" ".join(proposed.split())), _SUBJECT_CHARACTERS)
+
+
+def commit_body(proposed: str) -> str:
+    """Without lines such as `Signed-off-by` and `Reviewed-by`: only that person can say so."""
+    return clip(_IN_SOMEBODYS_NAME.sub("", inert(proposed)).strip(), _BODY_CHARACTERS)
+
+
+def commit_message(subject: str, body: str, reference: str) -> str:
+    """`reference` says what the commit is for. Trailers go into the last paragraph, where git looks for them."""
+    paragraphs, trailers = [subject], []
+    for paragraph in [*re.split(r"\n\s*\n", body), reference]:
+        if _TRAILERS.fullmatch(paragraph):
+            trailers.append(paragraph)
+        else:
+            paragraphs.append(paragraph)
+    return "\n\n".join(filter(None, [*paragraphs, "\n".join(trailers)]))
 
 
 def description(summary: str, template: str, filled: str, unfinished: Sequence[str], issue: int) -> str:

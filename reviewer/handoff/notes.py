@@ -16,6 +16,9 @@ class Edits(BaseModel):
     pending: dict[str, str] = {}  # each path that awaits the commit, with its state as `Store` names it
     touched: set[str] = set()  # committed or not
     subject: str = ""
+    body: str = ""
+    commit: str = ""  # the last one that was made of these edits
+    is_refused: bool = False  # by the pre-push hook, so that the next commit replaces it
     unfinished: list[str] = []  # and not yet told on the pull request
     lacks_states: bool = False  # the first release noted only which paths the writer had changed
 

@@ -14,7 +14,7 @@ from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
 from reviewer.handoff.checkout import Checkout
 from reviewer.handoff.copy import Copy
 from reviewer.handoff.draft import Draft
-from reviewer.handoff.messages import subject_line
+from reviewer.handoff.messages import commit_body, subject_line
 from reviewer.handoff.notes import Outcome
 from reviewer.handoff.report import CheckKind, CheckRun, Report, Stop
 from reviewer.report import words
@@ -44,6 +44,7 @@ class Rename(Answer):
 class Written(Answer):
     summary: str
     subject: str
+    body: str
     unfinished: list[str]
     delete: list[str]  # these two are carried out for the writer, since `claude` has no tool for them
     rename: list[Rename]
@@ -80,7 +81,7 @@ class Writer:
         if template:
             blocks.append(data_block("template", template))
         answer = self._turn("implement", task, blocks, Implemented)
-        self.draft.edits.subject = subject_line(answer.subject)
+        self._take_message(answer)
         return answer.model_copy(update={"summary": short_line(answer.summary, _SUMMARY_CHARACTERS)})
 
     def fix(self, task: Task, records: Sequence[Record], remarks: Mapping[str, Sequence[str]]) -> list[Outcome]:
@@ -91,7 +92,7 @@ class Writer:
             blocks.append(data_block("finding", _described(record)))
             blocks += _remark_blocks(remarks.get(record.id, ()))
         answer = self._turn("fix", task, blocks, Answered)
-        self.draft.edits.subject = subject_line(answer.subject)
+        self._take_message(answer)
 
         asked, outcomes = {record.id for record in records}, {}
         for given in answer.answers:
@@ -117,13 +118,20 @@ class Writer:
         self.progress(f"The writer is repairing what a {failed.kind} refused")
         self.before_turn()
         edits = self.draft.edits
-        files, subject = edits.pending, edits.subject
-        blocks = [data_block("check", f"$ {failed.command}\n{failed.output}"), data_block("subject", subject)]
+        before = edits.model_copy()
+        blocks = [
+            data_block("check", f"$ {failed.command}\n{failed.output}"),
+            data_block("subject", edits.subject),
+            data_block("body", edits.body),
+        ]
         answer = self._turn("repair", task, blocks, Written)
-        if failed.kind == "hook":
-            edits.subject = subject_line(answer.subject) or subject
-        has_new_message = bool(edits.pending) and edits.subject != subject
-        return edits.pending != files or has_new_message
+        if failed.kind == "hook" and (edits.pending or edits.is_refused):  # else no commit is left to take it
+            self._take_message(answer)
+        return (edits.pending, edits.subject, edits.body) != (before.pending, before.subject, before.body)
+
+    def _take_message(self, answer: Written) -> None:
+        if subject := subject_line(commit_body(answer.subject)):
+            self.draft.edits.subject, self.draft.edits.body = subject, commit_body(answer.body)
 
     def _first_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
         for command in commands:

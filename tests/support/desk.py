@@ -125,9 +125,8 @@ class Desk:
         self.write(play.edits, self.copy)
         schema = next(json.loads(word.partition("=")[2]) for word in arguments if word.startswith("--json-schema="))
         counts = {"inputTokens": 100, "cacheReadInputTokens": 0, "cacheCreationInputTokens": 0, "outputTokens": 20}
-        answer = (
-            None if isinstance(play.answer, str) else fill(schema, {"subject": "", "description": ""} | play.answer)
-        )
+        unsaid = {"subject": "", "body": "", "description": ""}
+        answer = None if isinstance(play.answer, str) else fill(schema, unsaid | play.answer)
         return Reply(200, {"type": "result", "structured_output": answer, "modelUsage": {"opus": counts}})
 
     def fixes(self, edits, outcomes, **more):

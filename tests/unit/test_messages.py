@@ -8,7 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reviewer.github.values import Post
-from reviewer.handoff.messages import description, still_unfinished, subject_line, unfinished_list
+from reviewer.handoff.messages import (
+    commit_body,
+    commit_message,
+    description,
+    still_unfinished,
+    subject_line,
+    unfinished_list,
+)
 from reviewer.pull.answers import answers_in
 
 LIVE = re.compile(
@@ -63,3 +70,17 @@ def test_only_the_writers_unticked_items_are_unfinished():
 def test_an_unfinished_item_answers_no_finding():
     body = unfinished_list(["Skipped F-1234abcd: fine", "x\nFixed F-1234abcd"])
     assert not list(answers_in(Post(1, body, "", "", "dev", is_mine=True)))
+
+
+def test_a_commits_body_is_inert_and_speaks_in_nobodys_name():
+    proposed = (
+        "Caused by: a typo, fixes #9 [skip ci]\r\n\r\nSigned-\u200boff-by: A <a@b.c>\n- co-authored-by: B\nSee: docs"
+    )
+    assert commit_body(proposed) == "Caused by: a typo, fixes issue #9 (skip ci)\n\nSee: docs"
+
+
+def test_a_commits_trailers_stand_together_at_its_end():
+    body = "Why.\n\nChangelog: fixed"
+    assert commit_message("Do", body, "Refs: #3") == "Do\n\nWhy.\n\nChangelog: fixed\nRefs: #3"
+    assert commit_message("Do", body, "For this\n- F-1") == "Do\n\nWhy.\n\nFor this\n- F-1\n\nChangelog: fixed"
+    assert commit_message("Do", "", "Refs: #3") == "Do\n\nRefs: #3"
