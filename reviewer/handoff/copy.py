@@ -5,7 +5,8 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from reviewer.core.paths import looks_secret
 from reviewer.core.secret_files import mask_values, secrecy_in
 from reviewer.core.text import decode_file
 from reviewer.git.command import MAX_BLOB_BYTES
-from reviewer.handoff.store import is_file
+from reviewer.handoff.store import FoundFile, files_among, is_file
 
 _OPENING = MASK.removesuffix("]").encode()
 _PLACEHOLDER = re.compile(re.escape(_OPENING) + rb" [0-9a-f]{8}\]")
@@ -35,28 +36,29 @@ def may_change(folder: Path, path: str) -> bool:
     return not looks_secret(path) or secrecy_in(path, decode_file(_content(folder, path))) is None
 
 
-def within_reach(root: Path, paths: Iterable[str], excluded: Excluded) -> Iterator[str]:
-    """The paths whose files the writer may see. A link that leads out of the checkout is not among them."""
-    for path in paths:
-        file = root / path
-        if path in excluded or not may_change(root, path) or not is_file(root, path):
+def within_reach(root: Path, paths: Iterable[str], excluded: Excluded) -> Iterator[FoundFile]:
+    """The files that the writer may see. A link that leads out of the checkout is not among them."""
+    for file in files_among(root, paths):
+        if file.path in excluded or not may_change(root, file.path):
             continue
-        if file.is_symlink():
-            target = Path(os.path.normpath(Path(path).parent / file.readlink()))
+        if file.is_link:
+            target = Path(os.path.normpath(Path(file.path).parent / file.place.readlink()))
             if not target.is_absolute() and ".." not in target.parts:
-                yield path
-        elif file.stat().st_size < MAX_BLOB_BYTES:
-            yield path
+                yield file
+        elif file.size < MAX_BLOB_BYTES:
+            yield file
 
 
 class Copy:
-    def __init__(self, folder: Path, root: Path, paths: Iterable[str]) -> None:
+    def __init__(self, folder: Path, root: Path, files: Sequence[FoundFile]) -> None:
         """Fills the empty `folder` with these files of the checkout at `root`."""
         self.folder, self._root = folder, root
         self._hidden: dict[bytes, _Hidden] = {}  # by placeholder
-        for path in paths:
-            self._put(path)
-        self._at_first = self._digests()
+        self._at_first: dict[str, str] = {}  # each file's digest
+        for parent in {file.path.rpartition("/")[0] for file in files}:
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        for file in files:
+            self._put(file)
         self.paths = frozenset(self._at_first)  # before the writer's turn
 
     def edited(self) -> set[str]:
@@ -121,14 +123,15 @@ class Copy:
                 spoiled.append(path)
         return spoiled
 
-    def _put(self, path: str) -> None:
-        source, target = self._root / path, self.folder / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_symlink():
-            target.symlink_to(source.readlink())
-        elif (content := self._masked(path, source.read_bytes())) is not None:
+    def _put(self, file: FoundFile) -> None:
+        target = self.folder / file.path
+        if file.is_link:
+            target.symlink_to(file.place.readlink())
+            self._at_first[file.path] = _digest(file)
+        elif (content := self._masked(file.path, file.place.read_bytes())) is not None:
             target.write_bytes(content)
-            shutil.copymode(source, target)
+            target.chmod(stat.S_IMODE(file.mode))
+            self._at_first[file.path] = _digest_of_content(file.mode, content)
 
     def _masked(self, path: str, content: bytes) -> bytes | None:
         """None if it holds a secret that could not be put back byte for byte."""
@@ -166,18 +169,23 @@ class Copy:
         return named
 
     def _digests(self) -> dict[str, str]:
-        digests = {}
+        paths = []
         for folder, folders, files in os.walk(self.folder):
-            for name in (*folders, *files):
-                file = Path(folder, name)
-                path = str(file.relative_to(self.folder))
-                if file.is_symlink():
-                    digests[path] = f"link {file.readlink()}"
-                elif file.is_file():
-                    with file.open("rb") as content:
-                        digest = hashlib.file_digest(content, "sha256").hexdigest()
-                    digests[path] = f"{os.access(file, os.X_OK)} {digest}"
-        return digests
+            inside = os.path.relpath(folder, self.folder)
+            paths += [f"{inside}/{name}".removeprefix("./") for name in (*folders, *files)]
+        return {file.path: _digest(file) for file in files_among(self.folder, paths)}
+
+
+def _digest(file: FoundFile) -> str:
+    if file.is_link:
+        return f"link {file.place.readlink()}"
+    if file.size > 2 * MAX_BLOB_BYTES:  # too large to be one that was copied, and perhaps to be read at once
+        return "large"
+    return _digest_of_content(file.mode, file.place.read_bytes())
+
+
+def _digest_of_content(mode: int, content: bytes) -> str:
+    return f"{mode & stat.S_IXUSR} {hashlib.sha256(content).hexdigest()}"
 
 
 def _content(folder: Path, path: str) -> bytes:

@@ -81,7 +81,8 @@ class Draft:
         root, head = self._checkout.root, self._checkout.head
         uncommitted = self._checkout.uncommitted()
         deleted = {path for path in uncommitted if may_change(root, path) and not os.path.lexists(root / path)}
-        states = self._on_disk({*within_reach(root, uncommitted, self._excluded), *deleted})
+        present = {file.path for file in within_reach(root, uncommitted, self._excluded)}
+        states = self._on_disk(present | deleted)
         if states.items() - self.edits.pending.items():
             ref = self._store.keep("saved", head, states, "Uncommitted work, saved by codex-review loop")
             self._report.saved.append(ref)
@@ -94,8 +95,9 @@ class Draft:
         start = _Start(checkout.head, checkout.branch, self.others())
         paths = self._store.paths_in(start.head) | self.edits.pending.keys()
         paths -= self._store.ignored(checkout.root, paths - checkout.tracked())  # as after `git rm --cached`
+        files = list(within_reach(checkout.root, paths, self._excluded))
         with tempfile.TemporaryDirectory(prefix="writer-", ignore_cleanup_errors=True) as folder:
-            copy = Copy(Path(folder).resolve(), checkout.root, within_reach(checkout.root, paths, self._excluded))
+            copy = Copy(Path(folder).resolve(), checkout.root, files)
             try:
                 yield copy
             finally:

@@ -4,11 +4,14 @@ A file's state is its mode and its blob's name, as in "100644 e69de29…", or `A
 """
 
 import contextlib
+import functools
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from reviewer.git.command import Git
 from reviewer.handoff.checkout import Checkout
@@ -37,7 +40,7 @@ class Store:
 
     def states_on_disk(self, folder: Path, paths: Collection[str]) -> dict[str, str]:
         """`folder` is the checkout or a copy of it. The files' content is stored in git's objects."""
-        present = [path for path in paths if is_file(folder, path)]
+        present = [file.path for file in files_among(folder, paths)]
         if not present:
             return dict.fromkeys(paths, ABSENT)
         with self._private_index() as (git, _):
@@ -108,18 +111,46 @@ class Store:
             yield self._git.with_env(GIT_INDEX_FILE=str(file)), file
 
 
+class FoundFile(NamedTuple):
+    path: str
+    place: Path
+    mode: int
+    size: int
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+
+def files_among(folder: Path, paths: Iterable[str]) -> Iterator[FoundFile]:
+    """The paths at which a file or a link stands, with no link on the way to it."""
+
+    @functools.cache  # the paths may be all of a repository's, and share few folders
+    def leads_through_link(parent: str) -> bool:
+        if not parent:
+            return False
+        return leads_through_link(parent.rpartition("/")[0]) or (folder / parent).is_symlink()
+
+    for path in paths:
+        if leads_through_link(path.rpartition("/")[0]):
+            continue
+        place = folder / path
+        try:
+            status = place.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            yield FoundFile(path, place, status.st_mode, status.st_size)
+
+
 def is_file(folder: Path, path: str) -> bool:
-    """Whether a file or a link stands at `path`, with no link on the way to it."""
-    file = folder / path
-    if not (file.is_symlink() or file.is_file()):
-        return False
-    return not any((folder / parent).is_symlink() for parent in Path(path).parents[:-1])
+    return any(files_among(folder, [path]))
 
 
 def _states(git: Git, tree: str, paths: Collection[str]) -> dict[str, str]:
     states = dict.fromkeys(paths, ABSENT)
-    for row in git("ls-tree", "-r", "-z", tree).split(b"\0")[:-1]:
-        about, _, path = os.fsdecode(row).partition("\t")
+    for row in os.fsdecode(git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]:
+        about, _, path = row.partition("\t")
         if path in states:
             mode, _, blob = about.split()
             states[path] = f"{mode} {blob}"
