@@ -1,22 +1,24 @@
 """Reading a pull request's findings, waiting for its review, and answering them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reviewer.core.coverage import Outcome
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import ReviewError, UsageError
+from reviewer.core.phrasing import fitting
 from reviewer.core.review import Review
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
-from reviewer.github.pulls import PullApi
+from reviewer.github.pulls import Posted, PullApi
 from reviewer.handoff.maintainers import is_maintainer, unsettled_remark
 from reviewer.pull.answers import typed
 from reviewer.pull.snapshot import Observer, Snapshot
 from reviewer.retry import Deadline
 
 _LONGEST_POLL_SECONDS = 15
+_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 
 def standing(api: PullApi, reviewer: str) -> Snapshot:
@@ -69,27 +71,55 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     """Posts a claim or a skip, unless it already stands. Returns its address."""
     if id_ not in now.memory.records:
         raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
-    thread = now.memory.threads.get(id_)
-    body = typed(decision, named_finding=id_)
-    if thread:
-        body = typed(decision)
-    for last in now.memory.answers.get(id_, ())[-1:]:
-        if last.post.is_mine and last.post.body.strip() == body and not _is_news_again(api, now, id_, decision):
-            return last.post.url
-    if thread:
-        if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
-            shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
-        posted = api.reply(thread, body, now.pull.post_ids)
-    else:
-        posted = api.post_comment(body, now.pull.post_ids)
+    if url := _already_posted(api, now, id_, decision):
+        return url
+    thread, body = now.memory.threads.get(id_), _words(now, id_, decision)
+    if not thread:
+        return _counted(api, api.post_comment(body, now.pull.post_ids))
+    if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
+        shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
+    return _counted(api, api.reply(thread, body, now.pull.post_ids))
+
+
+def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -> None:
+    """Claims without a thread share a comment: each post is a request, a notification and a run of the action.
+
+    A skip keeps its own, since the judge may weigh that post as an objection.
+    """
+    claims = []
+    for id_, decision in decisions.items():
+        if id_ in now.memory.threads or decision.kind is not Kind.CLAIMED:
+            answer(api, now, id_, decision)
+        elif not _already_posted(api, now, id_, decision):
+            claims.append(_words(now, id_, decision))
+    while together := fitting(claims, _COMMENT_CHARACTERS):
+        _counted(api, api.post_comment("\n\n".join(together), now.pull.post_ids))
+        claims = claims[len(together) :]
+
+
+def _words(now: Snapshot, id_: str, decision: Decision) -> str:
+    if id_ in now.memory.threads:
+        return typed(decision)
+    return typed(decision, named_finding=id_)
+
+
+def _already_posted(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
+    """The address of the finding's last answer, if it is this one and nothing since calls for it again."""
+    if not (answers := now.memory.answers.get(id_)):
+        return ""
+    if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
+        return ""
+    if decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_):
+        return ""
+    last = answers[-1].post
+    if last.is_mine and _words(now, id_, decision) in last.body.strip().splitlines():
+        return last.url
+    return ""
+
+
+def _counted(api: PullApi, posted: Posted) -> str:
+    """The answer's address. Raises an error if it does not count."""
     if not is_maintainer(api.repo, posted.author):
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
         raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
     return posted.url
-
-
-def _is_news_again(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> bool:
-    """The same words are a new answer after a claim has failed, or from a person after a maintainer's remark."""
-    if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:
-        return True
-    return decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_) is not None

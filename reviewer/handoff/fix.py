@@ -8,7 +8,7 @@ from reviewer.core.errors import UsageError
 from reviewer.core.phrasing import count
 from reviewer.github.pulls import PullApi
 from reviewer.handoff import maintainers
-from reviewer.handoff.answers import answer, resolve_confirmed_fixes, standing
+from reviewer.handoff.answers import answer_all, resolve_confirmed_fixes, standing
 from reviewer.handoff.author import Author, Delivery
 from reviewer.handoff.messages import unfinished_list
 from reviewer.handoff.notes import FixNotes, Notes, Pass
@@ -100,16 +100,18 @@ class FixPass:
     def _answer(self, now: Snapshot) -> None:
         commit, notes = self.progress.commit, self.author.writer.report.notes
         outcomes = {given.id: given for given in self.progress.outcomes or ()}
+        decisions = {}
         for id_ in filter(now.memory.records.__contains__, self.progress.ids):
             given = outcomes.get(id_)
             if given is None:
                 notes.append(f"The writer gave no answer to {id_}.")
             elif given.outcome == "skipped":
-                answer(self.api, now, id_, Decision(Kind.DECLINED, Role.WRITER, given.reason))
+                decisions[id_] = Decision(Kind.DECLINED, Role.WRITER, given.reason)
             elif commit:
-                answer(self.api, now, id_, Decision(Kind.CLAIMED, Role.WRITER, given.reason, commit=commit))
+                decisions[id_] = Decision(Kind.CLAIMED, Role.WRITER, given.reason, commit=commit)
             else:
                 notes.append(f"The writer called {id_} fixed, but changed nothing.")
+        answer_all(self.api, now, decisions)
 
     def _end(self) -> None:
         self.progress.done = True
