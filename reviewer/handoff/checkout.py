@@ -116,6 +116,7 @@ class Checkout:
 
     def require_clean(self) -> None:
         """Untracked files may stay: they are neither shown to the writer nor committed."""
+        self.git.attempt("update-index", "-q", "--refresh")  # or, in a fresh clone, each later diff reads every file
         if edited := self.edited_files():
             raise UsageError(f"Commit your changes first: {some_of(edited)}. Or put them aside: git stash -u")
 
