@@ -72,6 +72,15 @@ class Copy:
         names, digests = {Path(path).name for path in gone}, {self._at_first[path] for path in gone}
         return {path for path in new_paths if Path(path).name in names or now.get(path) in digests}
 
+    def emptied_folders(self, edited: Iterable[str]) -> set[str]:
+        """The folders that had one of these files before the turn, and have none at all now."""
+        folders = {str(parent) for path in self.paths.intersection(edited) for parent in Path(path).parents[:-1]}
+        emptied = set()
+        for folder in folders:
+            if not any(files for _, _, files in os.walk(self.folder / folder)):
+                emptied.add(folder)
+        return emptied
+
     def delete(self, path: str) -> bool:
         """A file or a folder. Returns False if the path is not one of the copy's."""
         file = self._inside(path)

@@ -138,6 +138,9 @@ class Draft:
                 refused.add(path)
         if refused:
             self.add_unfinished([f"Write {some_of(refused)}: secret or excluded files are not taken from the writer."])
+        emptied = tuple(f"{folder}/" for folder in copy.emptied_folders(edited))
+        if left := {path for path in hidden if path.startswith(emptied)}:
+            self.add_unfinished([f"Move or delete {some_of(left)}: kept from the writer, who removed the folder."])
         return edited - ignored - refused
 
     def _obstacle(self, paths: set[str], start: _Start, spoiled: Collection[str]) -> str:

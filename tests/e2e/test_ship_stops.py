@@ -121,3 +121,11 @@ def test_a_move_to_an_ignored_path_stops_it(desk):
     desk.world.repo.commit("main", {".gitignore": "lib/\n", "util.py": "u = 1\n"})
     desk.implements({"deploy.py": FINAL}, rename=[{"old_path": "util.py", "new_path": "lib/util.py"}])
     assert "did not finish" in desk.stopped() and "lib/util.py" in desk.hub.body
+
+
+def test_a_folder_that_moved_without_the_files_kept_from_the_writer_stops_it(desk):
+    files = {"conf/a.py": "a = 1\n", "conf/tls/test.pem": "abc\n", "lib/b.py": "b = 1\n", "lib/c.py": "c = 1\n"}
+    desk.world.repo.commit("main", files | {"lib/other.pem": "abc\n"})
+    desk.implements({"deploy.py": FINAL}, delete=["lib/b.py"], rename=[{"old_path": "conf", "new_path": "settings"}])
+    assert "did not finish" in desk.stopped()
+    assert "conf/tls/test.pem" in desk.hub.body and "other.pem" not in desk.hub.body
