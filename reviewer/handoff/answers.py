@@ -12,6 +12,7 @@ from reviewer.core.review import Review
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
 from reviewer.github.pulls import Posted, PullApi
+from reviewer.github.values import Moment
 from reviewer.handoff.maintainers import is_maintainer, unsettled_remark
 from reviewer.pull.answers import typed
 from reviewer.pull.snapshot import Observer, Snapshot
@@ -71,30 +72,42 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     """Posts a claim or a skip, unless it already stands. Returns its address."""
     if id_ not in now.memory.records:
         raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
-    if url := _already_posted(api, now, id_, decision):
-        return url
-    thread, body = now.memory.threads.get(id_), _words(now, id_, decision)
-    if not thread:
-        return _counted(api, api.post_comment(body, now.pull.post_ids))
-    if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
-        shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
-    return _counted(api, api.reply(thread, body, now.pull.post_ids))
+    posted = _already_posted(api, now, id_, decision) or _post(api, now, id_, decision)
+    if not is_maintainer(api.repo, posted.author):
+        cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
+        raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
+    return posted.url
 
 
-def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -> None:
-    """Claims without a thread share a comment: each post is a request, a notification and a run of the action.
+def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -> list[str]:
+    """Posts those that do not already stand. Returns a note if they do not count.
 
+    Claims without a thread share a comment: each post is a request, a notification and a run of the action.
     A skip keeps its own, since the judge may weigh that post as an objection.
     """
-    claims = []
+    posts, claims = [], []
     for id_, decision in decisions.items():
-        if id_ in now.memory.threads or decision.kind is not Kind.CLAIMED:
-            answer(api, now, id_, decision)
-        elif not _already_posted(api, now, id_, decision):
+        if posted := _already_posted(api, now, id_, decision):
+            posts.append(posted)
+        elif decision.kind is Kind.CLAIMED and id_ not in now.memory.threads:
             claims.append(_words(now, id_, decision))
+        else:
+            posts.append(_post(api, now, id_, decision))
     while together := fitting(claims, _COMMENT_CHARACTERS):
-        _counted(api, api.post_comment("\n\n".join(together), now.pull.post_ids))
+        posts.append(api.post_comment("\n\n".join(together), now.pull.post_ids))
         claims = claims[len(together) :]
+    if posts and not is_maintainer(api.repo, posts[0].author):
+        return ["The answers are posted, but count only from someone with write access. A review still checks a fix."]
+    return []
+
+
+def _post(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted:
+    thread, body = now.memory.threads.get(id_), _words(now, id_, decision)
+    if not thread:
+        return api.post_comment(body, now.pull.post_ids)
+    if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
+        shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
+    return api.reply(thread, body, now.pull.post_ids)
 
 
 def _words(now: Snapshot, id_: str, decision: Decision) -> str:
@@ -103,23 +116,17 @@ def _words(now: Snapshot, id_: str, decision: Decision) -> str:
     return typed(decision, named_finding=id_)
 
 
-def _already_posted(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
-    """The address of the finding's last answer, if it is this one and nothing since calls for it again."""
-    if not (answers := now.memory.answers.get(id_)):
-        return ""
+def _already_posted(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted | None:
+    """This very answer, unless something since calls for it again."""
     if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
-        return ""
+        return None
     if decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_):
-        return ""
-    last = answers[-1].post
-    if last.is_mine and _words(now, id_, decision) in last.body.strip().splitlines():
-        return last.url
-    return ""
-
-
-def _counted(api: PullApi, posted: Posted) -> str:
-    """The answer's address. Raises an error if it does not count."""
-    if not is_maintainer(api.repo, posted.author):
-        cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
-        raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
-    return posted.url
+        return None
+    posts, words = now.pull.comments, _words(now, id_, decision)
+    if thread := now.memory.threads.get(id_):
+        posts = thread.posts
+    last_answer = max((given.post.moment for given in now.memory.answers.get(id_, ())), default=Moment())
+    for post in posts:  # not among the answers if this login lacks write access
+        if post.is_mine and post.moment >= last_answer and words in post.body.strip().splitlines():
+            return Posted(post.url, post.author)
+    return None

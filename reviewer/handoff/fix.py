@@ -111,7 +111,7 @@ class FixPass:
                 decisions[id_] = Decision(Kind.CLAIMED, Role.WRITER, given.reason, commit=commit)
             else:
                 notes.append(f"The writer called {id_} fixed, but changed nothing.")
-        answer_all(self.api, now, decisions)
+        notes += answer_all(self.api, now, decisions)
 
     def _end(self) -> None:
         self.progress.done = True

@@ -39,3 +39,12 @@ def test_a_shared_comment_is_not_posted_twice(desk):
     desk.report("fix", NUMBER, code=3)
     desk.report("fix", NUMBER)
     assert len(desk.answers) == 2 and desk.turns == ["fix"]
+
+
+def test_without_write_access_each_answer_is_posted_once_and_the_pass_ends(desk):
+    desk.hub.members.clear()
+    desk.hub.inject(lambda *_: Reply(403, {"message": "No"}), 2, method="POST", path=f"issues/{NUMBER}/comments")
+    desk.report("fix", NUMBER, code=3)
+    report = desk.report("fix", NUMBER, code=1)
+    assert "write access" in report["unverified"][0] and report["message"] == "3 findings still open."
+    assert len(desk.answers) == 2 and not (desk.path / ".git/codex-review/fix-7.json").exists()
