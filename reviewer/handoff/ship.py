@@ -75,7 +75,12 @@ class Ship:
 
     @functools.cached_property
     def _review_workflows(self) -> set[str]:
-        return conventions.review_workflows(self._checkout, self._notes.start)
+        """At the base's tip too: the user may have followed the advice to add one."""
+        checkout, remote, notes = self._checkout, self._author.remote, self._notes
+        found = conventions.review_workflows(checkout, notes.start)
+        if not found and checkout.remote_tip(remote, notes.base) not in ("", notes.start):
+            return conventions.review_workflows(checkout, checkout.fetch(remote, notes.base))
+        return found
 
     @property
     def _lacks_workflow(self) -> bool:

@@ -498,3 +498,10 @@ def test_a_missing_workflow_is_named_before_the_writer_starts_and_after_the_wait
     report = desk.report("ship", ISSUE, "--timeout-minutes", "0.001", code=3)
     assert report["error"] == "no_review"
     assert ("no review workflow" in before_the_writer) == ("no review workflow" in report["message"]) != has_workflow
+
+
+@slow
+def test_a_workflow_that_was_added_after_a_stop_is_seen(desk):
+    assert "no review workflow" in desk.run("ship", ISSUE, "--guard", "false").stderr
+    desk.world.repo.commit("main", {WORKFLOW: WORKFLOW_TEXT})
+    assert "no review workflow" not in desk.run("ship", ISSUE, "--guard", "false").log
