@@ -160,6 +160,8 @@ class Writer:
         (result,) = budget.run([(0, lambda gate: editor.edit(request, folder, gate))], 1)
         self.report.usage += budget.usage
         if isinstance(result, ReviewError):
+            if result.kind == "over_budget":  # the usual advice is about a review
+                result.advice = "The writer's turn was cut short. Run it again, or raise that limit."
             raise result
         return result
 

@@ -235,3 +235,18 @@ def test_a_file_that_the_user_has_just_untracked_and_ignored_is_not_shown(desk):
     desk.implements({"deploy.py": FINAL})
     desk.run("loop", TASK, "--engine", "openai", "--guard", "false")
     assert set(desk.shown) == {".gitignore", "deploy.py"}
+
+
+@slow
+def test_a_turn_that_runs_out_of_time_keeps_its_edits_and_names_the_writer(desk):
+    pull_with(desk)
+
+    def outlast_the_run():
+        desk.write({"deploy.py": FINAL}, desk.copy)
+        desk.job.wait()
+
+    desk.fixes({}, BOTH)
+    desk.during("fix", outlast_the_run)
+    report = desk.report(*FIX, "--timeout-minutes", "0.05", code=3)
+    assert "writer's turn" in report["message"] and "review" not in report["message"]
+    assert desk.read("deploy.py") == FINAL
