@@ -1,0 +1,15 @@
+"""The skill teaches commands that exist, and never lets the agent speak as a person."""
+
+import re
+import shlex
+
+from reviewer.cli.parser import parse
+from tests.support.docs import ROOT
+
+SKILL = (ROOT / "reviewer/cli/skill.md").read_text()
+
+
+def test_its_commands_parse_and_each_reply_is_the_writers():
+    commands = [parse(shlex.split(words)) for words in re.findall(r"`codex-review ([^`]+)`", SKILL)]
+    assert {args.command for args in commands} == {"diff", "findings", "reply"}
+    assert all(args.as_writer for args in commands if args.command == "reply")
