@@ -1,22 +1,25 @@
 """Reading a pull request's findings, waiting for its review, and answering them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reviewer.core.coverage import Outcome
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import ReviewError, UsageError
+from reviewer.core.phrasing import fitting
 from reviewer.core.review import Review
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
-from reviewer.github.pulls import PullApi
-from reviewer.handoff.maintainers import is_maintainer, waiting_threads
+from reviewer.github.pulls import Posted, PullApi
+from reviewer.github.values import Moment
+from reviewer.handoff.maintainers import is_maintainer, unsettled_remark
 from reviewer.pull.answers import typed
 from reviewer.pull.snapshot import Observer, Snapshot
 from reviewer.retry import Deadline
 
 _LONGEST_POLL_SECONDS = 15
+_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 
 def standing(api: PullApi, reviewer: str) -> Snapshot:
@@ -54,10 +57,10 @@ def _never_came(now: Snapshot, error: ReviewError) -> Review:
 
 def resolve_confirmed_fixes(api: PullApi, now: Snapshot) -> list[str]:
     """The action's own token may not resolve a thread. Returns a note for each that this one could not either."""
-    waiting, notes = waiting_threads(api.repo, now), []
+    notes = []
     for id_, thread in now.memory.threads.items():
         is_confirmed = now.memory.records[id_].kind is Kind.FIXED
-        if is_confirmed and thread.can_resolve and not thread.resolved_by and thread not in waiting:
+        if is_confirmed and thread.can_resolve and not thread.resolved_by and not unsettled_remark(api.repo, now, id_):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -69,22 +72,61 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     """Posts a claim or a skip, unless it already stands. Returns its address."""
     if id_ not in now.memory.records:
         raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
-    thread = now.memory.threads.get(id_)
-    body = typed(decision, named_finding=id_)
-    if thread:
-        body = typed(decision)
-    for last in now.memory.answers.get(id_, ())[-1:]:
-        # A claim that names no commit is a new one, once the last has failed.
-        is_overruled = now.memory.records[id_].kind is Kind.REOPENED and not decision.commit
-        if last.post.is_mine and last.post.body.strip() == body and not is_overruled:
-            return last.post.url
-    if thread:
-        if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
-            shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
-        posted = api.reply(thread, body, now.pull.post_ids)
-    else:
-        posted = api.post_comment(body, now.pull.post_ids)
+    posted = _already_posted(api, now, id_, decision) or _post(api, now, id_, decision)
     if not is_maintainer(api.repo, posted.author):
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
         raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
     return posted.url
+
+
+def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -> list[str]:
+    """Posts those that do not already stand. Returns a note if they do not count.
+
+    Claims without a thread share a comment: each post is a request, a notification and a run of the action.
+    A skip keeps its own, since the judge may weigh that post as an objection.
+    """
+    posts, claims = [], []
+    for id_, decision in decisions.items():
+        if posted := _already_posted(api, now, id_, decision):
+            posts.append(posted)
+        elif decision.kind is Kind.CLAIMED and id_ not in now.memory.threads:
+            claims.append(_words(now, id_, decision))
+        else:
+            posts.append(_post(api, now, id_, decision))
+    while together := fitting(claims, _COMMENT_CHARACTERS):
+        posts.append(api.post_comment("\n\n".join(together), now.pull.post_ids))
+        claims = claims[len(together) :]
+    if posts and not is_maintainer(api.repo, posts[0].author):
+        return ["The answers are posted, but count only from someone with write access. A review still checks a fix."]
+    return []
+
+
+def _post(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted:
+    thread, body = now.memory.threads.get(id_), _words(now, id_, decision)
+    if not thread:
+        return api.post_comment(body, now.pull.post_ids)
+    if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
+        shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
+    return api.reply(thread, body, now.pull.post_ids)
+
+
+def _words(now: Snapshot, id_: str, decision: Decision) -> str:
+    if id_ in now.memory.threads:
+        return typed(decision)
+    return typed(decision, named_finding=id_)
+
+
+def _already_posted(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted | None:
+    """This very answer, unless something since calls for it again."""
+    if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
+        return None
+    if decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_):
+        return None
+    posts, words = now.pull.comments, _words(now, id_, decision)
+    if thread := now.memory.threads.get(id_):
+        posts = thread.posts
+    last_answer = max((given.post.moment for given in now.memory.answers.get(id_, ())), default=Moment())
+    for post in posts:  # not among the answers if this login lacks write access
+        if post.is_mine and post.moment >= last_answer and words in post.body.strip().splitlines():
+            return Posted(post.url, post.author)
+    return None

@@ -81,7 +81,8 @@ class Draft:
         root, head = self._checkout.root, self._checkout.head
         uncommitted = self._checkout.uncommitted()
         deleted = {path for path in uncommitted if may_change(root, path) and not os.path.lexists(root / path)}
-        states = self._on_disk({*within_reach(root, uncommitted, self._excluded), *deleted})
+        present = {file.path for file in within_reach(root, uncommitted, self._excluded)}
+        states = self._on_disk(present | deleted)
         if states.items() - self.edits.pending.items():
             ref = self._store.keep("saved", head, states, "Uncommitted work, saved by codex-review loop")
             self._report.saved.append(ref)
@@ -94,8 +95,9 @@ class Draft:
         start = _Start(checkout.head, checkout.branch, self.others())
         paths = self._store.paths_in(start.head) | self.edits.pending.keys()
         paths -= self._store.ignored(checkout.root, paths - checkout.tracked())  # as after `git rm --cached`
+        files = list(within_reach(checkout.root, paths, self._excluded))
         with tempfile.TemporaryDirectory(prefix="writer-", ignore_cleanup_errors=True) as folder:
-            copy = Copy(Path(folder).resolve(), checkout.root, within_reach(checkout.root, paths, self._excluded))
+            copy = Copy(Path(folder).resolve(), checkout.root, files)
             try:
                 yield copy
             finally:
@@ -136,6 +138,9 @@ class Draft:
                 refused.add(path)
         if refused:
             self.add_unfinished([f"Write {some_of(refused)}: secret or excluded files are not taken from the writer."])
+        emptied = tuple(f"{folder}/" for folder in copy.emptied_folders(edited))
+        if left := {path for path in hidden if path.startswith(emptied)}:
+            self.add_unfinished([f"Move or delete {some_of(left)}: kept from the writer, who removed the folder."])
         return edited - ignored - refused
 
     def _obstacle(self, paths: set[str], start: _Start, spoiled: Collection[str]) -> str:
@@ -151,7 +156,7 @@ class Draft:
             return f"Both the writer and you, or a check, changed {some_of(clashes)}."
         return ""
 
-    def commit(self, message: str) -> Ran:
+    def commit(self, message: str, options: Sequence[str]) -> Ran:
         """Commits the writer's files and what the hooks make of them. The result's code is 1 if a hook refuses."""
         parent = self._checkout.head
         if self._checkout.repository.commit("MERGE_HEAD"):
@@ -159,7 +164,7 @@ class Draft:
         for _ in range(_FORMATTING_ROUNDS):
             others, before = self.others(), self.edits.pending
             with self._store.index(parent, before) as index:
-                ran = self._checkout.commit(index, message)
+                ran = self._checkout.commit(index, message, options)
                 staged = self._store.staged_in(index, parent)
             formatted = before | self._on_disk(before.keys() - others)
             if not ran.code:
@@ -168,7 +173,7 @@ class Draft:
             generated = self._on_disk(staged - others - before.keys())  # or the next try would call them the user's
             self.edits.touched |= generated.keys()
             self._set_pending(formatted | generated)
-            if not self.edits.pending:  # the formatting has undone all of it
+            if before and not self.edits.pending:  # the formatting has undone all of it
                 return Ran(0, ran.output)
             if formatted == before:
                 break
@@ -183,6 +188,7 @@ class Draft:
                 checkout.amend_without_hooks(index)
         self._store.stage(states)
         self.edits.touched |= states.keys()
+        self.edits.commit, self.edits.is_refused = checkout.head, False
         self._set_pending({})
 
     def _set_pending(self, states: Mapping[str, str]) -> None:
