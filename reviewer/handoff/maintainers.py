@@ -11,7 +11,7 @@ from reviewer.github import shipping
 from reviewer.github.client import Forbidden, NotFound
 from reviewer.github.pulls import Repo
 from reviewer.github.values import Post, Thread
-from reviewer.pull.answers import SIGNATURE
+from reviewer.pull.answers import is_the_writers
 from reviewer.pull.markers import has_marker
 from reviewer.pull.snapshot import Snapshot
 
@@ -58,13 +58,13 @@ def unresolved_threads(repo: Repo, now: Snapshot) -> list[Thread]:
 def unsettled_remark(repo: Repo, now: Snapshot, id_: str) -> Post | None:
     """The last thing that a maintainer said about this finding, unless it led to a decision.
 
-    Only a maintainer's later word ends it. The writer's answer, the reviewer's reply and a confirmed fix do not show
-    that what was asked for was done. Nor does a resolved thread: GitHub does not say whether that came first.
+    Only a maintainer ends it. The writer's answer, the reviewer's reply and a confirmed fix do not show that what was
+    asked for was done.
     """
     for post in reversed(_posts_about(now, id_)):
         if not _is_a_maintainers(repo, post):
             continue
-        if _settles(post, now, id_):
+        if _settles(post, now, id_) or _was_resolved_since(post, repo, now, id_):
             return None
         if not _COURTESY.fullmatch(_own_words(post)):
             return post
@@ -77,6 +77,18 @@ def _settles(post: Post, now: Snapshot, id_: str) -> bool:
     if typed:
         return typed[-1] is not Kind.REOPENED
     return any(held.stored.after == post.moment for held in now.memory.held.get(id_, ()))
+
+
+def _was_resolved_since(post: Post, repo: Repo, now: Snapshot, id_: str) -> bool:
+    """GitHub does not say when a thread was resolved. It is taken to be when the judge or a person first decided."""
+    thread = now.memory.threads.get(id_)
+    if not (thread and thread.resolved_by and is_maintainer(repo, thread.resolved_by)):
+        return False
+    holding = {held.post_id for held in now.memory.held.get(id_, ())}
+    for other in _posts_about(now, id_):
+        if other.id in holding or (_settles(other, now, id_) and not is_the_writers(other)):
+            return post.moment < other.moment
+    return thread.resolved_by == post.author  # the resolving is the only decision
 
 
 def _posts_about(now: Snapshot, id_: str) -> list[Post]:
@@ -94,7 +106,7 @@ def _own_words(post: Post) -> str:
 
 def _is_a_maintainers(repo: Repo, post: Post) -> bool:
     """The reviewer and the writer can post under a maintainer's login too."""
-    if has_marker(post.body) or _own_words(post).endswith(SIGNATURE):
+    if has_marker(post.body) or is_the_writers(post):
         return False
     return is_maintainer(repo, post.author)
 

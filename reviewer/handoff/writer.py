@@ -44,7 +44,7 @@ class Rename(Answer):
 class Written(Answer):
     summary: str
     subject: str
-    body: str
+    body: str | None
     unfinished: list[str]
     delete: list[str]  # these two are carried out for the writer, since `claude` has no tool for them
     rename: list[Rename]
@@ -131,7 +131,7 @@ class Writer:
 
     def _take_message(self, answer: Written) -> None:
         if subject := subject_line(commit_body(answer.subject)):
-            self.draft.edits.subject, self.draft.edits.body = subject, commit_body(answer.body)
+            self.draft.edits.subject, self.draft.edits.body = subject, commit_body(answer.body or "")
 
     def _first_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
         for command in commands:

@@ -50,7 +50,8 @@ class Answer(NamedTuple):
 
 def is_the_writers(post: Post) -> bool:
     """Decided once, from the text as it was posted: nothing in a reason can make the writer a person."""
-    return restored(post.body).rstrip().endswith(SIGNATURE)
+    last_line = restored(post.body).rstrip().rpartition("\n")[2]
+    return last_line.endswith(SIGNATURE) and not last_line.lstrip().startswith(">")  # a person may quote the writer
 
 
 def answers_in(post: Post, thread_finding: str | None = None) -> Iterator[Answer]:

@@ -70,6 +70,16 @@ def test_each_objection_to_a_confirmed_fix_takes_a_persons_answer_of_its_own(des
     assert report["merged"] and report["rounds"][0]["findings"][0]["decision"] == "fixed"
 
 
+def test_a_remark_that_was_answered_ends_when_a_maintainer_resolves_its_thread(desk):
+    skipped_by_the_writer(desk)
+    thread = desk.world.inline[0]
+    desk.hub.reply_to("lead", thread, "Which caller relies on that?")
+    desk.run("reply", 7, desk.world.findings()[BOUNDARY]["id"], "--skipped", "The scheduler does.", "--as-writer")
+    assert "last word" in desk.stopped()
+    desk.hub.resolve("lead", thread)
+    assert desk.ship()["merged"]
+
+
 def test_courtesies_and_outsiders_stop_nothing(desk):
     desk.report("ship", ISSUE)
     desk.hub.resolved.clear()

@@ -100,3 +100,9 @@ def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
 )  # fmt: skip
 def test_a_near_miss_is_told_from_an_answer_and_from_talk(text, misses):
     assert misses_the_set_words(Post(2, text, "", "2", "dev", is_mine=False)) == misses
+
+
+def test_a_person_who_quotes_the_writer_stays_a_person():
+    quoted = typed(Decision(Kind.DECLINED, Role.WRITER, "by design", "dev"))
+    (answer,) = answers_in(Post(2, f"Skipped: I agree\n\n> {quoted}", "", "2", "dev", False), A)
+    assert answer.decision.role is Role.PERSON
