@@ -12,6 +12,7 @@ from reviewer.core.exclusions import Excluded
 from reviewer.core.globs import split_list
 from reviewer.core.history import History, Occasion
 from reviewer.git.local import Repository, Span
+from reviewer.process import in_background
 from reviewer.retry import Deadline
 
 
@@ -76,25 +77,31 @@ def pr(session: Session) -> int:
         raise UsageError("--dry-run sends nothing, so it has nothing to --post.")
     api = PullApi(*locate(args.pr, "pull", session.seconds))
     session.use_policy(api.repo.policy())
-    engines = None
-    if not args.dry_run:
-        engines = session.engines()
     occasion = Occasion.REQUEST
     if args.full:
         occasion = Occasion.FULL
-    session.screen.progress("Reading the pull request")
     if args.post:
+        reviewer = session.reviewer(session.engines())
+        session.screen.progress("Reading the pull request")
         trigger = Trigger(occasion, reviewer_login=args.reviewer)
-        return session.finish(review_pull(api, session.reviewer(engines), trigger, session.scratch), api.repo.url)
+        return session.finish(review_pull(api, reviewer, trigger, session.scratch), api.repo.url)
 
-    observer = Observer(api, reviewer=args.reviewer)
-    now = observer.snapshot()
-    history = now.memory.history.with_nothing_read()
-    deadline = Deadline(session.seconds)
-    change, _ = load_change(
-        observer, now.pull, history.version, session.settings, session.scratch, deadline, will_comment=False
-    )
+    def load() -> tuple[Change, History, tuple[str, ...]]:
+        observer, deadline = Observer(api, reviewer=args.reviewer), Deadline(session.seconds)
+        now = observer.snapshot()
+        history = now.memory.history.with_nothing_read()
+        change, _ = load_change(
+            observer, now.pull, history.version, session.settings, session.scratch, deadline, will_comment=False
+        )
+        return change, history, now.notes
+
+    loading = in_background(load)  # while the SDK is imported
+    engines = None
+    if not args.dry_run:
+        engines = session.engines()
+    session.screen.progress("Reading the pull request")
+    change, history, notes = loading.result()
     if args.dry_run:
         return dry_run.show(session, change, history, occasion)
     review = session.reviewer(engines).review(change, history, occasion)
-    return session.finish(review.with_notes(*now.notes), api.repo.url)
+    return session.finish(review.with_notes(*notes), api.repo.url)
