@@ -13,8 +13,9 @@ from reviewer.github import shipping
 from reviewer.github.client import GitHubError
 from reviewer.github.pulls import Posted, PullApi
 from reviewer.github.values import Moment
-from reviewer.handoff.maintainers import is_maintainer, unsettled_remark
+from reviewer.handoff.maintainers import is_maintainer
 from reviewer.pull.answers import typed
+from reviewer.pull.last_word import unsettled_remark
 from reviewer.pull.snapshot import Observer, Snapshot
 from reviewer.retry import Deadline
 
@@ -60,7 +61,7 @@ def resolve_confirmed_fixes(api: PullApi, now: Snapshot) -> list[str]:
     notes = []
     for id_, thread in now.memory.threads.items():
         is_confirmed = now.memory.records[id_].kind is Kind.FIXED
-        if is_confirmed and thread.can_resolve and not thread.resolved_by and not unsettled_remark(api.repo, now, id_):
+        if is_confirmed and thread.can_resolve and not thread.resolved_by and not unsettled_remark(now, id_):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -72,7 +73,7 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     """Posts a claim or a skip, unless it already stands. Returns its address."""
     if id_ not in now.memory.records:
         raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
-    posted = _already_posted(api, now, id_, decision) or _post(api, now, id_, decision)
+    posted = _already_posted(now, id_, decision) or _post(api, now, id_, decision)
     if not is_maintainer(api.repo, posted.author):
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
         raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
@@ -87,7 +88,7 @@ def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -
     """
     posts, claims = [], []
     for id_, decision in decisions.items():
-        if posted := _already_posted(api, now, id_, decision):
+        if posted := _already_posted(now, id_, decision):
             posts.append(posted)
         elif decision.kind is Kind.CLAIMED and id_ not in now.memory.threads:
             claims.append(_words(now, id_, decision))
@@ -116,11 +117,11 @@ def _words(now: Snapshot, id_: str, decision: Decision) -> str:
     return typed(decision, named_finding=id_)
 
 
-def _already_posted(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted | None:
+def _already_posted(now: Snapshot, id_: str, decision: Decision) -> Posted | None:
     """This very answer, unless something since calls for it again."""
     if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
         return None
-    if decision.role is Role.PERSON and unsettled_remark(api.repo, now, id_):
+    if decision.role is Role.PERSON and unsettled_remark(now, id_):
         return None
     posts, words = now.pull.comments, _words(now, id_, decision)
     if thread := now.memory.threads.get(id_):

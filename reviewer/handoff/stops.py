@@ -13,9 +13,10 @@ from reviewer.core.severity import Severity, at_least
 from reviewer.git.rules import is_rules_file
 from reviewer.github.pulls import PullApi, Repo
 from reviewer.github.readiness import Readiness
-from reviewer.handoff.maintainers import is_maintainer, unresolved_threads, unsettled_remark
+from reviewer.handoff.maintainers import is_maintainer, unresolved_threads
 from reviewer.handoff.messages import UNFINISHED, still_unfinished
 from reviewer.handoff.report import some_of
+from reviewer.pull.last_word import unsettled_remark
 from reviewer.pull.snapshot import Observer, Snapshot
 from reviewer.pull.source import load_change
 from reviewer.retry import Deadline
@@ -53,7 +54,7 @@ def of_people(api: PullApi, now: Snapshot) -> list[str]:
     for thread in unresolved_threads(repo, now):
         reasons.append(f"a maintainer's thread is unresolved ({thread.posts[0].url})")
     for record in now.review.records:
-        if remark := unsettled_remark(repo, now, record.id):
+        if remark := unsettled_remark(now, record.id):
             answer = "--skipped REASON"
             if record.state == "fixed":
                 answer = "--fixed"

@@ -1,6 +1,5 @@
 """Which replies a model has yet to read, and the writes that follow from what it understood. Pure."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,11 +10,12 @@ from reviewer.core.severity import at_least
 from reviewer.core.usage import Usage
 from reviewer.github.values import Moment, Post, Thread
 from reviewer.pull.answers import answers_in, is_the_writers
+from reviewer.pull.last_word import own_words, unsettled_remark, words_of
 from reviewer.pull.markers import DecisionsMarker, StoredDecision, has_marker
 from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.writes import BestEffort, EditThreadComment, PutComment, Reply, Resolve, Write
 from reviewer.report import entries
-from reviewer.report.text import prose, restored
+from reviewer.report.text import prose
 from reviewer.review.reply import Conversation, Message, Understood
 
 _ANSWERS_PER_THREAD = 3
@@ -44,7 +44,7 @@ def unheard_in(now: Snapshot, pushed: Collection[str] = ()) -> list[Unheard]:
         # The writer's skip is weighed by itself. Once a person has joined in, it is only the context.
         new = [post for post in new if not is_the_writers(post)] or new
         if new:
-            messages = [Message(_speaker(post), _words(post), is_new=post in new) for post in said]
+            messages = [Message(_speaker(post), words_of(post), is_new=post in new) for post in said]
             is_unjudged = now.memory.checkpoint is not None and record.id in now.memory.checkpoint.unjudged
             has_new_code = is_unjudged or any(path in pushed for path in record.paths)
             found.append(Unheard(Conversation(record, messages), new, has_new_code))
@@ -63,7 +63,7 @@ def _said_about(record: Record, now: Snapshot) -> list[Post]:
 
 def _needs_a_model(post: Post, record: Record, now: Snapshot) -> bool:
     """Set words need none. But the writer's skip of a severe finding is weighed as an objection while it stands."""
-    if has_marker(post.body) or not _words(post):
+    if has_marker(post.body) or not words_of(post):
         return False
     if not any(answers_in(post, record.id)):
         return True
@@ -79,10 +79,6 @@ def _speaker(post: Post) -> str:
     if is_the_writers(post):
         return "the coding agent that wrote the change"
     return post.author
-
-
-def _words(post: Post) -> str:
-    return re.sub(r"(?s)<!--.*?-->", "", restored(post.body)).replace("\r\n", "\n").strip()
 
 
 def plan_hearing(unheard: Unheard, understood: Understood, usage: Usage, start: Snapshot, now: Snapshot) -> list[Write]:
@@ -102,6 +98,8 @@ def plan_hearing(unheard: Unheard, understood: Understood, usage: Usage, start: 
     write: Write = EditThreadComment(thread.posts[0].id, marker.added_to(thread.posts[0].body))
     if text and _answers_given(thread, now) < _ANSWERS_PER_THREAD:
         write = Reply(thread, f"{text}\n\n{marker}")
+    if unsettled_remark(now, id_) not in (None, *unheard.posts):  # an earlier remark still waits
+        return [write]
     return [write, *_resolution(thread, decision)]
 
 
@@ -122,13 +120,9 @@ def _decision(unheard: Unheard, understood: Understood, now: Snapshot) -> Decisi
         return Decision(Kind.WITHDRAWN, Role.JUDGE, reason, commit=now.pull.head)
     if understood.intent not in _RECORDED:
         return None
-    post = max(unheard.posts, key=lambda post: len(_own_words(post)))  # the one that gives reasons, not the "thanks"
-    return Decision(_RECORDED[understood.intent], Role.PERSON, _own_words(post), post.author)
-
-
-def _own_words(post: Post) -> str:
-    """Without what it quotes."""
-    return short_line(re.sub(r"(?m)^ *>.*", "", _words(post)), _REASON_CHARACTERS)
+    post = max(unheard.posts, key=lambda post: len(own_words(post)))  # the one that gives reasons, not the "thanks"
+    reason = short_line(own_words(post), _REASON_CHARACTERS)
+    return Decision(_RECORDED[understood.intent], Role.PERSON, reason, post.author)
 
 
 def _answer(understood: Understood, decision: Decision | None) -> str:

@@ -14,6 +14,7 @@ from reviewer.core.phrasing import clip
 from reviewer.core.review import Review
 from reviewer.core.usage import Usage
 from reviewer.github.files import HostedDiff, LineComment
+from reviewer.pull.last_word import unsettled_remark
 from reviewer.pull.markers import DecisionsMarker, FindingsMarker, Marker, ReviewMarker, StoredAnchor, StoredDecision
 from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.summaries import Summary
@@ -104,6 +105,8 @@ def _resolutions(draft: Draft) -> Iterator[Write]:
     for record in draft.review.earlier:
         thread = draft.now.memory.threads.get(record.id)
         if not (thread and thread.can_resolve) or thread.resolved_by or not record.was_closed_at(draft.review.head):
+            continue
+        if unsettled_remark(draft.now, record.id):  # under a maintainer's token, resolving would pass for their answer
             continue
         if record.id in decided_now or not is_head_told_of:  # a run may have broken off after its reply
             yield BestEffort(Resolve(thread))

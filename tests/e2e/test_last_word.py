@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.desk import BOUNDARY, ISSUE, UNTESTED, Desk
+from tests.support.desk import BOUNDARY, ISSUE, SHIP, UNTESTED, Desk
 from tests.support.standins import AUTHOR, BOT
 
 pytestmark = pytest.mark.slow
@@ -78,6 +78,16 @@ def test_a_remark_that_was_answered_ends_when_a_maintainer_resolves_its_thread(d
     assert "last word" in desk.stopped()
     desk.hub.resolve("lead", thread)
     assert desk.ship()["merged"]
+
+
+def test_a_review_under_a_maintainers_token_resolves_no_thread_over_an_objection(desk):
+    desk.plant("high", None)
+    desk.world.model.reply = PASSED_OVER
+    desk.hub.on_push = lambda: None
+    desk.during("fix", lambda: desk.hub.reply_to("lead", desk.hub.review_comments[0], OBJECTION))
+    run = desk.run(*SHIP, "--review-here", "--engine", "openai")
+    assert (run.code, bool(desk.hub.resolved)) == (1, False)
+    assert "last word" in run.stdout + run.stderr
 
 
 def test_courtesies_and_outsiders_stop_nothing(desk):
