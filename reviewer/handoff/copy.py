@@ -54,11 +54,11 @@ class Copy:
         """Fills the empty `folder` with these files of the checkout at `root`."""
         self.folder, self._root = folder, root
         self._hidden: dict[bytes, _Hidden] = {}  # by placeholder
-        self._at_first: dict[str, str] = {}  # each file's digest
         for parent in {file.path.rpartition("/")[0] for file in files}:
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for file in files:
             self._put(file)
+        self._at_first = self._digests()  # by the disk's spelling of each path, which on macOS need not be git's
         self.paths = frozenset(self._at_first)  # before the writer's turn
 
     def edited(self) -> set[str]:
@@ -136,11 +136,9 @@ class Copy:
         target = self.folder / file.path
         if file.is_link:
             target.symlink_to(file.place.readlink())
-            self._at_first[file.path] = _digest(file)
         elif (content := self._masked(file.path, file.place.read_bytes())) is not None:
             target.write_bytes(content)
             target.chmod(stat.S_IMODE(file.mode))
-            self._at_first[file.path] = _digest_of_content(file.mode, content)
 
     def _masked(self, path: str, content: bytes) -> bytes | None:
         """None if it holds a secret that could not be put back byte for byte."""
@@ -190,11 +188,7 @@ def _digest(file: FoundFile) -> str:
         return f"link {file.place.readlink()}"
     if file.size > 2 * MAX_BLOB_BYTES:  # too large to be one that was copied, and perhaps to be read at once
         return "large"
-    return _digest_of_content(file.mode, file.place.read_bytes())
-
-
-def _digest_of_content(mode: int, content: bytes) -> str:
-    return f"{mode & stat.S_IXUSR} {hashlib.sha256(content).hexdigest()}"
+    return f"{file.mode & stat.S_IXUSR} {hashlib.sha256(file.place.read_bytes()).hexdigest()}"
 
 
 def _content(folder: Path, path: str) -> bytes:
