@@ -25,7 +25,7 @@ _CLOSING = re.compile(
     r"(?=(?:[\w.-]+/[\w.-]+)?#\d|GH-\d|https?://\S+/(?:issues|pull)/\d)",
     re.IGNORECASE,
 )
-_IN_SOMEBODYS_NAME = re.compile(r"^(?:[^\w\n]*[\w-]+-by *:|.*signed.off.by).*\n?", re.IGNORECASE | re.MULTILINE)
+_IN_SOMEBODYS_NAME = re.compile(r"^[^\w\n]*(?:signed.off.by|[\w-]+ed-by) *:.*\n?", re.IGNORECASE | re.MULTILINE)
 _TRAILERS = re.compile(r"(?:(?:[\w-]+|BREAKING CHANGE): .+(?:\n|\Z))+")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TICKED = re.compile(r"^(\s*[-*+] )\[[xX]\]")
@@ -50,8 +50,9 @@ def commit_body(proposed: str) -> str:
 
 def commit_message(subject: str, body: str, reference: str) -> str:
     """`reference` says what the commit is for. Trailers go into the last paragraph, where git looks for them."""
-    paragraphs, trailers = [subject], []
-    for paragraph in [*re.split(r"\n\s*\n", body), reference]:
+    *opening, last = re.split(r"\n\s*\n", body)
+    paragraphs, trailers = [subject, *opening], []
+    for paragraph in (last, reference):
         if _TRAILERS.fullmatch(paragraph):
             trailers.append(paragraph)
         else:

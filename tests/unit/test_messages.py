@@ -84,3 +84,16 @@ def test_a_commits_trailers_stand_together_at_its_end():
     assert commit_message("Do", body, "Refs: #3") == "Do\n\nWhy.\n\nChangelog: fixed\nRefs: #3"
     assert commit_message("Do", body, "For this\n- F-1") == "Do\n\nWhy.\n\nFor this\n- F-1\n\nChangelog: fixed"
     assert commit_message("Do", "", "Refs: #3") == "Do\n\nRefs: #3"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "group-by: keep rows with a null key",
+        "Accept Signed-off-by lines in the parser",
+        "The parser dropped every\nSigned-off-by trailer when the message ended\nwithout a newline.",
+        "Problem: 15:00 was let through.\n\nSo compare with >=.",
+    ],
+)
+def test_ordinary_text_in_a_commit_stays_as_it_is(text):
+    assert commit_message("Do", commit_body(text), "Refs: #3").startswith(f"Do\n\n{text}\n")
