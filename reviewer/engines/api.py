@@ -16,7 +16,7 @@ from reviewer.engines.connection import BrokeOff, Connection, Endpoint
 from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
 from reviewer.engines.cuts import Count, CutCheck, Probes, Prompt
 from reviewer.engines.failures import ServerError
-from reviewer.engines.origin import is_openais_address, is_openais_model
+from reviewer.engines.origin import is_openais_address
 from reviewer.engines.protocol import Gate, Grant, Request, Unchecked
 from reviewer.engines.terms import Option, Terms
 from reviewer.engines.turns import Call, Tokens, Turn
@@ -69,6 +69,10 @@ class ApiEngine(ABC):
 
     @abstractmethod
     def _read(self, events: Iterator[Json]) -> Turn: ...
+
+    @abstractmethod
+    def _may_cut(self, turn: Turn) -> bool:
+        """Whether the server that gave this answer may be one that cuts a prompt in silence."""
 
     @abstractmethod
     def _tool_result(self, call_id: str, result: str) -> Json: ...
@@ -144,14 +148,12 @@ class ApiEngine(ABC):
         if not turn.tokens.input:  # some servers count only when they do not stream
             terms = terms.without(Option.STREAM)
         probes = self._probes(Call(conversation, terms, grant.may_use_tools), gate)
-        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, self._may_cut(turn))
+        may_cut = not self._is_openai and self._may_cut(turn)
+        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, may_cut)
         if prompt is Prompt.CUT:
             raise ReviewError("too_large", "The server cut the request to fit the model's window.")
         if prompt is Prompt.UNCHECKED:
             raise Unchecked(turn.text)
-
-    def _may_cut(self, turn: Turn) -> bool:
-        return not (self._is_openai or is_openais_model(turn.model))
 
     def _probes(self, call: Call, gate: Gate) -> Probes:
         """They keep the request's tools and its beginning, so that the server's cache spares most of the work."""

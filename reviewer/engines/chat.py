@@ -80,9 +80,7 @@ class Chat(ApiEngine):
 
     def _may_cut(self, turn: Turn) -> bool:
         """Many of these servers repeat whatever model is asked for, so the name counts only where nothing else can."""
-        if turn.tokens.input:
-            return not self._is_openai
-        return super()._may_cut(turn)
+        return bool(turn.tokens.input) or not is_openais_model(turn.model)
 
     def _tool_result(self, call_id: str, result: str) -> Json:
         return {"role": "tool", "tool_call_id": call_id, "content": result}

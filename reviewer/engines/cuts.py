@@ -46,7 +46,7 @@ class CutCheck:
     """A count that stays the same when the prompt grows proves a cut. Nothing else does: tokenizers differ too much."""
 
     def __init__(self) -> None:
-        self._never_cuts = False
+        self._never_cuts = self._never_counts = False
         self._largest_whole = Count(0, 0)
         self._cut_to: set[int] = set()
         self._lock = threading.Lock()  # one probe's result spares the next
@@ -69,8 +69,9 @@ class CutCheck:
                 raise
 
     def _check(self, count: Count, probes: Probes) -> Prompt:
-        if not count.tokens:
+        if not (count.tokens or self._never_counts):
             count = Count(probes.with_padding(""), count.size)
+            self._never_counts = not count.tokens
         if count.tokens < _NO_REAL_COUNT:
             return Prompt.UNCHECKED
         if count.tokens in self._cut_to:

@@ -110,12 +110,20 @@ class Answer(BaseModel):
 def ask(engine: Engine, request: Request, shape: type[A], gate: Gate) -> A:
     """A malformed answer is asked for once more, so this is not for a request that changes files."""
     try:
-        return parse_answer(engine.ask(request, gate), shape)
+        return _ask_once(engine, request, shape, gate)
     except MalformedAnswer:
         again = with_form_in_words(request)
         # A server that samples without chance would answer the same request in the same way.
         again = replace(again, input=f"{again.input}\n\nAnswer with the JSON object alone.")
-        return parse_answer(engine.ask(again, gate), shape)
+        return _ask_once(engine, again, shape, gate)
+
+
+def _ask_once(engine: Engine, request: Request, shape: type[A], gate: Gate) -> A:
+    try:
+        return parse_answer(engine.ask(request, gate), shape)
+    except Unchecked as error:
+        parse_answer(error.answer, shape)  # its findings are still of use, so it too must have the form
+        raise
 
 
 def with_form_in_words(request: Request) -> Request:

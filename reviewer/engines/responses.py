@@ -79,10 +79,12 @@ class Responses(ApiEngine):
                 messages.append(item)
         parts = _final_parts(messages)
         text = "".join(part.get("text") or "" for part in parts)
-        model = self.model
-        if tokens.input:  # every local server counts, so one that does not is a gateway to the model asked for
-            model = str(response.get("model"))
-        return Turn(tokens, text, calls, items, self._flaw(response, parts), model)
+        return Turn(tokens, text, calls, items, self._flaw(response, parts), str(response.get("model")))
+
+    def _may_cut(self, turn: Turn) -> bool:
+        if turn.tokens.input:
+            return not is_openais_model(turn.model)
+        return not is_openais_model(self.model)  # every local server counts, so this is a gateway to that model
 
     def _flaw(self, response: Json, parts: list[Json]) -> ReviewError | None:
         if response.get("status") == "failed":

@@ -5,7 +5,7 @@ import pytest
 from reviewer import retry
 from reviewer.core.finding import Check
 from tests.support.reading import added, review
-from tests.support.standins import error, module
+from tests.support.standins import error, message, module
 
 ENGINES = ["openai", "chat"]
 
@@ -126,6 +126,14 @@ def test_a_server_whose_counts_mean_nothing_has_its_findings_posted_and_earns_no
     run = world.action(engine="chat")
     assert (run.outcome, world.labelled, world.places) == (("incomplete", "bad_output"), False, [("deploy.py", 8)])
     assert "`usage`" in world.posted
+
+
+def test_without_a_count_a_malformed_answer_is_asked_for_again_and_the_count_only_once(world):
+    world.open_buggy_pull()
+    prose = iter([{"output": [message("Line 8 looks wrong.")]}])
+    world.model.script = lambda call: usage(0) | next(prose, {})
+    result = review(world, engine="chat", model="qwen3")
+    assert (result.status, len(result.new), sum(map(is_probe, world.model.calls))) == ("incomplete", 1, 1)
 
 
 @pytest.mark.parametrize(("model", "status"), [("gpt-6.2-sol", "reviewed"), ("qwen3", "incomplete")])
