@@ -25,8 +25,8 @@ class Pushed:
 
     number: int
     is_dependabots: bool
-    base_branch: str | None  # these two only let a run ask ahead for what it will probably need
-    head: str | None
+    base_branch: str  # these two only let a run ask ahead for what it will probably need
+    head: str
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ def _push(payload: Json, actor: str) -> Event:
     for user in filter(None, (pull.get("user"), payload.get("sender"))):
         logins.append(user.get("login", ""))
     is_dependabots = "dependabot[bot]" in logins
-    return Pushed(pull["number"], is_dependabots, pull.get("base", {}).get("ref"), pull.get("head", {}).get("sha"))
+    base, head = pull.get("base", {}), pull.get("head", {})
+    return Pushed(pull["number"], is_dependabots, base.get("ref", ""), head.get("sha", ""))
 
 
 def _comment(payload: Json) -> Event:

@@ -67,9 +67,8 @@ class Router:
                     return obey(errand, command, comment)
                 trigger = replace(trigger, occasion=_OCCASIONS[command.verb])
             case Pushed(_, is_dependabots, base_branch, head):
-                if base_branch and head:
-                    self.repo.start_comparing(base_branch, head)
                 trigger = replace(trigger, occasion=Occasion.PUSH, is_dependabots=is_dependabots)
+                trigger = replace(trigger, likely_base_branch=base_branch, likely_head=head)
         self._warm_up(reviewer)
         return review_pull(api, reviewer, trigger, self.scratch, self.setup_error)
 

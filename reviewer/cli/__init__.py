@@ -21,6 +21,7 @@ def main() -> None:
 
     def stop(number: int, _: FrameType | None) -> None:
         stopped_by[0] = number
+        sys.unraisablehook = lambda _: None  # an object that this leaves half made would complain when it is collected
         raise KeyboardInterrupt
 
     signals = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]

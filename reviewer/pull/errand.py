@@ -45,6 +45,8 @@ class Errand:
 
     def begin(self) -> tuple[Self, Snapshot]:
         """Returns the errand under the team's policy, and the pull request as it is now."""
+        if self.trigger.likely_head:
+            self.api.repo.start_comparing(self.trigger.likely_base_branch, self.trigger.likely_head)
         pull, policy = self.api.read_with_policy()
         try:
             reviewer = replace(self.reviewer, settings=with_policy(self.settings, policy))

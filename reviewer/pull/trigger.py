@@ -18,6 +18,8 @@ class Trigger:
     is_rerun: bool = False
     run_url: str = ""
     reviewer_login: str = ""
+    likely_base_branch: str = ""  # these two as the event has them, which may be out of date
+    likely_head: str = ""
 
     @property
     def is_automatic(self) -> bool:
