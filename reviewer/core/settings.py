@@ -17,7 +17,7 @@ EngineName = Literal["openai", "chat", "codex", "claude"]
 DEFAULT_MODEL = "gpt-6.2-sol"
 DEFAULT_LABEL = "reviewed_by_codex"
 
-_any_case = BeforeValidator(lambda choice: str(choice).strip().lower())
+any_case = BeforeValidator(lambda choice: str(choice).strip().lower())
 
 
 class Settings(BaseModel):
@@ -25,23 +25,23 @@ class Settings(BaseModel):
 
     openai_api_key: SecretStr = SecretStr("")
     github_token: SecretStr = SecretStr("")
-    engine: Annotated[EngineName, _any_case] = "openai"
+    engine: Annotated[EngineName, any_case] = "openai"
     base_url: str = Field("", pattern=r"^(?i:https?)://[^\s/]+\S*$")
     model: str = Field("", pattern=r"^\w\S*$")  # empty: the engine's own default
-    effort: Annotated[Effort, _any_case] | None = None  # high, but left unsaid to a `chat` server, which may refuse it
+    effort: Annotated[Effort, any_case] | None = None  # high, but left unsaid to a `chat` server, which may refuse it
     label: str = Field(DEFAULT_LABEL, max_length=50, pattern=r"^[^\r\n]+$")
     exclude: tuple[str, ...] = ()
     instructions: str = ""
-    min_severity: Annotated[Severity, _any_case] = "low"
+    min_severity: Annotated[Severity, any_case] = "low"
     min_worth: int = Field(50, ge=0, le=100)
-    fail_on: Annotated[Severity, _any_case] | None = None
+    fail_on: Annotated[Severity, any_case] | None = None
     review_drafts: bool = True
     pr_number: int | None = Field(None, gt=0, lt=2**31)
     max_comments: int = Field(25, ge=0)
     token_budget: int = Field(2_000_000, gt=0)
     timeout_minutes: float = Field(20, gt=0, le=24 * 60)
     verify: bool = True
-    verify_engine: Annotated[EngineName, _any_case] | None = None
+    verify_engine: Annotated[EngineName, any_case] | None = None
     verify_model: str = Field("", pattern=r"^\w\S*$")
     verify_base_url: str = Field("", pattern=r"^(?i:https?)://[^\s/]+\S*$")
     verify_api_key: SecretStr = SecretStr("")

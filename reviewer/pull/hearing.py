@@ -10,7 +10,7 @@ from reviewer.core.severity import at_least
 from reviewer.core.usage import Usage
 from reviewer.github.values import Moment, Post, Thread
 from reviewer.pull.answers import answers_in, is_the_writers
-from reviewer.pull.last_word import own_words, unsettled_remark, words_of
+from reviewer.pull.last_word import own_words, posts_about, unsettled_remark, words_of
 from reviewer.pull.markers import DecisionsMarker, StoredDecision, has_marker
 from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.writes import BestEffort, EditThreadComment, PutComment, Reply, Resolve, Write
@@ -53,12 +53,11 @@ def unheard_in(now: Snapshot, pushed: Collection[str] = ()) -> list[Unheard]:
 
 def _said_about(record: Record, now: Snapshot) -> list[Post]:
     """By people with write access, and by the reviewer. What others say reaches no model."""
-    posts = {answer.post for answer in now.memory.answers.get(record.id, ())}
-    if thread := now.memory.threads.get(record.id):
-        for post in thread.posts[1:]:
-            if now.trust.may_answer(post.author) or (has_marker(post.body) and now.trust.is_reviewer(post)):
-                posts.add(post)
-    return sorted(posts, key=lambda post: post.moment)
+    said = []
+    for post in posts_about(now, record.id):
+        if now.trust.may_answer(post.author) or (has_marker(post.body) and now.trust.is_reviewer(post)):
+            said.append(post)
+    return said
 
 
 def _needs_a_model(post: Post, record: Record, now: Snapshot) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, get_args
+from typing import Annotated, NamedTuple, get_args
 
 from pydantic import field_validator
 
@@ -10,6 +10,7 @@ from reviewer.core.finding import Anchor, Category, Finding
 from reviewer.core.identity import finding_id, title_words
 from reviewer.core.mask import is_masked
 from reviewer.core.phrasing import clip, short_line
+from reviewer.core.settings import any_case
 from reviewer.core.severity import SEVERITIES, Severity
 from reviewer.engines.protocol import Answer
 from reviewer.review.listing import Listings
@@ -25,16 +26,11 @@ class Reported(Answer):
     quote: str | None
     title: str
     body: str
-    severity: Severity
+    severity: Annotated[Severity, any_case]
     category: Category
     suggestion: str | None
 
     # Where a server does not enforce the schema, one loose word must not cost the whole answer.
-    @field_validator("severity", mode="before")
-    @classmethod
-    def _in_any_case(cls, given: object) -> str:
-        return str(given).strip().lower()
-
     @field_validator("category", mode="before")
     @classmethod
     def _any_other_is_a_bug(cls, given: object) -> str:

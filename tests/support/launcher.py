@@ -29,18 +29,14 @@ def serve(address):
     import pkgutil
     import select
 
-    from reviewer.startup import speed_up_imports
-
-    speed_up_imports()
-
     import reviewer.cli
     from reviewer.action.preload import preload
     from reviewer.core.settings import DEFAULT_MODEL
     from reviewer.engines.prices import OPENAI_URL, price
 
+    preload()  # first, so that the SDKs are imported as in a real run
     for module in pkgutil.walk_packages(reviewer.__path__, "reviewer."):
         importlib.import_module(module.name)
-    preload()
     price(DEFAULT_MODEL, OPENAI_URL, 1)  # loads the table
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
