@@ -1,4 +1,4 @@
-# 3.15 can import lazily, which takes a third off a small review's own time.
+# 3.15 can import lazily, which spares each run much of the SDKs: see reviewer/startup.py.
 FROM python:3.15-slim-trixie
 
 COPY . /src

@@ -3,7 +3,7 @@
 import gc
 import sys
 
-# Each imports a class for everything in its API, 900 modules between them. A review uses about a fifth of those.
+# Each imports a class for everything in its API, which is hundreds of modules that a review never uses.
 _SDKS = ("openai", "github")
 
 
