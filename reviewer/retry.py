@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import OverBudgetError, RateLimitedError, ReviewError
 
 T = TypeVar("T")
 ATTEMPTS = 5
@@ -28,7 +28,7 @@ class Deadline:
 
 
 def out_of_time() -> ReviewError:
-    return ReviewError("over_budget", "The run reached its time limit, `timeout_minutes`.")
+    return OverBudgetError("The run reached its time limit, `timeout_minutes`.")
 
 
 def retry(
@@ -46,14 +46,14 @@ def retry(
         try:
             return attempt()
         except ReviewError as error:
-            is_queueing = failures > 0 and error.kind == "rate_limited" and others_got_through(failed_at)
+            is_queueing = failures > 0 and isinstance(error, RateLimitedError) and others_got_through(failed_at)
             if is_queueing:
                 failures = 0
             seconds = _wait_after(error, failures)
             if is_queueing:
                 seconds = max(seconds, FIRST_WAIT_SECONDS / 4)  # a hint of 0 must not make this a busy loop
             failures, failed_at = failures + 1, time.monotonic()
-            if not error.may_pass or failures == ATTEMPTS or seconds >= deadline.left:
+            if not error.is_retryable or failures == ATTEMPTS or seconds >= deadline.left:
                 raise
             wait(seconds)
 
@@ -62,7 +62,7 @@ def _wait_after(error: ReviewError, earlier_failures: int) -> float:
     if error.retry_after is not None:
         return error.retry_after
     seconds: float = FIRST_WAIT_SECONDS * 2**earlier_failures * random.uniform(0.75, 1.0)
-    if error.kind == "rate_limited":
+    if isinstance(error, RateLimitedError):
         return seconds * _RATE_LIMIT_FACTOR
     return seconds
 

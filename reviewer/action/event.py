@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError
 from reviewer.github.client import Json
 from reviewer.github.values import Post, post_from_rest
 from reviewer.pull.answers import answers_in, misses_the_set_words
@@ -63,7 +63,7 @@ def read_event(env: Mapping[str, str]) -> Event:
         payload = dict(json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes()))
     except (KeyError, OSError, TypeError, ValueError):
         advice = "`codex-review action` is for GitHub's runner. In a terminal, use `codex-review diff` or `pr`."
-        raise ReviewError("bad_config", "There is no event at `GITHUB_EVENT_PATH`.", advice=advice) from None
+        raise BadConfigError("There is no event at `GITHUB_EVENT_PATH`.", advice=advice) from None
     name = env.get("GITHUB_EVENT_NAME", "")
     if name == "issue_comment":
         return _comment(payload)

@@ -8,12 +8,13 @@ from pathlib import Path
 from reviewer.action.event import read_event
 from reviewer.action.outputs import prepare_files, write_outputs
 from reviewer.action.routing import Router
-from reviewer.core.errors import ReviewError, classified
+from reviewer.core.errors import BadConfigError, classified
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings, read_settings
 from reviewer.engines.choose import PROGRAMS
 from reviewer.github.client import Client
 from reviewer.github.pulls import Repo
+from reviewer.logs import show_debug_log
 from reviewer.retry import Deadline
 
 INPUTS = tuple(Settings.model_fields)
@@ -22,9 +23,11 @@ INPUTS = tuple(Settings.model_fields)
 def run_job(env: Mapping[str, str], scratch: Path) -> int:
     started = time.monotonic()
     settings, setup_error = read_settings({name: env.get(f"INPUT_{name.upper()}") for name in INPUTS})
+    if settings.verbose:
+        show_debug_log()
     for name in ("engine", "verify_engine"):
         if getattr(settings, name) in PROGRAMS:
-            setup_error = ReviewError("bad_config", f"`{name}` must be `openai` or `chat` in the action.")
+            setup_error = BadConfigError(f"`{name}` must be `openai` or `chat` in the action.")
     setup_error = prepare_files(settings) or setup_error
     seconds = settings.timeout_minutes * 60
     token = settings.github_token.get_secret_value()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, ReviewError
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings
 from reviewer.report import markdown, words
@@ -45,7 +45,7 @@ def prepare_files(settings: Settings) -> ReviewError | None:
         try:
             file.check()
         except OSError as error:
-            return ReviewError("bad_config", f"`{file.setting}` cannot be written: {error.strerror}.")
+            return BadConfigError(f"`{file.setting}` cannot be written: {error.strerror}.")
     return None
 
 

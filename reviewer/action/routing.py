@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reviewer.action.event import Commanded, Event, Ignored, Pushed, Queued, Replied
 from reviewer.action.outputs import log
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, ReviewError
 from reviewer.core.history import Occasion
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings
@@ -80,7 +80,7 @@ class Router:
             return PullApi(self.repo, number)
         advice = "Run on `pull_request` or `issue_comment`, or set `pr_number`."
         cause = f"The `{self.event_name}` event names no pull request."
-        raise self.setup_error or ReviewError("bad_config", cause, advice=advice)
+        raise self.setup_error or BadConfigError(cause, advice=advice)
 
     def _warm_up(self, reviewer: Reviewer) -> None:
         """The SDK is imported while GitHub answers."""

@@ -13,6 +13,7 @@ from reviewer.core.phrasing import count
 from reviewer.core.settings import DEFAULT_MODEL, Settings
 from reviewer.engines.choose import PROGRAMS
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
+from reviewer.git.tree import Tree
 from reviewer.report import data
 from reviewer.review.pipeline import first_requests
 
@@ -27,8 +28,8 @@ def check_flags(args: Namespace) -> None:
         raise UsageError(f"--dry-run has no findings to print as {args.format}. Use --format text or json.")
 
 
-def show(session: Session, change: Change, history: History, occasion: Occasion) -> int:
-    requests = first_requests(change, session.settings, history, occasion)
+def show(session: Session, change: Change, tree: Tree | None, history: History, occasion: Occasion) -> int:
+    requests = first_requests(change, tree, session.settings, history, occasion)
     estimate = _estimate(requests, session.settings)
     if session.args.format == "json":
         session.screen.write(_as_json(change, requests, estimate))

@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 from reviewer import process
 from reviewer.cli.remotes import REPOSITORY_NAME, repositories_on
-from reviewer.core.errors import ReviewError, UsageError
+from reviewer.core.errors import GitHubPermissionError, UsageError
 from reviewer.git.branches import Branches
 from reviewer.git.local import Repository
 from reviewer.github.client import Client, Json, NotFound
@@ -178,5 +178,5 @@ def _token(host: str) -> str:
         token = token or process.run(["gh", "auth", "token", "--hostname", host], seconds=20).stdout.decode().strip()
     if not re.fullmatch("[!-~]+", token):
         advice = "Set `GITHUB_TOKEN` or `GH_TOKEN`, or run `gh auth login`."
-        raise ReviewError("github_permission", "There is no usable GitHub token.", advice=advice)
+        raise GitHubPermissionError("There is no usable GitHub token.", advice=advice)
     return token

@@ -20,6 +20,8 @@ from reviewer.core.settings import Settings
 from reviewer.core.severity import at_least
 from reviewer.git.command import GitError, lines
 from reviewer.git.local import Repository
+from reviewer.git.local_change import is_withdrawn
+from reviewer.git.tree import Tree
 
 KEPT_CLOSED_FINDINGS = 100  # they are watched in case their fix is taken back
 _JUDGING = ("engine", "base_url", "verify", "verify_engine", "verify_model", "verify_base_url")
@@ -52,33 +54,33 @@ class Memory:
             return Occasion.FULL
         return Occasion.PUSH
 
-    def history(self, change: Change) -> History:
+    def history(self, change: Change, tree: Tree) -> History:
         if self._last is None:
             return History()
         notes = self._last.notes
         records = []
         for record in notes.records:
             # A finding's text may quote its file, so it must not reach a model that may no longer see that.
-            is_private = self._is_out_of_sight(record, change) and record.id not in notes.raised_unseen
+            is_private = self._is_out_of_sight(record, change, tree) and record.id not in notes.raised_unseen
             if not is_private and not _has_landed(record, change, notes.checkpoint.version):
                 records.append(record.weighed(self._settings.min_worth))
         # The description is the commit messages, and a commit is no reason to judge a finding again.
         return History(tuple(records), replace(notes.checkpoint, description=""))
 
-    def _is_out_of_sight(self, record: Record, change: Change) -> bool:
+    def _is_out_of_sight(self, record: Record, change: Change, tree: Tree) -> bool:
         path = _path_now(record, change)
         if any(file.path == path and not file.has_no_lines for file in change.left_out):
             return True
-        return self._repository.is_withdrawn(path, change)
+        return is_withdrawn(self._repository, path, tree)
 
-    def keep(self, review: Review, change: Change) -> Review:
+    def keep(self, review: Review, change: Change, tree: Tree) -> Review:
         """Stores the review, and returns what to show of it."""
         shown = self._still_open(review)
         if review.status == "failed" or review.checkpoint is None:
             return shown
         checkpoint = StoredCheckpoint.of(review.checkpoint)
         records = _worth_keeping(review)
-        unseen = tuple(record.id for record in records if self._is_out_of_sight(record, change))
+        unseen = tuple(record.id for record in records if self._is_out_of_sight(record, change, tree))
         notes = Notes(records, checkpoint, self._judging, unseen)
         try:
             memory_file.save(self._file, Stored(notes, self._pack(checkpoint.version, change.commit)))

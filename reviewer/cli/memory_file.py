@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,6 +16,7 @@ from pydantic import TypeAdapter
 
 from reviewer.core.finding import Record
 from reviewer.core.history import Checkpoint, ReadBits
+from reviewer.storage import write_atomically
 
 _FORMAT = b"codex-review diff 1"
 KEPT_FILES = 30
@@ -59,14 +59,7 @@ def load(file: Path) -> Stored | None:
 def save(file: Path, stored: Stored) -> None:
     text = json.dumps(asdict(stored.notes), default=lambda member: member.value)  # only enums are not JSON
     content = text.encode() + b"\n" + stored.pack
-    file.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, suffix=".new")
-    try:
-        with os.fdopen(descriptor, "wb") as opened:
-            opened.write(_seal(content) + b"\n" + content)
-        Path(draft).replace(file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    write_atomically(file, _seal(content) + b"\n" + content)
     _drop_the_oldest(file.parent)
 
 

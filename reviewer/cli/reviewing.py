@@ -12,6 +12,8 @@ from reviewer.core.exclusions import Excluded
 from reviewer.core.globs import split_list
 from reviewer.core.history import History, Occasion
 from reviewer.git.local import Repository, Span
+from reviewer.git.local_change import load_local_change
+from reviewer.git.tree import Tree
 from reviewer.process import in_background
 from reviewer.retry import Deadline
 
@@ -28,32 +30,39 @@ def diff(session: Session) -> int:
     if repository.branches.current and not (args.range or args.staged or args.paths):
         return _diff_of_branch(session, repository, span)
     excluded = Excluded(session.settings.exclude)
-    change = repository.change(span, excluded, session.scratch / "local", args.staged, pathspecs=args.paths)
-    return _diff_afresh(session, change)
+    change, tree = load_local_change(
+        repository, span, excluded, session.scratch / "local", args.staged, pathspecs=args.paths
+    )
+    return _diff_afresh(session, change, tree)
 
 
-def _diff_afresh(session: Session, change: Change) -> int:
+def _diff_afresh(session: Session, change: Change, tree: Tree) -> int:
     if session.args.dry_run:
-        return dry_run.show(session, change, History(), Occasion.PUSH)
-    return session.finish(session.reviewer().review(change))
+        return dry_run.show(session, change, tree, History(), Occasion.PUSH)
+    return session.finish(session.reviewer().review(change, tree))
 
 
 def _diff_of_branch(session: Session, repository: Repository, span: Span) -> int:
     """Only a whole branch is remembered."""
     args, settings, snapshots = session.args, session.settings, session.scratch / "snapshots"
     memory = Memory(repository, args.base or "", settings, snapshots)
-    change = repository.change(
-        span, Excluded(settings.exclude), session.scratch / "local", since=memory.version, snapshots=snapshots
+    change, tree = load_local_change(
+        repository,
+        span,
+        Excluded(settings.exclude),
+        session.scratch / "local",
+        since=memory.version,
+        snapshots=snapshots,
     )
     if not change.paths:  # no work is in hand, as after `git stash`: the memory waits for its return
-        return _diff_afresh(session, replace(change, push=None))
-    history, occasion = memory.history(change), memory.occasion
+        return _diff_afresh(session, replace(change, push=None), tree)
+    history, occasion = memory.history(change, tree), memory.occasion
     if args.full:
         occasion = Occasion.FULL
     if args.dry_run:
-        return dry_run.show(session, change, history, occasion)
-    review = session.reviewer().review(change, history, occasion)
-    return session.finish(memory.keep(review, change))
+        return dry_run.show(session, change, tree, history, occasion)
+    review = session.reviewer().review(change, tree, history, occasion)
+    return session.finish(memory.keep(review, change, tree))
 
 
 def _refuse_relative_exclusions(given: list[str], root: Path) -> None:
@@ -86,22 +95,22 @@ def pr(session: Session) -> int:
         trigger = Trigger(occasion, reviewer_login=args.reviewer)
         return session.finish(review_pull(api, reviewer, trigger, session.scratch), api.repo.url)
 
-    def load() -> tuple[Change, History, tuple[str, ...]]:
+    def load() -> tuple[Change, Tree | None, History, tuple[str, ...]]:
         observer, deadline = Observer(api, reviewer=args.reviewer), Deadline(session.seconds)
         now = observer.snapshot()
         history = now.memory.history.with_nothing_read()
-        change, _ = load_change(
-            observer, now.pull, history.version, session.settings, session.scratch, deadline, will_comment=False
+        change, tree, _ = load_change(
+            api, now.pull, history.version, session.settings, session.scratch, deadline, will_comment=False
         )
-        return change, history, now.notes
+        return change, tree, history, now.notes
 
     loading = in_background(load)  # while the SDK is imported
     engines = None
     if not args.dry_run:
         engines = session.engines()
     session.screen.progress("Reading the pull request")
-    change, history, notes = loading.result()
+    change, tree, history, notes = loading.result()
     if args.dry_run:
-        return dry_run.show(session, change, history, occasion)
-    review = session.reviewer(engines).review(change, history, occasion)
+        return dry_run.show(session, change, tree, history, occasion)
+    review = session.reviewer(engines).review(change, tree, history, occasion)
     return session.finish(review.with_notes(*notes), api.repo.url)

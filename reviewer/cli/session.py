@@ -10,13 +10,14 @@ from pathlib import Path
 
 from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyNames, key_in, key_names
 from reviewer.cli.screen import Screen
-from reviewer.core.errors import ReviewError, UsageError, classified
+from reviewer.core.errors import BadConfigError, InvalidKeyError, MissingKeyError, ReviewError, UsageError, classified
 from reviewer.core.gate import Passage, gate
 from reviewer.core.policy import with_policy
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings, read_settings
 from reviewer.engines.choose import PROGRAMS, Engines, make_agent, make_engines
 from reviewer.git.command import GitError
+from reviewer.logs import show_debug_log
 from reviewer.report import data, markdown, terminal, words
 from reviewer.report.files import result_files
 from reviewer.retry import Deadline
@@ -34,6 +35,8 @@ class Session:
     def __init__(self, args: Namespace, scratch: Path) -> None:
         self.args, self.scratch = args, scratch
         self.screen = Screen(is_verbose=bool(self._flag("verbose")))
+        if self._flag("verbose"):
+            show_debug_log()
         self.started = time.monotonic()
         self._policy: bytes | None = None
         self._is_engine_chosen = False
@@ -93,7 +96,7 @@ class Session:
             if has_key:
                 return
             cause = "There is no OPENAI_API_KEY, and no logged-in codex."
-            raise ReviewError("missing_key", cause, advice=_WAYS) from None
+            raise MissingKeyError(cause, advice=_WAYS) from None
         self.settings = with_policy(self.settings.model_copy(update={"engine": "codex"}), self._policy)
 
     def engines(self, prefer_subscription: bool = False, conversation: Path | None = None) -> Engines:
@@ -142,7 +145,7 @@ class Session:
         """The usual advice on a key names OPENAI_API_KEY, which would not reach a server that a flag names."""
         keys = self._keys
         names_a_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
-        if error.kind not in ("missing_key", "invalid_key") or error.advice == _WAYS or not names_a_server:
+        if not isinstance(error, MissingKeyError | InvalidKeyError) or error.advice == _WAYS or not names_a_server:
             return error.advice
         advice = f"Set `{keys.reviewer}` to the reviewer's key"
         if keys.judge:
@@ -164,7 +167,7 @@ class Session:
 
 def local_failure(error: Exception) -> ReviewError:
     if isinstance(error, GitError):
-        return ReviewError("bad_config", f"git failed: {error}", advice="Correct what git names, and try again.")
+        return BadConfigError(f"git failed: {error}", advice="Correct what git names, and try again.")
     if isinstance(error, OSError) and error.strerror:
-        return ReviewError("bad_config", f"{error.filename or 'A file'}: {error.strerror}.", advice="Correct that.")
+        return BadConfigError(f"{error.filename or 'A file'}: {error.strerror}.", advice="Correct that.")
     return classified(error)

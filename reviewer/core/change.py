@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from reviewer.core.coverage import LeftOut, Unread
-
-if TYPE_CHECKING:
-    from reviewer.git.tree import Tree
 
 Side = Literal["old", "new"]  # the file before the change, or after it
 
@@ -92,7 +89,6 @@ class Change:
     lacks_an_issue: bool = False  # for now: that is no change to the requirement
     rules: Mapping[str, str] = field(default_factory=dict)  # path to text, from the base branch
     rule_scopes: Mapping[str, str] = field(default_factory=dict)  # for a rules file with front matter: what it covers
-    tree: "Tree | None" = None  # None when git could not fetch it
     push: Push | None = None  # None for a first review, and when git cannot tell
     notes: tuple[str, ...] = ()  # what the reader should know was missing
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from reviewer.core.errors import ErrorClass, ReviewError
+from reviewer.core.errors import ERROR_CLASSES, ErrorClass, ReviewError
 from reviewer.core.phrasing import count
 
 Status = Literal["reviewed", "incomplete", "failed", "skipped", "pending"]  # only `findings` says pending
@@ -72,6 +72,6 @@ class Coverage:
     def _main_error(self) -> ReviewError:
         """The failure that kept the most files from being read."""
         if not self.failures:
-            return ReviewError(self.unread[0].error, f"{count(len(self.unread), 'file')} could not be read.")
+            return ERROR_CLASSES[self.unread[0].error](f"{count(len(self.unread), 'file')} could not be read.")
         files_lost = Counter(error.kind for error in self.failures)
         return max(self.failures, key=lambda error: files_lost[error.kind])

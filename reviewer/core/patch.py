@@ -7,7 +7,7 @@ from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
 from reviewer.core.change import Hunk, Line
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import ReviewError, TooLargeError
 from reviewer.core.mask import MASK, is_masked, mask
 
 MAX_PATCH_BYTES = 2_000_000
@@ -29,7 +29,7 @@ def parse_patch(patch: str) -> tuple[Hunk, ...]:
     try:
         (parsed,) = PatchSet([*_HEADER, *(f"{row}\n" for row in rows)])
     except (UnidiffParseError, ValueError):
-        raise ReviewError("too_large", "its patch is cut short") from None
+        raise TooLargeError("its patch is cut short") from None
     hunks = []
     for hunk in parsed:
         lines = []
@@ -71,7 +71,7 @@ def are_same_lines(stored: Sequence[str], shown: Sequence[str]) -> bool:
 
 
 def oversized() -> ReviewError:
-    return ReviewError("too_large", f"its diff is over {MAX_PATCH_BYTES // 10**6} MB or {MAX_PATCH_LINES:,} lines")
+    return TooLargeError(f"its diff is over {MAX_PATCH_BYTES // 10**6} MB or {MAX_PATCH_LINES:,} lines")
 
 
 def _text_of(line: Line, old: Sequence[str], new: Sequence[str]) -> str:
@@ -93,5 +93,5 @@ def _within_limit(mark: str, text: str) -> str:
     if mark == " ":
         return text[:_UNCHANGED_LINE_CHARACTERS] + _CUT
     if len(text) > MAX_LINE_CHARACTERS:
-        raise ReviewError("too_large", f"a line is longer than {MAX_LINE_CHARACTERS:,} characters")
+        raise TooLargeError(f"a line is longer than {MAX_LINE_CHARACTERS:,} characters")
     return text

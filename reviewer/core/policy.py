@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 
-from reviewer.core.errors import ReviewError, quotable
+from reviewer.core.errors import BadConfigError, ReviewError, quotable
 from reviewer.core.exclusions import together
 from reviewer.core.settings import EngineName, Settings, checked_settings
 from reviewer.core.text import decode_file
@@ -116,4 +116,4 @@ def _has_escaped_letter(patterns: object) -> bool:
 
 
 def _wrong(what: str) -> ReviewError:
-    return ReviewError("bad_config", f"`{POLICY_FILE}`: {what}", advice="Correct that file on the default branch.")
+    return BadConfigError(f"`{POLICY_FILE}`: {what}", advice="Correct that file on the default branch.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_core import Url
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, ReviewError
 from reviewer.core.exclusions import read_patterns
 from reviewer.core.mask import keep_secret
 from reviewer.core.severity import Severity
@@ -92,7 +92,7 @@ def checked_settings(values: Mapping[str, Any]) -> tuple[Settings, ReviewError |
         wrong = {str(error["loc"][0]): _explain(error["type"], error["msg"]) for error in invalid.errors()}
     cause = " ".join(f"`{name}` is not valid: {reason}." for name, reason in wrong.items())
     usable = Settings(**{name: value for name, value in values.items() if name not in wrong})
-    return usable, ReviewError("bad_config", cause)
+    return usable, BadConfigError(cause)
 
 
 def _explain(kind: str, message: str) -> str:

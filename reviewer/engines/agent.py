@@ -14,11 +14,21 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from reviewer import process
-from reviewer.core.errors import GITHUB_TOKEN_NAME, ErrorClass, ReviewError, quotable
+from reviewer.core.errors import (
+    ERROR_CLASSES,
+    GITHUB_TOKEN_NAME,
+    BadConfigError,
+    BadOutputError,
+    ErrorClass,
+    NotLoggedInError,
+    ReviewError,
+    quotable,
+)
 from reviewer.core.mask import without
 from reviewer.core.usage import Usage
 from reviewer.engines.protocol import Gate, Grant, Request
 from reviewer.retry import out_of_time
+from reviewer.storage import write_atomically
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 CHECK_SECONDS = 30
@@ -56,17 +66,14 @@ class Conversation:
 
     def save(self, engine: str, conversation_id: str, used: Usage) -> None:
         self.saved = _Saved(version=1, engine=engine, id=UUID(conversation_id), used=used)
-        draft = self.file.with_name(f".{self.file.name}.{os.getpid()}")
         try:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(self.saved.model_dump_json() + "\n")
-            draft.replace(self.file)
+            write_atomically(self.file, f"{self.saved.model_dump_json()}\n".encode())
         except OSError:
             raise self.unusable("cannot be written") from None
 
     def unusable(self, why: str) -> ReviewError:
         advice = "Use another `--session` name, or delete that file to start afresh."
-        return ReviewError("bad_config", f"The session `{self.file}` {why}.", advice=advice)
+        return BadConfigError(f"The session `{self.file}` {why}.", advice=advice)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ class Agent(ABC):
         self._conversation = conversation
         self._checked = False
         if self.effort not in EFFORTS:
-            raise ReviewError("bad_config", f"`effort` is not valid: `{self.name}` takes {', '.join(EFFORTS)}.")
+            raise BadConfigError(f"`effort` is not valid: `{self.name}` takes {', '.join(EFFORTS)}.")
         if conversation and conversation.saved and conversation.saved.engine != self.name:
             raise conversation.unusable(f"belongs to `{quotable(conversation.saved.engine)}`, not to `{self.name}`")
 
@@ -132,7 +139,7 @@ class Agent(ABC):
     def check_login(self) -> None:
         payer = self._who_pays()
         if payer is None:
-            raise ReviewError("not_logged_in", f"`{self.name}` is not logged in.", advice=self._login_advice())
+            raise NotLoggedInError(f"`{self.name}` is not logged in.", advice=self._login_advice())
         self.payer, self._checked = payer, True
 
     def ask(self, request: Request, gate: Gate) -> str:
@@ -189,7 +196,7 @@ class Agent(ABC):
         if outcome.failure or done.code:
             raise self._error(outcome.failure or last_words(done), turn)
         if json_object(outcome.answer) is None:
-            raise ReviewError("bad_output", f"`{self.name}` ended without a structured answer.")
+            raise BadOutputError(f"`{self.name}` ended without a structured answer.")
         return outcome.answer
 
     def _charged(self, total: Usage, before: Usage) -> Usage:
@@ -224,7 +231,7 @@ class Agent(ABC):
         elif kind == "too_large" and turn.resume:
             advice = "Use another `--session` name: this conversation may be full."
         final = turn.writes or not any(words in message for words in self.gives_up_at_once)
-        return ReviewError(kind, cause, advice=advice, final=final)
+        return ERROR_CLASSES[kind](cause, advice=advice, final=final)
 
     def _class_of(self, message: str) -> ErrorClass:
         for kind, pattern in self.failures.items():
@@ -255,11 +262,11 @@ class Agent(ABC):
                 done = process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
             except (FileNotFoundError, PermissionError):
                 advice = f"Install it with `npm install -g {self.package}`. {self._login_advice()}"
-                raise ReviewError("not_logged_in", f"`{self.name}` is not installed.", advice=advice) from None
+                raise NotLoggedInError(f"`{self.name}` is not installed.", advice=advice) from None
         if done.code and _UNKNOWN_OPTION.match(last_words(done)):
             cause = f"This release of `{self.name}` does not fit: {quotable(last_words(done))}"
             advice = f"Update it with `npm install -g {self.package}@latest`, and codex-pr-reviewer too."
-            raise ReviewError("bad_config", cause, advice=advice)
+            raise BadConfigError(cause, advice=advice)
         return done
 
 

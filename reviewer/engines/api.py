@@ -3,24 +3,25 @@
 import functools
 import getpass
 import hashlib
+import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from threading import Lock
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, BadOutputError, ReviewError, TooLargeError, UnavailableError
 from reviewer.core.usage import Usage
 from reviewer.engines import prices, tools
 from reviewer.engines.connection import BrokeOff, Connection, Endpoint
 from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
 from reviewer.engines.cuts import Count, CutCheck, Probes, Prompt
-from reviewer.engines.failures import ServerError
 from reviewer.engines.origin import is_openais_address
 from reviewer.engines.protocol import Gate, Grant, Request, Unchecked
 from reviewer.engines.terms import Option, Terms
 from reviewer.engines.turns import Call, Tokens, Turn
-from reviewer.trace import Trace
+
+logger = logging.getLogger(__name__)
 
 _USUAL_BYTES_PER_TOKEN = 4
 _PROBE_OUTPUT_TOKENS = 16  # the least that OpenAI takes
@@ -57,7 +58,7 @@ class ApiEngine(ABC):
                 if not turn.calls:
                     self._require_whole(conversation, turn, grant, gate)
                     return turn.text
-                conversation = self._look_up(conversation, turn, grant.trace)
+                conversation = self._look_up(conversation, turn, grant.name)
             except ReviewError as error:
                 if not (with_less := conversation.after(error)):
                     raise
@@ -95,13 +96,14 @@ class ApiEngine(ABC):
             raise KeepsCalling
         return turn, grant
 
-    def _look_up(self, conversation: Conversation, turn: Turn, trace: Trace) -> Conversation:
+    def _look_up(self, conversation: Conversation, turn: Turn, name: str) -> Conversation:
         assert conversation.request.tree
         results = tools.run_turn(conversation.request.tree, [(call.name, call.arguments) for call in turn.calls])
         items, size = list(turn.items), _USUAL_BYTES_PER_TOKEN * turn.tokens.output
         for call, result in zip(turn.calls, results, strict=True):
             result_size = len(result.encode(errors="replace"))
-            trace(f"look-up of about {result_size // _USUAL_BYTES_PER_TOKEN:,} tokens: {call.name} {call.arguments}")
+            tokens = result_size // _USUAL_BYTES_PER_TOKEN
+            logger.debug("%s: look-up of about %d tokens: %s %s", name, tokens, call.name, call.arguments)
             items.append(self._tool_result(call.id, result))
             size += result_size
         return replace(conversation, look_ups=(*conversation.look_ups, LookUps(items, size)))
@@ -112,13 +114,13 @@ class ApiEngine(ABC):
         while True:
             try:
                 return self._send(call, grant), call.terms
-            except ServerError as error:
-                if not (milder := self._conceding(call, error)):
+            except ReviewError as error:
+                if not error.server_message or not (milder := self._conceding(call, error)):
                     raise
-                grant.trace(f"asking again with less. {error.cause}")
+                logger.debug("%s: asking again with less. %s", grant.name, error.cause)
                 call = milder
 
-    def _conceding(self, call: Call, error: ServerError) -> Call | None:
+    def _conceding(self, call: Call, error: ReviewError) -> Call | None:
         for terms in call.terms.concessions(error, call.input_tokens):
             milder = call._replace(terms=terms)
             if self._body(milder) != self._body(call):  # or the error names something that was not sent
@@ -133,13 +135,13 @@ class ApiEngine(ABC):
         except BrokeOff:
             grant.record(self._usage(estimate))
             raise
-        if not isinstance(turn.flaw, ServerError):
+        if not (turn.flaw and turn.flaw.server_message):
             grant.record(self._usage(turn.tokens))
             return turn
         # The server failed after it had begun to answer. Only its own faults come after the model has worked.
         if turn.tokens.input:
             grant.record(self._usage(turn.tokens))
-        elif turn.flaw.kind == "unavailable":
+        elif isinstance(turn.flaw, UnavailableError):
             grant.record(self._usage(estimate))
         raise turn.flaw
 
@@ -151,7 +153,7 @@ class ApiEngine(ABC):
         may_cut = not self._is_openai and self._may_cut(turn)
         prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, may_cut)
         if prompt is Prompt.CUT:
-            raise ReviewError("too_large", "The server cut the request to fit the model's window.")
+            raise TooLargeError("The server cut the request to fit the model's window.")
         if prompt is Prompt.UNCHECKED:
             raise Unchecked(turn.text)
 
@@ -173,11 +175,11 @@ class ApiEngine(ABC):
 
     def _count(self, probe: Call, grant: Grant) -> int:
         """What is refused here says nothing about a review's requests, so it is not remembered."""
-        grant.trace("checking that the server does not cut the request")
+        logger.debug("%s: checking that the server does not cut the request", grant.name)
         try:
             turn, _ = self._negotiate(probe, replace(grant, max_output_tokens=_PROBE_OUTPUT_TOKENS))
-        except ServerError as error:
-            if error.kind not in ("bad_config", "bad_output"):
+        except (BadConfigError, BadOutputError) as error:
+            if not error.server_message:
                 raise
             turn, _ = self._negotiate(probe, grant)  # some servers pass on a whole answer or none
         return turn.tokens.input

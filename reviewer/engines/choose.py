@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, MissingKeyError
 from reviewer.core.settings import DEFAULT_MODEL, EngineName, Settings
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import Engine
@@ -33,12 +33,12 @@ def make_engine(name: EngineName, model: str, settings: Settings, session: Path 
         return make_agent(name, model, settings.effort, session)
     if name == "chat":
         if not (key or settings.base_url):
-            raise ReviewError("bad_config", "The `chat` engine needs `base_url`, the address of a server.")
+            raise BadConfigError("The `chat` engine needs `base_url`, the address of a server.")
         from reviewer.engines.chat import Chat
 
         return Chat(model or DEFAULT_MODEL, settings.effort, key, settings.base_url)
     if not key:
-        raise ReviewError("missing_key", "No OpenAI API key was given.")
+        raise MissingKeyError("No OpenAI API key was given.")
     from reviewer.engines.responses import Responses
 
     return Responses(model or DEFAULT_MODEL, settings.effort, key, settings.base_url)
@@ -65,14 +65,14 @@ def _judges_settings(settings: Settings) -> Settings:
     url, key = settings.verify_base_url, settings.verify_api_key
     if not url:
         if key.get_secret_value():
-            raise ReviewError("bad_config", "`verify_api_key` needs `verify_base_url`, the server that it is for.")
+            raise BadConfigError("`verify_api_key` needs `verify_base_url`, the server that it is for.")
         return judging
     if engine in PROGRAMS:
-        raise ReviewError("bad_config", "`verify_base_url` needs `verify_engine` to be `openai` or `chat`.")
+        raise BadConfigError("`verify_base_url` needs `verify_engine` to be `openai` or `chat`.")
     if not key.get_secret_value():
         if url.rstrip("/") == (settings.base_url or OPENAI_URL).rstrip("/"):
             return judging
         if engine == "openai":
             advice = "Set `verify_api_key`. For a server that takes no key, set `verify_engine` to `chat`."
-            raise ReviewError("missing_key", "No API key was given for `verify_base_url`.", advice=advice)
+            raise MissingKeyError("No API key was given for `verify_base_url`.", advice=advice)
     return judging.model_copy(update={"base_url": url, "openai_api_key": key})

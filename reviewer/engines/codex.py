@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from reviewer.core.errors import ErrorClass, ReviewError, quotable
+from reviewer.core.errors import BadConfigError, ErrorClass, quotable
 from reviewer.core.settings import DEFAULT_MODEL
 from reviewer.core.usage import Usage
 from reviewer.engines.agent import Agent, Outcome, Turn, last_words
@@ -103,8 +103,7 @@ class Codex(Agent):
                     if (needed.parent.parent / "codex-package.json").exists():
                         needed = needed.parent.parent  # the whole package, with its `rg`
                     access[str(needed)] = "read"
-        raise ReviewError(
-            "bad_config",
+        raise BadConfigError(
             f"The sandbox of `codex` does not start here: {quotable(last_words(done))}",
             advice="Update `codex`, run it outside a container, or use another `--engine`.",
         )

@@ -13,7 +13,7 @@ import httpx2
 import openai
 
 from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, ReviewError, UnavailableError
 from reviewer.engines.conversation import Json
 from reviewer.engines.failures import failure
 from reviewer.engines.prices import OPENAI_URL
@@ -28,11 +28,11 @@ Create = Callable[..., contextlib.AbstractContextManager[openai.APIResponse[Any]
 Endpoint = Callable[[openai.OpenAI], Create]
 
 
-class BrokeOff(ReviewError):
+class BrokeOff(UnavailableError):
     """The server had the request, so it may bill it, but no whole answer came."""
 
     def __init__(self, cause: str = "The provider's answer broke off, or was not an API's answer.") -> None:
-        super().__init__("unavailable", cause)
+        super().__init__(cause)
 
 
 class Connection:
@@ -79,7 +79,7 @@ def _events_of(response: openai.APIResponse[Any], is_streamed: bool, deadline: D
     """As plain dictionaries: the SDK's models of all its events take 0.1 s to build, and we read a few fields."""
     content_type = response.headers.get("content-type", "")
     if "html" in content_type:
-        raise ReviewError("unavailable", "The server answered with a web page, not as an API.")
+        raise UnavailableError("The server answered with a web page, not as an API.")
     # Some servers ignore `stream`, and some proxies call every answer JSON.
     if not is_streamed or ("json" in content_type and response.read().lstrip().startswith(b"{")):
         yield response.json()
@@ -98,9 +98,9 @@ def _events_of(response: openai.APIResponse[Any], is_streamed: bool, deadline: D
 def _lost(error: Exception) -> ReviewError:
     if is_untrusted(error):
         cause = "The provider's certificate is not trusted."
-        return ReviewError("unavailable", cause, advice=UNTRUSTED_ADVICE, final=True)
+        return UnavailableError(cause, advice=UNTRUSTED_ADVICE, final=True)
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-        return ReviewError("unavailable", "The connection to the provider failed.")
+        return UnavailableError("The connection to the provider failed.")
     if isinstance(error, openai.APITimeoutError | httpx2.TimeoutException):
         return BrokeOff("The provider did not answer in time.")
     return BrokeOff("The connection to the provider broke off.")
@@ -115,11 +115,11 @@ def _http_client(url: str) -> httpx2.Client:
             return openai.DefaultHttpxClient(verify=context)
         return openai.DefaultHttpxClient(verify=context, trust_env=False, proxy=_proxy_for(url))
     except ssl.SSLError:
-        raise ReviewError("bad_config", "The file in `SSL_CERT_FILE` holds a damaged certificate.") from None
+        raise BadConfigError("The file in `SSL_CERT_FILE` holds a damaged certificate.") from None
     except (ValueError, httpx2.InvalidURL):  # its message may hold the proxy's password
         cause = "`HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` or `NO_PROXY` is not valid."
         advice = "Use an `http://`, `https://`, `socks5://` or `socks5h://` proxy, or name the server in `NO_PROXY`."
-        raise ReviewError("bad_config", cause, advice=advice) from None
+        raise BadConfigError(cause, advice=advice) from None
 
 
 def _proxy_for(url: str) -> str | None:

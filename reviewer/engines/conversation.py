@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from reviewer.core.errors import ReviewError
-from reviewer.engines.failures import ServerError
+from reviewer.core.errors import BadConfigError, BadOutputError, OverBudgetError, ReviewError, TooLargeError
 from reviewer.engines.protocol import Request
 
 Json = dict[str, Any]
@@ -17,9 +16,9 @@ _FAULTY = "The server kept dropping the model's answers as faulty, so it was ask
 _ENDLESS = "The model would not stop calling tools, so it was asked again without look-ups."
 
 
-class KeepsCalling(ReviewError):
+class KeepsCalling(BadOutputError):
     def __init__(self) -> None:
-        super().__init__("bad_output", "The model kept calling tools instead of answering.")
+        super().__init__("The model kept calling tools instead of answering.")
 
 
 class LookUps(NamedTuple):
@@ -57,13 +56,13 @@ class Conversation:
         afresh = replace(self.request, tree=None)
         if isinstance(error, KeepsCalling) and self.request.tree:
             return Conversation(afresh, shortfall=_ENDLESS)
-        if isinstance(error, ServerError) and error.kind == "bad_output" and self.request.tree:
+        if error.server_message and isinstance(error, BadOutputError) and self.request.tree:
             return Conversation(afresh, shortfall=_FAULTY)
-        if error.kind == "bad_config" and self.look_ups:
+        if isinstance(error, BadConfigError) and self.look_ups:
             return Conversation(afresh, shortfall=_NOT_TAKEN_BACK)
-        shortfall = {"too_large": _FULL_WINDOW, "over_budget": TIGHT_BUDGET}.get(error.kind)
-        if not (shortfall and self.look_ups):
+        if not (isinstance(error, TooLargeError | OverBudgetError) and self.look_ups):
             return None
+        shortfall = _FULL_WINDOW if isinstance(error, TooLargeError) else TIGHT_BUDGET
         if self.shortfall:
             return Conversation(afresh, shortfall=shortfall)
         return Conversation(self.request, self.look_ups[:-1], shortfall)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadConfigError, BadOutputError, ReviewError, TooLargeError
 
 _NO_REAL_COUNT = 256  # our instructions alone are longer, and so is every window
 _USUAL_WINDOW_TOKENS = 1900  # the smallest that servers use by default, less a margin
@@ -61,10 +61,10 @@ class CutCheck:
             try:
                 return self._check(count, probes)
             except ReviewError as error:
-                if error.kind == "too_large":  # it refuses what does not fit
+                if isinstance(error, TooLargeError):  # it refuses what does not fit
                     self._never_cuts = True
                     return Prompt.WHOLE
-                if error.kind in ("bad_config", "bad_output"):
+                if isinstance(error, BadConfigError | BadOutputError):
                     return Prompt.UNCHECKED
                 raise
 

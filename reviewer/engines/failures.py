@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from reviewer.core.errors import ErrorClass, ReviewError, quotable
+from reviewer.core.errors import ERROR_CLASSES, BadConfigError, BadOutputError, ErrorClass, ReviewError, quotable
 from reviewer.retry import retry_after
 
 _WORDS_CHARACTERS = 2000
@@ -102,14 +102,12 @@ _MEANINGS = (
 )
 
 
-class ServerError(ReviewError):
-    """A server's own error. Its `words` are for matching and never for showing: they hold keys and account ids."""
-
-    words = ""
-    may_be_crowding = False  # what ran out, a window or a credit, is shared by the requests in flight
+def may_be_crowding(error: ReviewError) -> bool:
+    """True if what ran out, a context window or credit, is shared by all the requests in flight."""
+    return bool(_CROWDING.search(error.server_message))
 
 
-def failure(model: str, status: int, body: object, headers: Mapping[str, str] | None = None) -> ServerError:
+def failure(model: str, status: int, body: object, headers: Mapping[str, str] | None = None) -> ReviewError:
     error = _innermost(body)
     if status == 200 and re.fullmatch(r"[45]\d\d", str(error.get("code"))):  # a gateway's status, inside a stream
         status = int(error["code"])
@@ -120,16 +118,17 @@ def failure(model: str, status: int, body: object, headers: Mapping[str, str] | 
         if re.search(meaning.pattern, said):
             cause = f"{meaning.cause.format(model=model)} (`{code}`)."
             advice = meaning.advice.format(host=_regional_host(said))
-            result = ServerError(meaning.kind, cause, advice=advice)
+            result = ERROR_CLASSES[meaning.kind](cause, advice=advice)
             break
     else:
         cause = f"The provider refused the request (`{code}`): {quotable(message)}"
-        result = ServerError("bad_config", cause, advice="Check `model`, `effort`, `engine` and `base_url`.")
-    if result.kind == "bad_output":  # the next answer may be sound
-        result.may_pass = True
+        result = BadConfigError(cause, advice="Check `model`, `effort`, `engine` and `base_url`.")
+    if isinstance(result, BadOutputError):  # the next answer may be sound
+        result.is_retryable = True
     words = f"{message} {error.get('param') or ''} {code}".lower()
-    result.words = re.sub(rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", words)  # it may end in `-thinking`
-    result.may_be_crowding = bool(_CROWDING.search(words))
+    result.server_message = re.sub(
+        rf"(?<![\w-]){re.escape(model.lower())}(?![\w-])", "", words
+    )  # it may end in `-thinking`
     result.retry_after = _wait(said, headers or {}, error.get("headers"))
     return result
 

@@ -9,11 +9,10 @@ from typing import Any, Protocol, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadOutputError, RefusedError
 from reviewer.core.mask import mask
 from reviewer.core.usage import Usage
 from reviewer.git.tree import Tree
-from reviewer.trace import Trace, silent
 
 T = TypeVar("T")
 A = TypeVar("A", bound="Answer")
@@ -41,33 +40,33 @@ class Grant:
     seconds: float
     may_use_tools: bool  # false when the budget would not pay for another turn
     record: Callable[[Usage], None]  # call it as soon as the usage is known, also when the answer is unusable
-    note: Callable[[str], None] = silent  # for the reader: where this review had to make do with less
-    trace: Trace = silent
+    note: Callable[[str], None] = lambda _: None  # for the reader: where this review had to make do with less
+    name: str = "request"  # what the log calls it
 
 
-class AnswerCutOff(ReviewError):
+class AnswerCutOff(BadOutputError):
     """The answer reached the output limit. A request about less may be answered whole."""
 
     def __init__(self) -> None:
-        super().__init__("bad_output", "The model's answer was cut off.")
+        super().__init__("The model's answer was cut off.")
 
 
-class MalformedAnswer(ReviewError):
+class MalformedAnswer(BadOutputError):
     def __init__(self) -> None:
-        super().__init__("bad_output", "The model's answer did not have the form asked for.")
+        super().__init__("The model's answer did not have the form asked for.")
 
 
-class ModelRefused(ReviewError):
+class ModelRefused(RefusedError):
     def __init__(self) -> None:
-        super().__init__("refused", "The model refused to review this content.")
+        super().__init__("The model refused to review this content.")
 
 
-class Unchecked(ReviewError):
+class Unchecked(BadOutputError):
     """There is an answer, but nothing shows that the model saw the whole request."""
 
     def __init__(self, answer: str) -> None:
         cause = "The server gives no usable count of tokens, so it may have cut the request unnoticed."
-        super().__init__("bad_output", cause, advice="Use a server or gateway that reports `usage` with its answers.")
+        super().__init__(cause, advice="Use a server or gateway that reports `usage` with its answers.")
         self.answer = answer
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from reviewer.engines.failures import ServerError
+from reviewer.core.errors import BadConfigError, NoQuotaError, ReviewError, TooLargeError
+from reviewer.engines.failures import may_be_crowding
 
 _NO_LIMIT = 10**9
 _SHORT_ANSWER_TOKENS = 4096  # where an error does not say how much would fit
@@ -71,18 +72,20 @@ class Terms:
             most_a_minute=min(self.most_a_minute, accepted.most_a_minute),
         )
 
-    def concessions(self, error: ServerError, input_tokens: int) -> Iterator["Terms"]:
+    def concessions(self, error: ReviewError, input_tokens: int) -> Iterator["Terms"]:
         """The terms that might mend this error, the likeliest first."""
-        if error.may_be_crowding:
+        if may_be_crowding(error):
             return
         # Azure says no more than this of a request that its limit by the minute can never take.
-        if error.kind == "too_large" or "token rate limit" in error.words:
-            yield from self._less_room(error.words, input_tokens)
-        elif error.kind == "no_quota":  # the credit may cover the answer, though not the limit that was asked for
-            yield from self._lower_output_limit(error.words, input_tokens, least=_SHORT_ANSWER_TOKENS)
-        elif error.kind == "bad_config" or _UNSUPPORTED.search(error.words):
-            yield from self._lower_output_limit(error.words, input_tokens, least=_SHORTEST_ANSWER_TOKENS)
-            for option in _named_in(error.words):
+        if isinstance(error, TooLargeError) or "token rate limit" in error.server_message:
+            yield from self._less_room(error.server_message, input_tokens)
+        elif isinstance(
+            error, NoQuotaError
+        ):  # the credit may cover the answer, though not the limit that was asked for
+            yield from self._lower_output_limit(error.server_message, input_tokens, least=_SHORT_ANSWER_TOKENS)
+        elif isinstance(error, BadConfigError) or _UNSUPPORTED.search(error.server_message):
+            yield from self._lower_output_limit(error.server_message, input_tokens, least=_SHORTEST_ANSWER_TOKENS)
+            for option in _named_in(error.server_message):
                 yield self.without(option)
 
     def _less_room(self, words: str, input_tokens: int) -> Iterator["Terms"]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reviewer.core import kinds
 from reviewer.core.change import FileChange, Hunk
 from reviewer.core.coverage import LeftOut, Unread
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import ReviewError, TooLargeError
 from reviewer.core.names import Names, left_out
 from reviewer.core.notebook import is_notebook
 from reviewer.core.patch import MAX_PATCH_BYTES, oversized, parse_patch, shown_hunks
@@ -101,7 +101,7 @@ class Classifier:
         if delta.old.is_file and kinds.by_content(delta.old_path, old.content):  # it was never read
             old, delta = _Side(), delta._replace(old=Entry(delta.old.mode, ""))
         if max(old.size, new.size) >= MAX_BLOB_BYTES:
-            too_large = ReviewError("too_large", f"it is larger than {MAX_BLOB_BYTES // 10**6} MB")
+            too_large = TooLargeError(f"it is larger than {MAX_BLOB_BYTES // 10**6} MB")
             return _bulk_or(too_large, delta, latest)
         text = _Text(delta, *self._views(delta, old.content, new.content), latest.content)
         if abs(len(text.new.source) - len(text.old.source)) > MAX_PATCH_BYTES:  # git would diff in vain

@@ -33,8 +33,8 @@ class Objects:
             self.fetch(sorted(missing))
 
 
-def with_files(bare: Change, objects: Objects, excluded: Excluded) -> Change:
-    """Completes a change of which only the description and the version are known."""
+def with_files(bare: Change, objects: Objects, excluded: Excluded) -> tuple[Change, Tree]:
+    """Completes a change of which only the description and the version are known, and returns it with its tree."""
     deltas = with_edited_renames(objects.git, objects.deltas)
     comparison = None
     if objects.since and objects.since != bare.version:
@@ -56,12 +56,11 @@ def with_files(bare: Change, objects: Objects, excluded: Excluded) -> Change:
         paths=paths_of(deltas),
         rules=team.texts,
         rule_scopes=team.scopes,
-        tree=objects.tree.after(deltas, names),
         notes=(*change.notes, *team.notes),
     )
     if comparison:
-        return replace(change, push=_push(comparison, change, deltas, classifier))
-    return change
+        change = replace(change, push=_push(comparison, change, deltas, classifier))
+    return change, objects.tree.after(deltas, names)
 
 
 def blobs_to_read(deltas: Iterable[Delta], excluded: Excluded) -> set[str]:

@@ -12,7 +12,7 @@ import github
 from github.Requester import Requester
 
 from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted
-from reviewer.core.errors import ErrorClass, ReviewError, quotable
+from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, quotable
 from reviewer.core.mask import keep_secret
 from reviewer.proxies import name_socks_version
 from reviewer.retry import Deadline, retry, retry_after
@@ -31,24 +31,34 @@ _GRAPHQL_STATUS = {
 
 
 class GitHubError(ReviewError):
-    def __init__(self, kind: ErrorClass, status: int, cause: str, wait: float | None = None, final: bool = False):
-        super().__init__(kind, cause, retry_after=wait, final=final)
+    """A request to GitHub failed. `status` is 0 if no answer came."""
+
+    def __init__(self, status: int, cause: str, wait: float | None = None, final: bool = False):
+        super().__init__(cause, retry_after=wait, final=final)
         self.status = status
 
 
-class Forbidden(GitHubError):
+class RequestFailed(GitHubError, GitHubUnavailableError):
+    """The request failed for a reason other than the token's permissions."""
+
+
+class Unauthorized(GitHubError, GitHubPermissionError):
+    """The token is missing or not valid."""
+
+
+class Forbidden(GitHubError, GitHubPermissionError):
     """The token may not do this."""
 
 
-class NotFound(GitHubError):
+class NotFound(GitHubError, GitHubPermissionError):
     """There is no such thing, or the token may not see it."""
 
 
-class TooMuchAtOnce(GitHubError):
+class TooMuchAtOnce(RequestFailed):
     """A secondary rate limit. A write that is too large draws it each time, however long one waits."""
 
 
-_REFUSALS = {401: GitHubError, 403: Forbidden, 404: NotFound}
+_REFUSALS: dict[int, type[GitHubError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound}
 
 
 class Client:
@@ -64,7 +74,7 @@ class Client:
     @property
     def _requester(self) -> Requester:
         if not self.token:
-            raise GitHubError("github_permission", 401, "No usable GitHub token was given.")
+            raise Unauthorized(401, "No usable GitHub token was given.")
         if not hasattr(self._threads, "requester"):
             self._threads.requester = github.Github(
                 auth=github.Auth.Token(self.token), base_url=self._api_url, timeout=self._timeout, retry=None,
@@ -90,7 +100,7 @@ class Client:
         def attempt() -> Json:
             nonlocal failure
             if can_shrink and isinstance(failure, TooMuchAtOnce):
-                failure.may_pass = False
+                failure.is_retryable = False
                 raise failure
             if failure and (found := landed()):
                 return found
@@ -104,7 +114,7 @@ class Client:
         try:
             created: Json = self._retry(attempt)
         except GitHubError as error:
-            if error.kind == "github_permission" or not (found := landed()):
+            if isinstance(error, GitHubPermissionError) or not (found := landed()):
                 raise
             return found
         return created
@@ -140,7 +150,7 @@ class Client:
         try:
             return retry(attempt, self.deadline)
         except ReviewError as error:
-            error.may_pass = False  # or a retry around this one would multiply the attempts
+            error.is_retryable = False  # or a retry around this one would multiply the attempts
             raise
 
     def _send(self, method: str, path: str, body: object) -> tuple[Json, Any]:
@@ -173,7 +183,7 @@ class Client:
                 break
             path = location[len(self._api_url) :]
         cause = "GitHub's answer leads to another host, where the token may not go, or in a circle."
-        moved = GitHubError("github_unavailable", 0, cause, final=True)
+        moved = RequestFailed(0, cause, final=True)
         moved.advice = "Check `GITHUB_API_URL` or `GH_HOST`."
         raise moved
 
@@ -185,21 +195,21 @@ class Client:
             if headers.get("x-ratelimit-remaining") == "0":  # the hour's requests are used up
                 if wait is None:
                     wait = max(0.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
-                return GitHubError("github_unavailable", status, cause, wait)
+                return RequestFailed(status, cause, wait)
             if wait is None and "secondary" in said:
                 wait = _SECONDARY_LIMIT_SECONDS
-            return TooMuchAtOnce("github_unavailable", status, cause, wait)
+            return TooMuchAtOnce(status, cause, wait)
         if status in _REFUSALS:
-            refusal = _REFUSALS[status]("github_permission", status, cause)
+            refusal = _REFUSALS[status](status, cause)
             refusal.advice = self._when_refused or refusal.advice
             return refusal
-        return GitHubError("github_unavailable", status, cause, wait, final=300 <= status < 500)
+        return RequestFailed(status, cause, wait, final=300 <= status < 500)
 
 
 def _no_connection(error: OSError) -> GitHubError:
     if not is_untrusted(error):
-        return GitHubError("github_unavailable", 0, "GitHub did not answer.")
-    untrusted = GitHubError("github_unavailable", 0, "GitHub's certificate is not trusted.", final=True)
+        return RequestFailed(0, "GitHub did not answer.")
+    untrusted = RequestFailed(0, "GitHub's certificate is not trusted.", final=True)
     untrusted.advice = UNTRUSTED_ADVICE
     return untrusted
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 from urllib.parse import quote
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError
 from reviewer.core.policy import POLICY_FILE
 from reviewer.github.client import Client, GitHubError, Json, NotFound, TooMuchAtOnce
 from reviewer.github.files import LineComment, ListedFile
@@ -31,14 +31,14 @@ _PULLS_PER_QUERY = 20  # each may bring 10,400 nodes, and a query 500,000
 _POLICY_FIELD = f'policy: object(expression: "HEAD:{POLICY_FILE}") {{ ... on Blob {{ oid text isTruncated }} }}'
 
 
-class CommentsRefused(ReviewError):
+class CommentsRefused(GitHubUnavailableError):
     """GitHub refused a review because of its comments on lines."""
 
 
-class PendingReviewInTheWay(ReviewError):
+class PendingReviewInTheWay(GitHubPermissionError):
     def __init__(self, cause: str) -> None:
         advice = "Submit or discard the pending review that this token's user has on the pull request."
-        super().__init__("github_permission", cause, advice=advice)
+        super().__init__(cause, advice=advice)
 
 
 class Bases(NamedTuple):
@@ -159,6 +159,7 @@ class PullApi:
     def __init__(self, repo: Repo, number: int) -> None:
         self.repo, self.number = repo, number
         self._client = repo.client
+        self._bases: dict[Position, Bases] = {}
         self._pull, self._issue = f"{repo.path}/pulls/{number}", f"{repo.path}/issues/{number}"
 
     def query(self, fields: str, after: str | None = None) -> Json:
@@ -205,6 +206,20 @@ class PullApi:
             resolved_by = login_of(thread["resolvedBy"])
         return Thread(thread["id"], posts_of(nodes), resolved_by, thread["viewerCanResolve"])
 
+    def bases(self, pull: Pull) -> Bases:
+        """Returns the merge base and the base branch's tip, which are empty if GitHub cannot tell. Asks once a head."""
+        if pull.position not in self._bases:
+            base = pull.position.base_branch if pull.is_open else pull.base_commit
+            try:
+                self._bases[pull.position] = self.repo.compare(base, pull.head)
+            except GitHubError:
+                self._bases[pull.position] = Bases()
+        return self._bases[pull.position]
+
+    def set_bases(self, pull: Pull, bases: Bases) -> None:
+        """Records the bases that git found after GitHub could not tell them."""
+        self._bases[pull.position] = bases
+
     def files(self) -> list[ListedFile]:
         return list(map(ListedFile.of, self._client.pages(f"{self._pull}/files")))
 
@@ -231,7 +246,7 @@ class PullApi:
             if "pending review" in error.cause:  # GitHub gives it no code
                 raise PendingReviewInTheWay(error.cause) from None
             if error.status == 422 and sent.get("comments"):
-                raise CommentsRefused(error.kind, error.cause) from None
+                raise CommentsRefused(error.cause) from None
             raise
         return Posted(item["html_url"], login_of(item["user"]))
 

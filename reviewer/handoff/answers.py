@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reviewer.core.coverage import Outcome
 from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.errors import ReviewError, UsageError
+from reviewer.core.errors import GitHubPermissionError, NoReviewError, ReviewError, UsageError
 from reviewer.core.phrasing import fitting
 from reviewer.core.review import Review
 from reviewer.github import shipping
@@ -46,10 +46,8 @@ def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str =
             return now, now.review
         if now.is_paused:
             advice = "Comment `/codex-review resume` on it."
-            return now, _never_came(
-                now, ReviewError("no_review", "The pull request's reviews are paused.", advice=advice)
-            )
-    return now, _never_came(now, ReviewError("no_review", "No review came within `--timeout-minutes`."))
+            return now, _never_came(now, NoReviewError("The pull request's reviews are paused.", advice=advice))
+    return now, _never_came(now, NoReviewError("No review came within `--timeout-minutes`."))
 
 
 def _never_came(now: Snapshot, error: ReviewError) -> Review:
@@ -76,7 +74,7 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     posted = _already_posted(now, id_, decision) or _post(api, now, id_, decision)
     if not is_maintainer(api.repo, posted.author):
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
-        raise ReviewError("github_permission", cause, advice="Ask a maintainer to answer.")
+        raise GitHubPermissionError(cause, advice="Ask a maintainer to answer.")
     return posted.url
 
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadOutputError
 from reviewer.core.exclusions import Excluded
 from reviewer.core.finding import Check
 from reviewer.core.history import History
 from reviewer.core.phrasing import count
 from reviewer.core.review import Review
 from reviewer.git.local import Repository, Span
+from reviewer.git.local_change import load_local_change
 from reviewer.handoff.report import Round, Stop, some_of
 from reviewer.handoff.writer import Task, Writer
 from reviewer.review.pipeline import Reviewer
@@ -97,7 +98,8 @@ class Loop:
     def _review(self, number: int, history: History) -> Review:
         self._require_still_ignored()
         reviewer, report = self._reviewer(), self._report
-        change = Repository(self._checkout.root, reviewer.deadline).change(
+        change, tree = load_local_change(
+            Repository(self._checkout.root, reviewer.deadline),
             self._span,
             Excluded(reviewer.settings.exclude),
             self._scratch / f"round-{number}",
@@ -106,7 +108,7 @@ class Loop:
         )
         if self._task:
             change = replace(change, title=self._task.partition("\n")[0][:200], description=self._task)
-        review = reviewer.review(change, history)
+        review = reviewer.review(change, tree, history)
         report.usage += review.usage
         if review.status in ("reviewed", "incomplete"):
             report.rounds.append(Round(change.commit, list(review.new)))
@@ -117,7 +119,7 @@ class Loop:
         if review.error:
             raise review.error
         if _lacks_verdicts(review, history):
-            raise ReviewError("bad_output", "The judge gave no verdict on the findings that were open.")
+            raise BadOutputError("The judge gave no verdict on the findings that were open.")
         return review
 
 

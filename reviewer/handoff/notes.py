@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 from reviewer.core.errors import UsageError
 from reviewer.engines.protocol import Answer
 from reviewer.handoff.report import Report, Work
+from reviewer.storage import write_atomically
 
 
 class Edits(BaseModel):
@@ -68,10 +69,7 @@ class Notes(BaseModel):
 
     def save(self) -> None:
         if self._file:
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = self._file.with_suffix(".new")
-            unfinished.write_text(self.model_dump_json(indent=2), encoding="utf-8")
-            unfinished.replace(self._file)
+            write_atomically(self._file, self.model_dump_json(indent=2).encode())
 
     def delete(self) -> None:
         if self._file:

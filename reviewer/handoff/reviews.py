@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import GitHubUnavailableError, ReviewError
 from reviewer.core.history import Occasion
 from reviewer.core.usage import Usage
 from reviewer.github.pulls import PullApi
@@ -55,7 +55,7 @@ class OnThisMachine:
             if api.position().head != replaced:
                 break
         else:
-            raise ReviewError("github_unavailable", "GitHub does not show the pushed commit in the pull request.")
+            raise GitHubUnavailableError("GitHub does not show the pushed commit in the pull request.")
         with tempfile.TemporaryDirectory() as scratch:
             trigger = Trigger(Occasion.REQUEST, reviewer_login=self.login)
             review = review_pull(api, self.reviewer(), trigger, Path(scratch))

@@ -3,7 +3,7 @@
 import functools
 
 from reviewer.core.decision import Role
-from reviewer.core.errors import ReviewError, UsageError
+from reviewer.core.errors import NoReviewError, UsageError
 from reviewer.core.phrasing import count
 from reviewer.github import shipping
 from reviewer.github.pulls import PullApi
@@ -127,9 +127,9 @@ class Ship:
         if spent:
             self._report.usage += spent
         self._still_open(now)
-        if error and error.kind == "no_review" and self._lacks_workflow and not now.is_paused:
+        if error and isinstance(error, NoReviewError) and self._lacks_workflow and not now.is_paused:
             cause = f"No review came, and {self._notes.base} has no review workflow."
-            raise ReviewError("no_review", cause, advice=_GET_A_REVIEW)
+            raise NoReviewError(cause, advice=_GET_A_REVIEW)
         if error:
             raise error
         if now.review.status == "pending":

@@ -17,7 +17,7 @@ from reviewer.handoff.maintainers import is_maintainer, unresolved_threads
 from reviewer.handoff.messages import UNFINISHED, still_unfinished
 from reviewer.handoff.report import some_of
 from reviewer.pull.last_word import unsettled_remark
-from reviewer.pull.snapshot import Observer, Snapshot
+from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.source import load_change
 from reviewer.retry import Deadline
 
@@ -69,7 +69,7 @@ def of_files(api: PullApi, now: Snapshot, settings: Settings, review_workflows: 
     """A review cannot vouch for what it did not read, nor for a change to its own rules."""
     with tempfile.TemporaryDirectory() as scratch:
         deadline = Deadline(max(settings.timeout_minutes * 60, 60))
-        change, _ = load_change(Observer(api), now.pull, None, settings, Path(scratch), deadline)
+        change = load_change(api, now.pull, None, settings, Path(scratch), deadline).change
     steering = {POLICY_FILE, *review_workflows, *change.rules}
     reasons = []
     if rules := {path for path in change.paths if path in steering or is_rules_file(path)}:

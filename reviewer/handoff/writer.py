@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import OverBudgetError, ReviewError
 from reviewer.core.finding import Record
 from reviewer.core.mask import mask
 from reviewer.core.phrasing import count, short_line
@@ -160,7 +160,7 @@ class Writer:
         (result,) = budget.run([(0, lambda gate: editor.edit(request, folder, gate))], 1)
         self.report.usage += budget.usage
         if isinstance(result, ReviewError):
-            if result.kind == "over_budget":  # the usual advice is about a review
+            if isinstance(result, OverBudgetError):  # the usual advice is about a review
                 result.advice = "The writer's turn was cut short. Run it again, or raise that limit."
             raise result
         return result

@@ -4,18 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from reviewer.core.change import Change
 from reviewer.core.errors import ReviewError
 from reviewer.core.identity import settings_digest
 from reviewer.core.policy import with_policy
 from reviewer.core.settings import Settings
 from reviewer.core.usage import Usage
-from reviewer.github.files import HostedDiff
 from reviewer.github.pulls import PullApi
 from reviewer.pull.outlet import Outlet
 from reviewer.pull.plan import Signals
 from reviewer.pull.snapshot import Observer, Snapshot
-from reviewer.pull.source import load_change
+from reviewer.pull.source import PullChange, load_change
 from reviewer.pull.summaries import Job
 from reviewer.pull.trigger import Trigger
 from reviewer.review.pipeline import Reviewer
@@ -62,6 +60,6 @@ class Errand:
         left = max(self.settings.token_budget - spent.total, 1)
         return replace(self.reviewer, settings=self.settings.model_copy(update={"token_budget": left}))
 
-    def load_change(self, now: Snapshot, will_comment: bool = True) -> tuple[Change, HostedDiff]:
+    def load_change(self, now: Snapshot, will_comment: bool = True) -> PullChange:
         since, deadline = now.memory.history.version, self.reviewer.deadline
-        return load_change(self.outlet.observer, now.pull, since, self.settings, self.scratch, deadline, will_comment)
+        return load_change(self.api, now.pull, since, self.settings, self.scratch, deadline, will_comment)

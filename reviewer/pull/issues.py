@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reviewer.core.change import Issue
 from reviewer.core.phrasing import clip
-from reviewer.github.client import GitHubError
+from reviewer.github.client import GitHubError, RequestFailed
 from reviewer.github.pulls import Repo
 from reviewer.github.values import Pull
 
@@ -42,7 +42,7 @@ def linked_issues(repo: Repo, pull: Pull) -> Linked:
                 found = repo.issue(number)
                 issue = Issue(number, found["title"], found["body"] or "")
             except GitHubError as error:
-                has_outage |= error.kind == "github_unavailable" and error.status != 410  # 410: it was deleted
+                has_outage |= isinstance(error, RequestFailed) and error.status != 410  # 410: it was deleted
         if issue and len(issue.body) <= room:
             issues.append(issue)
             room -= len(issue.body)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import GitHubPermissionError, ReviewError
 from reviewer.core.review import Review
 from reviewer.github.client import GitHubError, NotFound, TooMuchAtOnce
 from reviewer.github.files import HostedDiff
@@ -104,7 +104,7 @@ class Outlet:
 
     def report_failure(self, start: Snapshot | None, review: Review, error: ReviewError) -> Review:
         """Tells the pull request, unless a newer push or another run has the last word."""
-        if start is None and error.kind == "github_permission":
+        if start is None and isinstance(error, GitHubPermissionError):
             return review.failed(self._with_a_hint(error))
         self._api.repo.client.deadline.allow_at_least(_POSTING_SECONDS)
         review = review.failed(error)
@@ -147,7 +147,7 @@ class Outlet:
                 self.apply([RemoveLabel(self.signals.label)], now)
             except GitHubError:
                 cause = f"{error.cause} {UNTRUSTWORTHY_LABEL}"
-                review = review.failed(ReviewError(error.kind, cause, advice=error.advice))
+                review = review.failed(error.reworded(cause=cause))
         if known := now or start:
             notices = known.memory.notices
         else:
@@ -164,7 +164,7 @@ class Outlet:
         if not isinstance(error, NotFound):
             return error
         hint = f"Check that {self._api.repo.name} has a pull request {self._api.number}."
-        return ReviewError(error.kind, error.cause, advice=f"{hint} {error.advice}")
+        return error.reworded(advice=f"{hint} {error.advice}")
 
     def on_cancel(self, start: Snapshot | None, is_automatic: bool) -> None:
         """No later run may come to take a stale label off."""

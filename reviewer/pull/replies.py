@@ -7,6 +7,7 @@ from reviewer.core.change import Change
 from reviewer.core.errors import ReviewError, classified
 from reviewer.core.review import Review
 from reviewer.core.usage import Usage
+from reviewer.git.tree import Tree
 from reviewer.pull.errand import Errand
 from reviewer.pull.hearing import plan_hearing, unheard_in
 from reviewer.pull.outlet import Overtaken
@@ -27,10 +28,10 @@ class Heard(NamedTuple):
         return [f"A reply to a finding could not be read, and is left for the next run. {self.error.cause}"]
 
 
-def hear_replies(errand: Errand, start: Snapshot, change: Change) -> Heard:
+def hear_replies(errand: Errand, start: Snapshot, change: Change, tree: Tree | None) -> Heard:
     if not (unheard := unheard_in(start, pushed_paths(change))):
         return Heard(start)
-    listening = listen(errand.reviewer, change, [one.conversation for one in unheard])
+    listening = listen(errand.reviewer, change, tree, [one.conversation for one in unheard])
     now = errand.outlet.look_again(start)
     error, uncharged = None, listening.usage
     for one, understood in zip(unheard, listening.results, strict=True):
@@ -52,7 +53,7 @@ def answer_replies(errand: Errand) -> Review:
     heard = Heard(start, error=errand.setup_error)
     try:
         if unheard_in(start) and not errand.setup_error:
-            heard = hear_replies(errand, start, errand.load_change(start, will_comment=False)[0])
+            heard = hear_replies(errand, start, *errand.load_change(start, will_comment=False)[:2])
     except Overtaken:
         return start.review.skipped("A newer push overtook this run. Its review will read the replies.")
     except Exception as error:  # noqa: BLE001 - the person who replied must hear of it

@@ -38,11 +38,11 @@ def review_pull(
         loading = in_background(functools.partial(errand.load_change, start))
         precedents = look_up_precedents(api, trigger.reviewer_login)
         outlet.apply(signals.before_reading(start), start)
-        change, hosted = loading.result()
-        heard = hear_replies(errand, start, change)
+        change, tree, hosted = loading.result()
+        heard = hear_replies(errand, start, change, tree)
         start = heard.now
         history = replace(start.memory.history, precedents=precedents)
-        review = errand.reviewer_after(heard.usage).review(change, history, trigger.occasion_on(start))
+        review = errand.reviewer_after(heard.usage).review(change, tree, history, trigger.occasion_on(start))
         review = review.with_notes(*notes, *heard.notes)
         if review.error and review.status == "failed":
             raise review.error

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from reviewer.core.coverage import NOTHING_TO_REVIEW, REVIEWED, Outcome
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import ERROR_CLASSES
 from reviewer.core.review import Review
-from reviewer.github.client import Forbidden, GitHubError
-from reviewer.github.pulls import Bases, PullApi
-from reviewer.github.values import Position, Pull
+from reviewer.github.client import Forbidden
+from reviewer.github.pulls import PullApi
+from reviewer.github.values import Pull
 from reviewer.pull.commands import Verb, command_in
 from reviewer.pull.markers import CommandMarker, NoticeMarker, StoredDecision, Waiver
 from reviewer.pull.memory import Memory, recall
@@ -101,7 +101,7 @@ def _outcome(notice: NoticeMarker, url: str) -> Outcome:
     if notice.error is None:
         return NOTHING_TO_REVIEW
     cause = f"The review of {notice.head[:7]} ended as {notice.status}: see {url}"
-    return Outcome(notice.status, ReviewError(notice.error, cause))
+    return Outcome(notice.status, ERROR_CLASSES[notice.error](cause))
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,6 @@ class Observer:
     api: PullApi
     job: Job | None = None  # None for a reader, who posts no review
     reviewer: str = ""  # another login whose reviews count
-    _bases: dict[Position, Bases] = field(default_factory=dict)
 
     def snapshot(self, pull: Pull | None = None) -> Snapshot:
         pull = pull or self.api.read()
@@ -118,7 +117,7 @@ class Observer:
         memory = recall(pull, trust, job)
         merge_base = ""
         if pull.is_open and memory.summary and memory.summary.marker.head == pull.head:
-            merge_base = self.bases(pull).merge_base
+            merge_base = self.api.bases(pull).merge_base
         return Snapshot(pull, trust, job, memory, merge_base, notes)
 
     def trust_in(self, pull: Pull) -> tuple[Trust, tuple[str, ...]]:
@@ -129,17 +128,3 @@ class Observer:
             note = "This token may not ask who has write access, so nobody's answer to a finding is counted."
             return Trust(self.reviewer), (note,)
         return Trust(self.reviewer, writers), ()
-
-    def found_bases(self, pull: Pull, bases: Bases) -> None:
-        """git has found what GitHub could not tell."""
-        self._bases[pull.position] = bases
-
-    def bases(self, pull: Pull) -> Bases:
-        """Asked once for each head. Both commits are empty if GitHub cannot tell."""
-        if pull.position not in self._bases:
-            base = pull.position.base_branch if pull.is_open else pull.base_commit
-            try:
-                self._bases[pull.position] = self.api.repo.compare(base, pull.head)
-            except GitHubError:
-                self._bases[pull.position] = Bases()
-        return self._bases[pull.position]

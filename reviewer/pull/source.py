@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Version
 from reviewer.core.coverage import Unread
@@ -12,14 +13,14 @@ from reviewer.core.settings import Settings
 from reviewer.git.command import GitError
 from reviewer.git.remote import Remote
 from reviewer.git.source import with_files
+from reviewer.git.tree import Tree
 from reviewer.github.client import GitHubError
 from reviewer.github.files import HostedDiff, ListedFile
-from reviewer.github.pulls import Bases, Repo
+from reviewer.github.pulls import Bases, PullApi, Repo
 from reviewer.github.values import Pull
 from reviewer.process import in_background
 from reviewer.pull.issues import linked_issues
 from reviewer.pull.patches import from_patches
-from reviewer.pull.snapshot import Observer
 from reviewer.retry import Deadline
 
 _PATCHES_ALONE = "Reviewed from GitHub's patches alone, without the surrounding code or rules files"
@@ -29,38 +30,47 @@ _HOSTED_LINES = 3000  # GitHub may show no diff for a larger change to one file
 _Listing = Callable[[], list[ListedFile]]
 
 
+class PullChange(NamedTuple):
+    """A pull request's change, with the means to look at the rest of its code and to comment on it."""
+
+    change: Change
+    tree: Tree | None  # None if git could not fetch it
+    hosted: HostedDiff
+
+
 def load_change(
-    observer: Observer,
+    api: PullApi,
     pull: Pull,
     since: Version | None,
     settings: Settings,
     scratch: Path,
     deadline: Deadline,
     will_comment: bool = True,
-) -> tuple[Change, HostedDiff]:
+) -> PullChange:
     """`since` is the version that was last reviewed.
 
     GitHub's list of files takes a request for each hundred, and is needed only to place comments or without git.
     For a run that `will_comment`, it is fetched while the model reads.
     """
-    repo, excluded = observer.api.repo, Excluded(settings.exclude)
-    listing: _Listing = observer.api.files
+    repo, excluded = api.repo, Excluded(settings.exclude)
+    listing: _Listing = api.files
     if will_comment:
         listing = in_background(listing).result
     linking = in_background(lambda: linked_issues(repo, pull))
-    bases = observer.bases(pull)
+    bases = api.bases(pull)
     if since and not since.base:
         since = None
 
     def remote(name: str) -> Remote:
         return Remote(scratch / name, f"{repo.url}.git", repo.client.token, deadline)
 
+    tree = None
     try:
         if not bases.merge_base:
             bases = Bases(*remote("history").find_merge_base(pull.head, _base_of(pull)))
-            observer.found_bases(pull, bases)
+            api.set_bases(pull, bases)
         objects = remote("pull").fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
-        change = with_files(_bare(pull, bases), objects, excluded)
+        change, tree = with_files(_bare(pull, bases), objects, excluded)
     except GitError as error:
         bare = replace(_bare(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))
         change = _without_git(bare, repo, listing, excluded)
@@ -68,7 +78,7 @@ def load_change(
     change = replace(
         change, issues=linked.issues, notes=(*linked.notes, *change.notes), lacks_an_issue=linked.has_outage
     )
-    return change, HostedDiff(_commentable(listing, change.files))
+    return PullChange(change, tree, HostedDiff(_commentable(listing, change.files)))
 
 
 def _base_of(pull: Pull) -> str:

@@ -135,7 +135,7 @@ def _send(api: PullApi, write: Write, known: frozenset[int]) -> None:
                 api.add_label(name)
             except GitHubError as error:
                 cause = f"The review is posted, but the label is not. {error.cause}"
-                raise ReviewError(error.kind, cause, advice=error.advice) from None
+                raise error.reworded(cause=cause) from None
         case RemoveLabel(name):
             api.remove_label(name)
 
@@ -147,4 +147,4 @@ def _set_status(api: PullApi, write: SetStatus) -> None:
         if write.is_required:
             cause = f"The commit status could not be set. {error.cause}"
             advice = "Add `statuses: write` to the job's `permissions`: `fail_on`, waivers and merge queues need it."
-            raise ReviewError(error.kind, cause, advice=advice) from None
+            raise error.reworded(cause=cause, advice=advice) from None

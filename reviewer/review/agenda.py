@@ -35,7 +35,7 @@ def plan_agenda(
 ) -> Agenda:
     """`located` holds the history's records, in their order, at this version."""
     change = listings.change
-    read_before = _read_before(change, history.checkpoint, occasion, settings)
+    read_before = _read_before(listings, history.checkpoint, occasion, settings)
     triage = _Triage(change, history, occasion)
     rechecks, out_of_sight = [], 0
     for before, record in zip(history.records, located, strict=True):
@@ -63,10 +63,11 @@ def plan_agenda(
     )
 
 
-def _read_before(change: Change, last: Checkpoint | None, occasion: Occasion, settings: Settings) -> frozenset[str]:
+def _read_before(listings: Listings, last: Checkpoint | None, occasion: Occasion, settings: Settings) -> frozenset[str]:
+    change = listings.change
     if last is None or occasion is Occasion.FULL or last.settings != settings_digest(settings):
         return frozenset()
-    if change.tree and not last.had_git:
+    if listings.tree and not last.had_git:
         return frozenset()
     if occasion is Occasion.REQUEST and last.brief != brief_digest(change):
         return frozenset()

@@ -3,31 +3,31 @@
 import contextlib
 import functools
 import itertools
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from typing import NamedTuple, TypeVar
 
-from reviewer.core.errors import ReviewError, classified
+from reviewer.core.errors import OverBudgetError, ReviewError, SetupError, UnavailableError, classified
 from reviewer.core.usage import Usage
-from reviewer.engines.failures import ServerError
+from reviewer.engines.failures import may_be_crowding
 from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Gate, Grant
 from reviewer.process import in_background
 from reviewer.retry import Deadline, out_of_time, retry
-from reviewer.trace import Trace, silent
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 MAX_OUTPUT_TOKENS = 48_000  # reasoning counts as output
 MIN_OUTPUT_TOKENS = 2_000
-# After one of these, every other request would fail in the same way.
-_HOPELESS = ("invalid_key", "no_quota", "bad_model", "no_access", "bad_config", "not_logged_in", "usage_limit")
 
 
-class OutOfTokens(ReviewError):
+class OutOfTokens(OverBudgetError):
     def __init__(self) -> None:
-        super().__init__("over_budget", "The run reached its `token_budget`.")
+        super().__init__("The run reached its `token_budget`.")
 
 
 class _Job(NamedTuple):
@@ -48,9 +48,8 @@ class _Hold(NamedTuple):
 
 
 class Budget:
-    def __init__(self, tokens: int, deadline: Deadline, trace: Trace = silent) -> None:
+    def __init__(self, tokens: int, deadline: Deadline) -> None:
         self.usage = Usage()
-        self.trace = trace
         self._deadline = deadline
         self._total = self._left = tokens
         self._kept = 0
@@ -100,7 +99,7 @@ class Budget:
                     results[ticket.place] = job(functools.partial(self._send, ticket))
                 except Exception as caught:  # noqa: BLE001 - one part's failure must not lose the others' findings
                     error = results[ticket.place] = classified(caught)
-                    if error.kind in _HOPELESS:
+                    if isinstance(error, SetupError):
                         hopeless.append(error)
                 finally:
                     self._finish(ticket)
@@ -128,16 +127,16 @@ class Budget:
                 except ReviewError as error:
                     if not self._deadline.left:
                         raise out_of_time() from None
-                    if isinstance(error, ServerError) and error.may_be_crowding and not is_alone:
+                    if may_be_crowding(error) and not is_alone:
                         self._goes_one_by_one = True
-                        raise ReviewError("unavailable", "The server is crowded.", retry_after=0) from None
+                        raise UnavailableError("The server is crowded.", retry_after=0) from None
                     raise
 
         return retry(attempt, self._deadline, self._pause, self._others_got_through)
 
     def _pause(self, seconds: float) -> None:
         """Holds back every request, not only the one that was refused."""
-        self.trace(f"waiting {seconds:.1f} s")
+        logger.debug("waiting %.1f s", seconds)
         with self._changed:
             self._resume_at = max(self._resume_at, time.monotonic() + seconds)
 
@@ -148,15 +147,12 @@ class Budget:
 
     @contextlib.contextmanager
     def _grant(self, job: _Job, size: int) -> Iterator[Grant]:
-        def trace(text: str) -> None:
-            self.trace(f"{job.name}: {text}")
-
         hold = self._hold(job, size)
         spent: list[Usage] = []
         failure = None
         try:
             yield Grant(
-                hold.output_tokens, self._deadline.left, hold.may_use_tools, spent.append, self._notes.append, trace
+                hold.output_tokens, self._deadline.left, hold.may_use_tools, spent.append, self._notes.append, job.name
             )
         except ReviewError as error:
             failure = error
@@ -165,7 +161,7 @@ class Budget:
             raise
         finally:
             self._settle(job, spent, has_failed=bool(failure))
-            trace(_described(sum(spent, Usage()), time.monotonic() - hold.since, failure))
+            logger.debug("%s: %s", job.name, _described(sum(spent, Usage()), time.monotonic() - hold.since, failure))
 
     def _hold(self, job: _Job, size: int) -> _Hold:
         """Waits for the job's turn, and sets aside the most that its request can use."""

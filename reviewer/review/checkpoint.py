@@ -11,7 +11,7 @@ from reviewer.review.agenda import Agenda
 
 
 def checkpoint_after(
-    review: Review, change: Change, agenda: Agenda, last: Checkpoint | None, settings: Settings
+    review: Review, change: Change, has_git: bool, agenda: Agenda, last: Checkpoint | None, settings: Settings
 ) -> Checkpoint:
     brief, upheld = brief_digest(change), set[str]()
     if last and agenda.unchanged:
@@ -35,7 +35,7 @@ def checkpoint_after(
         settings=settings_digest(settings),
         brief=brief,
         description=description,
-        had_git=change.tree is not None,
+        had_git=has_git,
         upheld=tuple(sorted(upheld)),
         unjudged=tuple(unjudged),
     )

@@ -1,16 +1,19 @@
 """A second opinion, in a fresh context: does each finding hold, what is it worth, and is it said twice?"""
 
 import functools
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadModelError, InvalidKeyError, ReviewError
 from reviewer.core.finding import Record
 from reviewer.core.phrasing import count
 from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Engine, Gate, ask
 from reviewer.review.budget import Budget
 from reviewer.review.docket import DIFF_BYTES, Docket, Judged, Verdict, batches
 from reviewer.review.reading import less_may_fit
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Judge:
         for batch, result in zip(groups, self.budget.run(jobs, self.engine.parallel, name), strict=True):
             if isinstance(result, ReviewError):
                 cause = result.cause
-                if result.kind in ("invalid_key", "bad_model"):
+                if isinstance(result, InvalidKeyError | BadModelError):
                     cause += " Check the judge's `verify_model`, `verify_base_url` and `verify_api_key`."
                 result = Judgement(missing=len(batch), cause=cause)
             judgement += result
@@ -87,7 +90,7 @@ class Judge:
             # Where a judge contradicts itself, the finding stays.
             if verdict.id in asked and (verdict.id not in verdicts or verdict.verdict == "confirmed"):
                 verdicts[verdict.id] = verdict
-                self.budget.trace(_traced(verdict))
+                logger.debug("%s", _traced(verdict))
         return verdicts
 
 

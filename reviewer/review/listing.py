@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from reviewer.core.change import Change, FileChange, Side
 from reviewer.core.finding import Anchor
 from reviewer.git.command import GitError
-from reviewer.git.tree import lines_of
+from reviewer.git.tree import Tree, lines_of
 
 NEIGHBOURS = 3  # on each side
 _NEIGHBOURHOOD_LINES = 11
@@ -134,8 +134,9 @@ class Listing:
 class Listings:
     """Reads and indexes each file once."""
 
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: Change, tree: Tree | None) -> None:
         self.change = change
+        self.tree = tree
         self.files = {file.path: file for file in change.files}
         self._made: dict[tuple[str, Side], Listing] = {}
         self._of_diffs: dict[tuple[str, Side], Listing] = {}
@@ -152,15 +153,15 @@ class Listings:
         """Whether the path is in the diff or at the head."""
         if path in self.files or path in self._hidden:
             return True
-        return self.change.tree is not None and self.change.tree.has(path)
+        return self.tree is not None and self.tree.has(path)
 
     def can_show(self, path: str) -> bool:
         """Whether a model can be shown this file as it is now, or that it is gone."""
         if path in self.files:
             return True
-        if path in self._withheld or self.change.tree is None:
+        if path in self._withheld or self.tree is None:
             return False
-        return self.change.tree.shows(path) or not self.change.tree.has(path)
+        return self.tree.shows(path) or not self.tree.has(path)
 
     @functools.cached_property
     def _withheld(self) -> set[str]:
@@ -172,10 +173,10 @@ class Listings:
 
     def load(self, paths: Iterable[str]) -> None:
         """Reads many files with one call to git."""
-        if not self.change.tree:
+        if not self.tree:
             return
         with contextlib.suppress(GitError):
-            for path, text in self.change.tree.texts({path for path in paths if (path, "new") not in self._made}):
+            for path, text in self.tree.texts({path for path in paths if (path, "new") not in self._made}):
                 self._made[path, "new"] = Listing(path, "new", self.files.get(path), lines_of(text))
 
     def of_diff(self, path: str, side: Side) -> Listing:
@@ -187,8 +188,8 @@ class Listings:
     def of(self, path: str, side: Side) -> Listing:
         if (path, side) not in self._made:
             whole = None
-            if self.change.tree and side == "new":
+            if self.tree and side == "new":
                 with contextlib.suppress(GitError):
-                    whole = self.change.tree.lines(path)
+                    whole = self.tree.lines(path)
             self._made[path, side] = Listing(path, side, self.files.get(path), whole or ())
         return self._made[path, side]

@@ -16,6 +16,7 @@ from reviewer.core.settings import Settings
 from reviewer.core.severity import at_least
 from reviewer.engines.choose import Engines
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
+from reviewer.git.tree import Tree
 from reviewer.process import in_background
 from reviewer.retry import Deadline
 from reviewer.review import verdicts
@@ -30,7 +31,6 @@ from reviewer.review.parts import PART_BYTES, Part, affordable_push, plan_parts,
 from reviewer.review.reading import Reader, Reading
 from reviewer.review.requests import Briefing
 from reviewer.review.tracker import Tracker
-from reviewer.trace import tracer
 
 _VERDICT_TOKENS = 12_000  # for the findings' text, and for the judge's reasoning and answer
 _SUMMARY_CHARACTERS = 1500
@@ -59,13 +59,13 @@ class Work:
         return int(max(least, min(ample, spare / 2)))
 
 
-def prepare(change: Change, history: History, occasion: Occasion, settings: Settings) -> Work:
-    listings = Listings(change)
+def prepare(change: Change, tree: Tree | None, history: History, occasion: Occasion, settings: Settings) -> Work:
+    listings = Listings(change, tree)
     earlier = Tracker(listings).locate(history.records)
     agenda = plan_agenda(listings, history, earlier, occasion, settings)
     # A finding's text shows its file's code, and the file may have been excluded since.
     in_sight = [record for record in earlier if all(map(listings.can_show, record.paths))]
-    briefing = Briefing(change, settings.instructions, in_sight, [*agenda.taken_back, *agenda.files])
+    briefing = Briefing(change, tree, settings.instructions, in_sight, [*agenda.taken_back, *agenda.files])
     share = PART_BYTES / (PART_BYTES + briefing.fixed_bytes)  # every part repeats the shared text
     affordable_bytes = int(settings.token_budget * BYTES_PER_TOKEN * share / 2)
     taken_back = affordable_push(agenda.taken_back, affordable_bytes)
@@ -78,10 +78,14 @@ def prepare(change: Change, history: History, occasion: Occasion, settings: Sett
 
 
 def first_requests(
-    change: Change, settings: Settings, history: History = _NO_HISTORY, occasion: Occasion = Occasion.PUSH
+    change: Change,
+    tree: Tree | None,
+    settings: Settings,
+    history: History = _NO_HISTORY,
+    occasion: Occasion = Occasion.PUSH,
 ) -> list[Request]:
     """What a review would send, before any tool call or verification."""
-    work = prepare(change, history, occasion, settings)
+    work = prepare(change, tree, history, occasion, settings)
     return list(map(work.briefing.find, work.parts))
 
 
@@ -92,9 +96,11 @@ class Reviewer:
     deadline: Deadline
     progress: Callable[[str], None]
 
-    def review(self, change: Change, history: History = _NO_HISTORY, occasion: Occasion = Occasion.PUSH) -> Review:
-        work = prepare(change, history, occasion, self.settings)
-        budget = Budget(self.settings.token_budget, self.deadline, trace=tracer(self.settings.verbose))
+    def review(
+        self, change: Change, tree: Tree | None, history: History = _NO_HISTORY, occasion: Occasion = Occasion.PUSH
+    ) -> Review:
+        work = prepare(change, tree, history, occasion, self.settings)
+        budget = Budget(self.settings.token_budget, self.deadline)
         if not (work.parts or work.agenda.rechecks):
             return self._concluded(_after_reading(work, Reading()), work, Reading())
         engines = self.engines(self.settings)
@@ -157,7 +163,12 @@ class Reviewer:
         review = replace(review, existing_paths=frozenset(existing))
         if last and reading.has_missed_the_push:
             return replace(review, checkpoint=last)  # so that the next run is shown this push again
-        return replace(review, checkpoint=checkpoint_after(review, work.change, work.agenda, last, self.settings))
+        return replace(
+            review,
+            checkpoint=checkpoint_after(
+                review, work.change, work.listings.tree is not None, work.agenda, last, self.settings
+            ),
+        )
 
 
 def _after_reading(work: Work, reading: Reading) -> Review:

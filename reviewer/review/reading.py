@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from reviewer.core.change import FileChange
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import BadOutputError, ReviewError, TooLargeError
 from reviewer.engines.protocol import AnswerCutOff, Engine, Gate, Unchecked, ask, parse_answer
 from reviewer.review.budget import Budget, OutOfTokens
 from reviewer.review.context import CONTEXT_BYTES
@@ -17,19 +17,19 @@ from reviewer.review.requests import Briefing
 _SMALLEST_PART_BYTES = 1500
 
 
-class NoRoom(ReviewError):
+class NoRoom(TooLargeError):
     """The text that every request shares is too large, so more halves would only be more refusals."""
 
     def __init__(self, error: ReviewError) -> None:
         advice = "Use a model with a larger context window, or shorten the description, linked issues or rules files."
-        super().__init__(error.kind, error.cause, advice=advice)
+        super().__init__(error.cause, advice=advice)
 
 
-class CannotBeAnswered(ReviewError):
+class CannotBeAnswered(BadOutputError):
     """Even the answer about a tiny part was cut off, so the other parts' answers would be too."""
 
     def __init__(self, error: ReviewError) -> None:
-        super().__init__(error.kind, error.cause, advice="Lower `effort`, or use a `model` that may write more.")
+        super().__init__(error.cause, advice="Lower `effort`, or use a `model` that may write more.")
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Reader:
                 raise CannotBeAnswered(error) from None
             if with_tools:
                 return self._read(part, 0, gate, with_tools=False)
-            if is_tiny and error.kind == "too_large":
+            if is_tiny and isinstance(error, TooLargeError):
                 raise NoRoom(error) from None
             raise
 
@@ -133,4 +133,4 @@ def less_may_fit(error: ReviewError) -> bool:
     """Whether a request about less could succeed where this one failed."""
     if isinstance(error, OutOfTokens | AnswerCutOff):
         return True
-    return error.kind == "too_large" and not isinstance(error, NoRoom)
+    return isinstance(error, TooLargeError) and not isinstance(error, NoRoom)

@@ -10,6 +10,7 @@ from reviewer.core.finding import Record
 from reviewer.core.phrasing import clip, count
 from reviewer.core.usage import Usage
 from reviewer.engines.protocol import Answer, Gate, ask
+from reviewer.git.tree import Tree
 from reviewer.review import excerpts
 from reviewer.review.budget import Budget
 from reviewer.review.diff_text import shown
@@ -17,7 +18,6 @@ from reviewer.review.listing import Listings
 from reviewer.review.pipeline import Reviewer
 from reviewer.review.requests import Briefing, data_block
 from reviewer.review.tracker import Tracker
-from reviewer.trace import tracer
 
 _MESSAGES = 20  # the latest of a thread
 _MESSAGE_CHARACTERS = 6000
@@ -45,10 +45,10 @@ class Listening(NamedTuple):
     usage: Usage
 
 
-def listen(reviewer: Reviewer, change: Change, conversations: Sequence[Conversation]) -> Listening:
+def listen(reviewer: Reviewer, change: Change, tree: Tree | None, conversations: Sequence[Conversation]) -> Listening:
     """The judge's engine reads them, side by side."""
     engine = reviewer.engines(reviewer.settings).judge
-    briefing, listings = Briefing(change, reviewer.settings.instructions), Listings(change)
+    briefing, listings = Briefing(change, tree, reviewer.settings.instructions), Listings(change, tree)
     records = Tracker(listings).locate([conversation.record for conversation in conversations])
 
     def read(record: Record, messages: Sequence[Message], gate: Gate) -> Understood:
@@ -65,7 +65,7 @@ def listen(reviewer: Reviewer, change: Change, conversations: Sequence[Conversat
         return understood
 
     reviewer.progress(f"Reading the replies to {count(len(conversations), 'finding')}")
-    budget = Budget(reviewer.settings.token_budget, reviewer.deadline, tracer(reviewer.settings.verbose))
+    budget = Budget(reviewer.settings.token_budget, reviewer.deadline)
     jobs = []
     for record, conversation in zip(records, conversations, strict=True):
         jobs.append((briefing.fixed_bytes, functools.partial(read, record, conversation.messages)))

@@ -14,6 +14,7 @@ from reviewer.core.finding import Record, by_severity
 from reviewer.core.mask import mask
 from reviewer.core.phrasing import clip, fitting, short_line
 from reviewer.engines.protocol import Answer, Request
+from reviewer.git.tree import Tree
 from reviewer.review.context import CONTEXT_BYTES, Surroundings
 from reviewer.review.diff_text import outline, piece_text, shown
 from reviewer.review.findings import Found
@@ -35,10 +36,16 @@ def data_block(name: str, text: str) -> str:
 
 class Briefing:
     def __init__(
-        self, change: Change, team_instructions: str, earlier: Sequence[Record] = (), files: Sequence[FileChange] = ()
+        self,
+        change: Change,
+        tree: Tree | None,
+        team_instructions: str,
+        earlier: Sequence[Record] = (),
+        files: Sequence[FileChange] = (),
     ) -> None:
         """`files` are those that will be read."""
         self.change = change
+        self._tree = tree
         self._rules = _rules(change, team_instructions)
         self.requirement = _requirement(change)
         self.outline = data_block("outline", outline(change))
@@ -46,11 +53,11 @@ class Briefing:
         if earlier:
             self._shared.append(data_block("raised-earlier", _raised_earlier(earlier)))
         self._diff_bytes = sum(map(diff_size, files))
-        self._surroundings = Surroundings(change.tree, files)
+        self._surroundings = Surroundings(tree, files)
 
     def request(self, prompts: Sequence[str], blocks: Sequence[str], shape: type[Answer]) -> Request:
         instructions = "\n\n".join([*map(_prompt, prompts), *self._rules])
-        return Request(mask(instructions), _input(blocks), schema_of(shape), self.change.tree)
+        return Request(mask(instructions), _input(blocks), schema_of(shape), self._tree)
 
     def find(self, part: Part, context_bytes: int = CONTEXT_BYTES, with_tools: bool = True) -> Request:
         context = self._surroundings.of(part, context_bytes)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.checkout import read, write
 from tests.support.follow_up import REVIEWED, STABLE
-from tests.support.reading import added, local_change
+from tests.support.reading import added, local_change, local_tree
 from tests.support.standins import module
 
 BUNDLE = "var a=1;" * 20_000
@@ -142,7 +142,11 @@ def test_a_notebook_is_its_cells_and_a_damaged_one_is_text(world):
     }
     change = change_of(world, before, after)
     edited, torn = change.files
-    assert (edited.texts("+"), edited.cells, change.tree.lines("edited.ipynb")[4]) == (["c = 4"], (1, 4), "c = 4")
+    assert (
+        edited.texts("+"),
+        edited.cells,
+        local_tree(world.repo.path, "main...feature").lines("edited.ipynb")[4],
+    ) == (["c = 4"], (1, 4), "c = 4")
     assert (torn.texts("+"), torn.cells) == (["<<<<<<< HEAD"], ())
     assert reasons(change) == {"rerun.ipynb": "no cell's source changed"}
 

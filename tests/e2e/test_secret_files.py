@@ -8,9 +8,9 @@ import textwrap
 import pytest
 
 from reviewer.core.mask import MASK
-from tests.support.checkout import read, work_in_hand, write
+from tests.support.checkout import work_in_hand, write
 from tests.support.follow_up import REVIEWED
-from tests.support.reading import diff, look_up
+from tests.support.reading import diff, local_tree, look_up
 from tests.support.standins import AUTHOR_TOKEN, KEY
 
 PEM = "-----BEGIN {0} KEY-----\nHIDDENb3BlbnNzaC1rZXktdjEAAAAABG5vbmU\n-----END {0} KEY-----\n".format("RSA PRIVATE")
@@ -63,7 +63,7 @@ def test_ignored_excluded_and_secret_files_reach_no_model(world, with_secrets):
 
 def test_the_export_holds_no_ignored_excluded_or_secret_file_and_no_agents_settings(with_secrets):
     write(with_secrets.path, {".claude/settings.json": "{}", "sub/.Codex/config.toml": "x", ".mcp.json": "{}"})
-    folder = read(with_secrets.path, exclude=["vendor/"])[0].tree.export()
+    folder = local_tree(with_secrets.path, exclude=["vendor/"]).export()
     assert {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()} == {
         ".env.example", ".gitignore", "committed.py", "far/kept.py", "staged.py", "sub/unstaged.py", "sub/untracked.py",
     }  # fmt: skip

@@ -7,10 +7,11 @@ import time
 import pytest
 
 from reviewer.core.errors import ReviewError
+from reviewer.core.usage import Usage
 from reviewer.engines.agent import Conversation
 from reviewer.engines.claude import Claude
 from reviewer.engines.codex import Codex
-from reviewer.engines.protocol import Grant, Usage
+from reviewer.engines.protocol import Grant
 from tests.support.agents import request, write
 from tests.support.programs import Play
 from tests.support.programs.installed import CHATGPT_TOKEN, CLAUDE_TOKEN
@@ -329,7 +330,7 @@ def test_failures_are_classified(engine, model, kind, reply):
     model.script = lambda prompt: reply
     failed = failure(engine.ask, request(), Meter())
     assert failed.kind == kind and "sk-standin" not in failed.cause
-    assert len(model.prompts) <= (1 if failed.may_pass else 5)  # the gate's retries never multiply the program's
+    assert len(model.prompts) <= (1 if failed.is_retryable else 5)  # the gate's retries never multiply the program's
 
 
 @real
@@ -348,7 +349,7 @@ def test_an_edit_is_never_retried(programs, folder):
     programs.codex.script = lambda prompt: Play(edits={"a.py": "inside = 2\n"})
     programs.codex.server.inject(faults.rate_limit(seconds=0), 2, path="/responses", times=9)
     failed = failure(Codex("", None).edit, request(), folder, Meter())
-    assert (failed.kind, failed.may_pass, contents(folder)) == ("rate_limited", False, {"a.py": "inside = 2\n"})
+    assert (failed.kind, failed.is_retryable, contents(folder)) == ("rate_limited", False, {"a.py": "inside = 2\n"})
 
 
 @real

@@ -99,7 +99,7 @@ def test_each_refusal_has_its_class_and_repeats_no_key_or_account(ask, engine, s
     with pytest.raises(ReviewError) as raised:
         ask(error(status, code, f"{text} {PRIVATE}", type_ or "invalid_request_error"), engine)
     assert raised.value.kind == kind
-    assert raised.value.may_pass == (kind in ("rate_limited", "unavailable"))
+    assert raised.value.is_retryable == (kind in ("rate_limited", "unavailable"))
     assert KEY not in raised.value.cause and "4bcdEFGH" not in raised.value.cause
 
 

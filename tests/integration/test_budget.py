@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from reviewer import retry
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import RateLimitedError, ReviewError
 from reviewer.core.usage import Usage
 from reviewer.process import in_background
 from reviewer.review.budget import Budget, OutOfTokens
@@ -107,7 +107,7 @@ def test_keeping_back_never_stops_the_first_request():
 
 def test_without_a_hint_the_attempts_at_a_rate_limit_span_a_minute():
     def attempt():
-        raise ReviewError("rate_limited", "Too fast.")
+        raise RateLimitedError("Too fast.")
 
     waits = []
     with pytest.raises(ReviewError):
@@ -122,7 +122,7 @@ def test_a_rate_limit_uses_up_no_attempts_while_another_request_is_being_answere
     def queueing(grant):
         if len(refusals) < 4 * retry.ATTEMPTS:
             refusals.append(grant)
-            raise ReviewError("rate_limited", "Too fast.", retry_after=0)
+            raise RateLimitedError("Too fast.", retry_after=0)
         done.set()
         return True
 

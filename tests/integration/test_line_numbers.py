@@ -11,7 +11,7 @@ from reviewer.review.listing import Listings
 from reviewer.review.placement import place
 from reviewer.review.requests import Briefing
 from reviewer.review.tracker import Tracker
-from tests.support.reading import local_change, rows
+from tests.support.reading import change_and_tree, rows
 from tests.support.standins.repo import hunk_at
 
 AWKWARD = [
@@ -65,8 +65,8 @@ def assert_true_and_whole(text, files):
 def test_numbers_hold_and_no_changed_line_is_lost_however_the_change_is_split(world, monkeypatch, seed):
     rng = random.Random(seed)
     files = open_random_pull(world, rng, 60)
-    change = local_change(world.repo.path, "main...feature")
-    briefing = Briefing(change, "")
+    change, tree = change_and_tree(world.repo.path, "main...feature")
+    briefing = Briefing(change, tree, "")
     for part_bytes in (80_000, 900):
         monkeypatch.setattr(parts, "PART_BYTES", part_bytes)
         planned = parts.plan_parts(change.files, rng.choice([0, 10**9]))
@@ -101,7 +101,7 @@ def test_any_quote_lands_on_equal_code_and_inline_only_inside_one_hunk(world, se
     files = open_random_pull(world, rng, 40)
     patches = {entry["filename"]: entry.get("patch", "") for entry in world.hub.files()}
     hosted = HostedDiff(map(ListedFile.of, world.hub.files()))
-    listings, inline = Listings(local_change(world.repo.path, "main...feature")), 0
+    listings, inline = Listings(*change_and_tree(world.repo.path, "main...feature")), 0
     for path, sides in files.items():
         for _ in range(60):
             lines = rng.choice(sides)

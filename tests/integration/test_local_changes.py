@@ -16,7 +16,7 @@ from tests.support.checkout import (
     work_in_hand,
     write,
 )
-from tests.support.reading import added, paths, rows
+from tests.support.reading import added, local_tree, paths, rows
 from tests.support.standins import module
 from tests.support.standins.repo import Repo
 
@@ -54,9 +54,10 @@ def test_ranges(repo, revisions, expected, removed):
 
 def test_staged_reads_the_index_and_so_do_the_tools(repo):
     write(repo.path, {"staged.py": "edited since\n"})
-    change, text = read(repo.path, staged=True)
+    _, text = read(repo.path, staged=True)
+    tree = local_tree(repo.path, staged=True)
     assert new_code(text) == {"staged"}
-    assert (change.tree.lines("staged.py"), change.tree.lines("sub/untracked.py")) == (["staged"], None)
+    assert (tree.lines("staged.py"), tree.lines("sub/untracked.py")) == (["staged"], None)
 
 
 @pytest.mark.parametrize("revisions", ["nope", "main..nope", "--output=x", "HEAD:committed.py", "a..b..c"])
@@ -115,12 +116,13 @@ def test_submodules_and_nested_repositories_are_named_and_not_entered(repo, tmp_
     write(repo.path, {"vendor/lib.py": "HIDDEN edit\n"})
     git(repo.path, "clone", "-q", inner.path, "nested")
     change, text = read(repo.path)
+    tree = local_tree(repo.path)
     assert reasons(change) == {
         "vendor/": "edits inside a submodule: run `codex-review diff` there",
         "nested/": "another repository",
     }
     assert ("vendor", f"Subproject commit {inner.sha('main')}") in added(text)
-    assert "HIDDEN" not in text and not search(change.tree, "HIDDEN").hits
+    assert "HIDDEN" not in text and not search(tree, "HIDDEN").hits
 
 
 def test_a_link_is_read_as_its_target_name_and_never_followed(repo, tmp_path):
@@ -131,11 +133,12 @@ def test_a_link_is_read_as_its_target_name_and_never_followed(repo, tmp_path):
     (repo.path / "far").symlink_to("../outside")
     write(tmp_path, {"outside/kept.py": "HIDDEN\n"})
     os.mkfifo(repo.path / "pipe")
-    change, text = read(repo.path)
+    _, text = read(repo.path)
+    tree = local_tree(repo.path)
     assert {("link.py", "../outside/private.py"), ("dangling", "nowhere"), ("far", "../outside")} <= added(text)
     assert "HIDDEN" not in text
-    assert change.tree.lines("link.py") is change.tree.lines("far/kept.py") is None
-    assert not any(path.is_symlink() for path in change.tree.export().rglob("*"))
+    assert tree.lines("link.py") is tree.lines("far/kept.py") is None
+    assert not any(path.is_symlink() for path in tree.export().rglob("*"))
 
 
 def test_a_file_and_a_folder_swap_places(repo):
@@ -157,10 +160,11 @@ def test_a_file_and_a_folder_swap_places(repo):
 )
 def test_kinds_of_index(repo, command):
     repo.git(*command.split())
-    change, text = read(repo.path)
+    _, text = read(repo.path)
+    tree = local_tree(repo.path)
     assert new_code(text) == EVERYTHING
     assert "far/kept.py" not in paths(text)
-    assert change.tree.lines("far/kept.py") == ["kept"]
+    assert tree.lines("far/kept.py") == ["kept"]
 
 
 @pytest.mark.parametrize("without", ["blob:none", "tree:0"])
@@ -171,19 +175,21 @@ def test_a_partial_clone_gets_what_it_lacks_and_is_not_written_to(repo, tmp_path
     git(tmp_path, "clone", "-q", f"--filter={without}", repo.path.as_uri(), "clone")
     before = contents(tmp_path / "clone")
     change, text = read(tmp_path / "clone", "origin/main...origin/feature")
+    tree = local_tree(tmp_path / "clone", "origin/main...origin/feature")
     assert new_code(text) == {"committed", "unstaged", "untracked", "elsewhere"}
     assert (change.rules, reasons(change)) == ({"AGENTS.md": "Money is in cents."}, {"staged.py": "generated"})
-    assert change.tree.lines("far/kept.py") == ["kept"]
+    assert tree.lines("far/kept.py") == ["kept"]
     assert contents(tmp_path / "clone") == before
 
 
 def test_odd_file_names(repo):
     names = ["a b.py", "-rf.py", ":(top)x.py", "*.py", 'q"uote.py', "tab\t.py", "new\nline.py", "日本.py", "a.lock\n"]
     write(repo.path, {name: f"odd {number}\n" for number, name in enumerate(names)})
-    change, text = read(repo.path)
+    _, text = read(repo.path)
+    tree = local_tree(repo.path)
     assert {(name, f"odd {number}") for number, name in enumerate(names)} <= added(text)
-    assert sorted(match.path for match in search(change.tree, "odd ").hits) == sorted(names)
-    assert [match.path for match in search(change.tree, "odd ", "*.py").hits] == ["*.py"]
+    assert sorted(match.path for match in search(tree, "odd ").hits) == sorted(names)
+    assert [match.path for match in search(tree, "odd ", "*.py").hits] == ["*.py"]
 
 
 def test_names_that_are_not_utf8_stay_apart(repo):
@@ -192,9 +198,10 @@ def test_names_that_are_not_utf8_stay_apart(repo):
         write(repo.path, {os.fsdecode(name): f"odd {number}\n" for number, name in enumerate(names)})
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
-    change, text = read(repo.path)
+    _, text = read(repo.path)
+    tree = local_tree(repo.path)
     assert new_code(text) == EVERYTHING | {"odd 0", "odd 1", "odd 2"}
-    assert [change.tree.lines(m.path) for m in search(change.tree, "odd ").hits] == [["odd 2"], ["odd 1"], ["odd 0"]]
+    assert [tree.lines(m.path) for m in search(tree, "odd ").hits] == [["odd 2"], ["odd 1"], ["odd 0"]]
 
 
 def test_renames_modes_and_empty_files_send_only_what_changed(repo):

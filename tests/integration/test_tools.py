@@ -6,7 +6,7 @@ import pytest
 
 from reviewer.engines import tools
 from reviewer.git import search
-from tests.support.reading import local_change, review
+from tests.support.reading import local_tree, review
 from tests.support.standins import module
 
 
@@ -29,7 +29,7 @@ def use(world):
     files = {"long.py": module("long", 3000), "wide.txt": ("w" * 900 + "\n") * 100, "logo.dat": b"\0needle"}
     files |= {"app.min.js": "needle;" * 300_000, "lib/a.py": "a\x0cb\r\n--needle\n", "lib2/b.py": "needle", "none": ""}
     world.open_pull(files, {"other.py": "x\n"})
-    tree = local_change(world.repo.path, "main...feature").tree
+    tree = local_tree(world.repo.path, "main...feature")
 
     def use(name, arguments, times=1):
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
@@ -76,7 +76,7 @@ def test_a_wrong_call_gets_words(use):
 
 def tools_on(world, before, after, exclude=()):
     world.open_pull(before, after)
-    tree = local_change(world.repo.path, "main...feature", exclude).tree
+    tree = local_tree(world.repo.path, "main...feature", exclude)
     return lambda name, **arguments: tools.run_turn(tree, [(name, json.dumps(arguments))])[0]
 
 

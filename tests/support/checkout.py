@@ -4,7 +4,7 @@ import subprocess
 
 from reviewer.core.settings import Settings
 from reviewer.review.pipeline import first_requests
-from tests.support.reading import added, local_change
+from tests.support.reading import added, change_and_tree
 from tests.support.standins.repo import Repo
 
 
@@ -26,8 +26,8 @@ def read(folder, *args, **options):
     """The change and the text of its requests. The work tree, index and objects stay as they are, byte for byte."""
     common = (folder / git(folder, "rev-parse", "--git-common-dir").strip()).resolve()
     before = contents(folder), contents(common)
-    change = local_change(folder, *args, **options)
-    text = "\n".join(request.instructions + request.input for request in first_requests(change, Settings()))
+    change, tree = change_and_tree(folder, *args, **options)
+    text = "\n".join(request.instructions + request.input for request in first_requests(change, tree, Settings()))
     assert (contents(folder), contents(common)) == before
     return change, text
 

@@ -10,6 +10,7 @@ from reviewer.core.history import History
 from reviewer.core.settings import read_settings
 from reviewer.engines.choose import make_engines
 from reviewer.git.local import Repository
+from reviewer.git.local_change import load_local_change
 from reviewer.retry import Deadline
 from reviewer.review.pipeline import Reviewer
 from tests.support.standins import KEY, module
@@ -17,10 +18,18 @@ from tests.support.standins import KEY, module
 DIFF = re.compile(r"^<(diff-\w+)>\n(.*?)\n</\1>$", re.DOTALL | re.MULTILINE)
 
 
-def local_change(folder, revisions=None, exclude=(), staged=False):
+def local_change(*args, **options):
+    return change_and_tree(*args, **options)[0]
+
+
+def local_tree(*args, **options):
+    return change_and_tree(*args, **options)[1]
+
+
+def change_and_tree(folder, revisions=None, exclude=(), staged=False):
     repository = Repository(folder, Deadline(120))
     scratch = Path(tempfile.mkdtemp(dir=folder.parent)) / "scratch"
-    return repository.change(repository.span(revisions, staged), Excluded(exclude), scratch, staged)
+    return load_local_change(repository, repository.span(revisions, staged), Excluded(exclude), scratch, staged)
 
 
 def review(world, history=None, **given):
@@ -28,10 +37,10 @@ def review(world, history=None, **given):
     given = {"openai_api_key": KEY, "base_url": world.model.url} | given
     settings, error = read_settings({name: str(value) for name, value in given.items()})
     assert error is None
-    change = local_change(world.repo.path, "main...feature", settings.exclude)
+    change, tree = change_and_tree(world.repo.path, "main...feature", settings.exclude)
     engines = make_engines(settings)
     reviewer = Reviewer(settings, lambda _: engines, Deadline(settings.timeout_minutes * 60), print)
-    return reviewer.review(change, history or History())
+    return reviewer.review(change, tree, history or History())
 
 
 def plant_one_in_each(world, severities, lines=3, more=None, **fields):

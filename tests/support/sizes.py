@@ -2,13 +2,13 @@
 
 from reviewer.core.settings import Settings
 from reviewer.review.pipeline import first_requests
-from tests.support.reading import local_change
+from tests.support.reading import change_and_tree
 from tests.support.standins import module
 
 
 def requests_for(world, before, after):
     world.open_pull(before, after)
-    return first_requests(local_change(world.repo.path, "main...feature"), Settings())
+    return first_requests(*change_and_tree(world.repo.path, "main...feature"), Settings())
 
 
 def lines_in(files):

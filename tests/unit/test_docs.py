@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from reviewer.action.job import INPUTS
-from reviewer.core.errors import ADVICE, ErrorClass
+from reviewer.core.errors import ERROR_CLASSES, ErrorClass
 from reviewer.core.finding import Anchor, Finding, Record
 from reviewer.core.policy import POLICY_KEYS
 from reviewer.core.review import Review
@@ -32,7 +32,7 @@ def test_the_inputs_and_their_defaults_are_the_same_everywhere():
 
 
 def test_every_error_class_has_advice_and_a_row():
-    assert set(get_args(ErrorClass)) == set(ADVICE) == set(table("docs/errors.md", "class"))
+    assert set(get_args(ErrorClass)) == set(ERROR_CLASSES) == set(table("docs/errors.md", "class"))
 
 
 def names_in(page, header):

@@ -17,7 +17,7 @@ from reviewer.review.tracker import Tracker
 
 
 def version_with(*files, **more):
-    return Listings(Change("", "", "", Version(str(hash(files)), "base"), files, **more))
+    return Listings(Change("", "", "", Version(str(hash(files)), "base"), files, **more), tree=None)
 
 
 def one_file(patch, path="a.py"):

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from reviewer.core.coverage import Coverage, LeftOut, Unread
 from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import RefusedError
 from reviewer.core.finding import Anchor, Finding, Record
 from reviewer.core.review import Dropped, Review
 from reviewer.report import entries, markdown
@@ -61,7 +61,7 @@ def bodies(a, b, c):
         left_out=(LeftOut(b, "excluded"),),
         unread=(Unread(a, f"x{b}", "refused"),),
         answers=1,
-        failures=(ReviewError("refused", b),),
+        failures=(RefusedError(b),),
     )
     review = Review(
         head=HEAD, model=f"m{c}", summary=f"{a}.", new=(new,), earlier=(earlier,), coverage=coverage,
