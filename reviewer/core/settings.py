@@ -1,5 +1,6 @@
 """Everything that a user can set, as one frozen value."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -78,6 +79,18 @@ class Settings(BaseModel):
             raise ValueError("it holds a space, a line break or a character outside ASCII")
         keep_secret(secret.get_secret_value())
         return secret
+
+
+def settings_digest(settings: Settings) -> str:
+    """Returns a short hash of the settings that decide what a review finds.
+
+    Pull requests store the hash, so the text that is hashed must never change.
+    """
+    default_model = "claude" if settings.engine == "claude" else DEFAULT_MODEL
+    model = settings.model or default_model
+    effort = settings.effort or "high"
+    text = repr((model, effort, tuple(settings.exclude), settings.instructions, settings.min_severity))
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def read_settings(given: Mapping[str, str | None]) -> tuple[Settings, ReviewError | None]:
