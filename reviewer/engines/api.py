@@ -42,8 +42,10 @@ class ApiEngine(ABC):
         self._terms = Terms()
         self._cuts = CutCheck()
         self._lock = Lock()
-        # The action makes its engines while git fetches, so what is loaded here keeps no request waiting.
-        self._connection.rehearse(self._body(Call(Conversation(_EMPTY_REQUEST), self._terms, may_use_tools=False)))
+
+    def warm_up(self) -> None:
+        """Loads the SDK's request types and the price table. Nothing is sent."""
+        self._connection.warm_up(self._body(Call(Conversation(_EMPTY_REQUEST), self._terms, may_use_tools=False)))
         prices.load_in_background()
 
     @property

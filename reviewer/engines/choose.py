@@ -1,5 +1,8 @@
 """Settings to engines. Each engine's module, and its SDK, is imported only when it is chosen."""
 
+import contextlib
+import functools
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,8 +13,11 @@ from reviewer.engines.protocol import Engine
 
 if TYPE_CHECKING:
     from reviewer.engines.agent import Agent
+    from reviewer.engines.chat import Chat
+    from reviewer.engines.responses import Responses
 
 PROGRAMS = ("codex", "claude")
+_warm_up_lock = threading.Lock()
 
 
 class Engines(NamedTuple):
@@ -31,17 +37,40 @@ def make_engine(name: EngineName, model: str, settings: Settings, session: Path 
     key = settings.openai_api_key.get_secret_value()
     if name in PROGRAMS:
         return make_agent(name, model, settings.effort, session)
+    if name == "chat" and not (key or settings.base_url):
+        raise BadConfigError("The `chat` engine needs `base_url`, the address of a server.")
+    if name == "openai" and not key:
+        raise MissingKeyError("No OpenAI API key was given.")
+    warm_up(name)
+    engine_class = _import_http_engine(name)
+    return engine_class(model=model or DEFAULT_MODEL, effort=settings.effort, key=key, base_url=settings.base_url)
+
+
+def warm_up(engine: EngineName) -> None:
+    """Loads the SDK, its request types, the TLS context and the price table for an HTTP engine, once per process.
+
+    It needs no settings, key or network. Call it in the background while waiting for something else, such as git.
+    """
+    if engine not in PROGRAMS:
+        with _warm_up_lock:  # a second caller waits for the first instead of repeating its work
+            _warm_up_once(engine)
+
+
+@functools.cache
+def _warm_up_once(engine: EngineName) -> None:
+    engine_class = _import_http_engine(engine)
+    with contextlib.suppress(BadConfigError):  # a bad proxy or certificate is reported when the real engine is built
+        engine_class(model=DEFAULT_MODEL, effort=None, key="", base_url="").warm_up()
+
+
+def _import_http_engine(name: EngineName) -> "type[Chat | Responses]":
     if name == "chat":
-        if not (key or settings.base_url):
-            raise BadConfigError("The `chat` engine needs `base_url`, the address of a server.")
         from reviewer.engines.chat import Chat
 
-        return Chat(model or DEFAULT_MODEL, settings.effort, key, settings.base_url)
-    if not key:
-        raise MissingKeyError("No OpenAI API key was given.")
+        return Chat
     from reviewer.engines.responses import Responses
 
-    return Responses(model or DEFAULT_MODEL, settings.effort, key, settings.base_url)
+    return Responses
 
 
 def make_agent(name: str, model: str, effort: str | None, session: Path | None = None) -> "Agent":

@@ -50,7 +50,7 @@ class Connection:
             max_retries=0,  # it would retry a spent quota too
         )
 
-    def rehearse(self, body: Json) -> None:
+    def warm_up(self, body: Json) -> None:
         """Has the SDK make a request that goes nowhere. It loads a few hundred types for its first one."""
         nowhere = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(204)))
         with self._endpoint(self._client.with_options(http_client=nowhere))(**body):
