@@ -1,36 +1,45 @@
-"""Records `v1/` by running the released version, commit aa86ea7, against the stand-ins.
+"""Records the samples of a release by running that release against the fake GitHub and the fake model.
 
-Usage: python -m tests.support.samples.capture CHECKOUT, where CHECKOUT is that commit after `scripts/setup dev`.
-The samples are what users have, so they are added to and never recorded with a later version.
+Usage: python -m tests.support.samples.capture RELEASE CHECKOUT [SAMPLE...]
+
+CHECKOUT is the release's commit after `scripts/setup dev`: aa86ea7 for 0.1.0, and 61916fa for 0.2.0.
+The samples are what users have, so never record them with a later version.
 """
 
+import json
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.desk import BRANCH, DRAFT, ISSUE, Desk
+from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, Desk
 from tests.support.programs import Programs
 from tests.support.standins import AUTHOR, NUMBER, World, error, faults, module
 from tests.support.standins.repo import GIT_ENV
 from tests.support.upgrade import (
     FAULTS,
+    MORE_FAULTS,
     MOVED_TO,
+    SAMPLES,
     UNDOCUMENTED,
-    V1,
     action_inputs,
     dump,
+    dump_checkout,
     faulty_file,
     faulty_line,
     plant_faults,
+    plant_more_faults,
 )
 
 DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2026-01-01T00:00:00Z")
 
 
 class Released(World):
-    def __init__(self, root, checkout):
+    """A test environment that runs an earlier release instead of today's code."""
+
+    def __init__(self, root, release, checkout):
         super().__init__(root)
+        self.release = release
         self.checkout = checkout
 
     @property
@@ -41,13 +50,13 @@ class Released(World):
         return super().cli_env(*args) | DATES
 
     def start_action(self, event=None, name="pull_request", **inputs):
-        return super().start_action(event, name, **action_inputs() | inputs)
+        return super().start_action(event, name, **action_inputs(self.release) | inputs)
 
 
 def workflow(world):
-    shutil.copyfile(world.checkout / "action.yml", V1 / "action.yml")
+    shutil.copyfile(world.checkout / "action.yml", world.release / "action.yml")
     assert world.cli("init", "--action", "acme/codex-pr-reviewer@v1").code == 0
-    shutil.copyfile(world.repo.path / ".github/workflows/codex-review.yml", V1 / "workflow.yml")
+    shutil.copyfile(world.repo.path / ".github/workflows/codex-review.yml", world.release / "workflow.yml")
 
 
 def settled(world):
@@ -100,7 +109,7 @@ def stopped_fix(world):
         desk.review()
         desk.clone("feature")
         desk.report("fix", NUMBER, "--guard", "false", code=1)
-        (V1 / f"fix-{NUMBER}.json").write_text(desk.read(f".git/codex-review/fix-{NUMBER}.json"))
+        (world.release / f"fix-{NUMBER}.json").write_text(desk.read(f".git/codex-review/fix-{NUMBER}.json"))
         return dump(world, edits={"deploy.py": desk.read("deploy.py")})
 
 
@@ -112,7 +121,7 @@ def stopped_ship(world):
         world.hub.inject(refusal, method="POST", path="/replies$", when=lambda request: b"Fixed in" in request.body)
         desk.report("ship", ISSUE, "--merge", "--check", "true", code=3)
         assert world.hub.branch == BRANCH and desk.turns == ["implement", "fix"]
-        (V1 / f"ship-{ISSUE}.json").write_text(desk.read(f".git/codex-review/ship-{ISSUE}.json"))
+        (world.release / f"ship-{ISSUE}.json").write_text(desk.read(f".git/codex-review/ship-{ISSUE}.json"))
         return dump(world)
 
 
@@ -122,17 +131,145 @@ def session(world):
         desk.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
         desk.write({"deploy.py": DRAFT})
         desk.report("loop", "--engine", "claude", "--session", "main")
-        (V1 / "session.json").write_text(desk.read(".git/codex-review/sessions/main.json"))
+        (world.release / "session.json").write_text(desk.read(".git/codex-review/sessions/main.json"))
 
 
-def main(checkout):
+def discussed(world):
+    """Records findings that are minor, merged, removed or in a notebook, and replies that a model has read."""
+    files = {f"{name}.py": faulty_file(name) for name in (*MORE_FAULTS, "other_place")}
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": "mean = total / 0"}
+    files["mean.ipynb"] = json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1)
+    files["guard.py"] = module("guard", 4)
+    files["twice.py"] = "first()\nclose(file)\nsecond()\nclose(file)\nflush(file)\n"
+    world.open_pull({"guard.py": module("guard", 4) + "check_access(user)\n"}, files)
+    plant_more_faults(world)
+    world.model.plant("mean.ipynb", None, "mean = total / 0", "The mean divides by zero")
+    world.model.plant("guard.py", 5, "check_access(user)", "The access check is gone")
+    world.model.plant("twice.py", 4, "close(file)", "The file is closed twice")
+    world.model.plant("twice.py", 4, "close(file)\nflush(file)", "A closed file is flushed", category="security")
+    world.action()
+    threads = [comment["path"] for comment in world.inline]
+    replies = [
+        ("withdrawn.py", "The caller rounds up.", "objection", "refuted", "You are right."),
+        ("explained.py", "Why does that matter?", "question", None, "The caller never sees the failure."),
+        ("worded.py", "We leave it, the names are ours.", "declined", None, None),
+        ("reopened.py", "Skipped: the port is fixed.", "other", None, None),
+        ("reopened.py", "Reopen: it comes from the user now.", "other", None, None),
+    ]
+    world.hub.resolve(AUTHOR, world.inline[threads.index("withdrawn.py")])
+    world.hub.resolve(AUTHOR, world.inline[threads.index("merged.py")])
+    world.say("Reopen: it was resolved by mistake.", thread=threads.index("merged.py"))
+    for path, text, intent, verdict, answer in replies:
+        world.model.reply = {"intent": intent, "verdict": verdict, "reply": answer}
+        world.say(text, thread=threads.index(path))
+    world.model.plant("later.py", 7, faulty_line("later"), "The result is ignored")
+    world.sync({"later.py": faulty_file("later"), "other_place.py": "import os\n" + faulty_file("other_place")})
+    assert "codex-review:superseded" in world.reviews[0]["body"]
+    return dump(world, listed=world.findings())
+
+
+def unverified(world):
+    """Records a review, and then two pushes on which the judge gave no verdict. Git failed for the second."""
+    world.open_buggy_pull()
+    world.action()
+    world.model.script = lambda call: error(400, None, "Refused.") if call.kind == "judge" else None
+    world.sync({"deploy.py": DRAFT + "# Edited.\n"})
+    world.break_git()
+    world.sync({"more.py": "more = 1\n"})
+    return dump(world, listed=world.findings())
+
+
+def waived(world):
+    """Records a review that failed, and a waiver of its commit."""
+    world.open_buggy_pull()
+    world.action(openai_api_key="")
+    event = world.comment_event("/codex-review waive The provider is down.")
+    world.action(event, "issue_comment", openai_api_key="")
+    assert world.status() == "success"
+    return dump(world, event=event)
+
+
+def paused(world):
+    """Records a review, and then `/codex-review pause`."""
+    world.open_buggy_pull()
+    world.action()
+    world.ask("/codex-review pause")
+    return dump(world, listed=world.findings())
+
+
+def uncommitted_fix(world):
+    """Records a `fix` whose guard failed before the commit."""
+    with Desk(world) as desk:
+        world.push({"deploy.py": DRAFT})
+        desk.review()
+        desk.clone("feature")
+        desk.fixes({"deploy.py": FINAL, "NOTES.md": "15:00 is blocked.\n"}, {BOUNDARY: "fixed", UNTESTED: REASON})
+        desk.report("fix", NUMBER, "--guard", "false", code=1)
+        return dump(world, checkout=dump_checkout(desk.path), listed=world.findings())
+
+
+def ship_before_pull(world):
+    """Records a `ship` whose guard failed before the first commit, so that there is no pull request yet."""
+    with Desk(world) as desk:
+        desk.clone()
+        desk.implements({"deploy.py": DRAFT, "NOTES.md": "Fridays are frozen.\n"})
+        desk.report("ship", ISSUE, "--merge", "--guard", "false", code=1)
+        assert not world.hub.opened and desk.turns == ["implement"]
+        return dump(world, checkout=dump_checkout(desk.path))
+
+
+def ship_after_pull(world):
+    """Records a `ship` whose pull request is reviewed, and whose guard failed before the commit of the fix."""
+    with Desk(world) as desk:
+        desk.clone()
+        desk.report("ship", ISSUE, "--merge", "--guard", "! grep -q '>=' deploy.py", code=1)
+        assert world.hub.opened and desk.turns == ["implement", "fix"]
+        return dump(world, checkout=dump_checkout(desk.path), listed=world.findings())
+
+
+def diff_memory(world):
+    """Records two runs of `diff` on uncommitted work. The second finds one of the findings fixed."""
+    world.open_pull({"README.md": "An app.\n"}, {"stable.py": module("stable", 5), "mended.py": faulty_file("mended")})
+    folder = world.clone("feature")
+    (folder / "open.py").write_text(faulty_file("open"))
+    for name in ("open", "mended"):
+        world.model.plant(f"{name}.py", 7, faulty_line(name), FAULTS[name], suggestion=f"{name}_result = safe()")
+    first = json.loads(world.cli("diff", "--format", "json", cwd=folder).stdout)["findings"]
+    (folder / "mended.py").write_text(module("mended", 6))
+    world.model.verdicts = {FAULTS["mended"]: "refuted"}
+    second = json.loads(world.cli("diff", "--format", "json", cwd=folder).stdout)["findings"]
+    assert (len(first), len(second)) == (2, 1)
+    return dump(world, checkout=dump_checkout(folder), first=first, second=second, model_url=world.model.url)
+
+
+BOTH_RELEASES = (workflow, settled, incomplete, failed, own_label, session)
+SCENES = {
+    "0.1.0": (*BOTH_RELEASES, stopped_fix, stopped_ship),
+    "0.2.0": (
+        *BOTH_RELEASES,
+        discussed,
+        unverified,
+        waived,
+        paused,
+        uncommitted_fix,
+        ship_before_pull,
+        ship_after_pull,
+        diff_memory,
+    ),
+}
+
+
+def main(version, checkout, names):
     GIT_ENV.update(DATES)
-    V1.mkdir(exist_ok=True)
-    for scene in (workflow, settled, incomplete, failed, own_label, stopped_fix, stopped_ship, session):
-        with tempfile.TemporaryDirectory() as root, Released(Path(root), checkout) as world:
+    release = SAMPLES / version
+    release.mkdir(exist_ok=True)
+    for scene in SCENES[version]:
+        if names and scene.__name__ not in names:
+            continue
+        with tempfile.TemporaryDirectory() as root, Released(Path(root), release, checkout) as world:
             if sample := scene(world):
-                (V1 / f"{scene.__name__}.json").write_text(sample, encoding="utf-8")
+                (world.release / f"{scene.__name__}.json").write_text(sample, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(sys.argv[1], Path(sys.argv[2]).resolve(), sys.argv[3:])
