@@ -1,7 +1,6 @@
-"""Child processes and threads that never outlive the run."""
+"""Runs child processes and threads so that none outlives the program."""
 
 import contextlib
-import ctypes
 import functools
 import os
 import signal
@@ -17,12 +16,10 @@ T = TypeVar("T")
 _children: set[subprocess.Popen[bytes]] = set()
 _stopping = threading.Event()
 
-# glibc sets aside 64 MB of addresses for each thread, which `ulimit -v` counts: eight parts would not fit in 1 GB.
-with contextlib.suppress(AttributeError):
-    ctypes.CDLL(None).mallopt(-8, 1)  # M_ARENA_MAX
-
 
 class Finished(NamedTuple):
+    """The exit code and output of a child process that has ended."""
+
     code: int
     stdout: bytes
     stderr: str
@@ -37,15 +34,30 @@ def run(
     stdin: bytes = b"",
     seconds: float | None = None,
     max_bytes: int | None = None,
+    merge_stderr: bool = False,
+    keep_terminal: bool = False,
 ) -> Finished:
-    """Run `command` in its own process group, which is killed after `seconds` or `max_bytes` of output."""
-    # Files instead of pipes: nothing can deadlock, and a grandchild that keeps one open holds nobody up.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        given.write(stdin)
-        given.seek(0)
-        sink = subprocess.PIPE if max_bytes else out
+    """Runs `command` and waits for it. It is killed after `seconds`, or after `max_bytes` of output.
+
+    The child gets its own process group, and whatever it started is killed when it ends. With `keep_terminal` it
+    stays in our group instead, so that it can ask for a passphrase, and what it started is left running.
+    """
+    # Files instead of pipes: nothing can deadlock, and a grandchild that keeps one open does not block us.
+    with (
+        tempfile.TemporaryFile() as stdin_file,
+        tempfile.TemporaryFile() as stdout_file,
+        tempfile.TemporaryFile() as stderr_file,
+    ):
+        stdin_file.write(stdin)
+        stdin_file.seek(0)
         child = subprocess.Popen(
-            command, cwd=cwd, env=env, stdin=given, stdout=sink, stderr=err, start_new_session=True
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=stdin_file,
+            stdout=subprocess.PIPE if max_bytes else stdout_file,
+            stderr=subprocess.STDOUT if merge_stderr else stderr_file,
+            start_new_session=not keep_terminal,
         )
         _children.add(child)
         expired = threading.Event()
@@ -59,32 +71,39 @@ def run(
         with child:
             try:
                 timer.start()
-                head = child.stdout.read(max_bytes or 0) if child.stdout else b""
-                if len(head) != max_bytes and not _stopping.is_set():
+                piped_output = child.stdout.read(max_bytes or 0) if child.stdout else b""
+                if len(piped_output) != max_bytes and not _stopping.is_set():
                     child.wait()
             finally:
                 timer.cancel()
                 _kill(child)
                 _children.discard(child)
-        out.seek(0)
-        err.seek(0)
-        return Finished(child.returncode, head or out.read(), err.read().decode(errors="replace"), expired.is_set())
+        stdout_file.seek(0)
+        stderr_file.seek(0)
+        return Finished(
+            code=child.returncode,
+            stdout=piped_output or stdout_file.read(),
+            stderr=stderr_file.read().decode(errors="replace"),
+            timed_out=expired.is_set(),
+        )
 
 
 def stop_children() -> None:
-    """For the way out: kills every child, and any that a thread is about to start."""
+    """Kills every child process, and any that a thread starts later. Call it when the program exits."""
     _stopping.set()
     for child in list(_children):
         _kill(child)
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
+    """Kills the child, with its process group if it has its own."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread does not keep the program from ending."""
+    """Runs `work` in a daemon thread. Unlike an executor's thread, it does not keep the program from exiting."""
     future: Future[T] = Future()
 
     def target() -> None:

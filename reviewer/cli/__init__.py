@@ -1,4 +1,4 @@
-"""The `codex-review` command."""
+"""The entry point of the `codex-review` command."""
 
 import contextlib
 import os
@@ -10,27 +10,33 @@ from pathlib import Path
 from types import FrameType
 
 from reviewer import process
-from reviewer.startup import speed_up_imports
+from reviewer.startup import fast_imports, limit_malloc_arenas, speed_up_imports
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main() -> None:
+    """Runs the command and exits. However it ends, child processes and temporary files are cleaned up."""
+    limit_malloc_arenas()
     speed_up_imports()
     scratch = Path(tempfile.mkdtemp(prefix="codex-review-"))
     tempfile.tempdir = str(scratch)  # so that what a stopped thread leaves behind is removed too
-    stopped_by = [signal.SIGINT.value]
+    received_signal = signal.SIGINT.value
 
     def stop(number: int, _: FrameType | None) -> None:
-        stopped_by[0] = number
-        sys.unraisablehook = lambda _: None  # an object that this leaves half made would complain when it is collected
+        nonlocal received_signal
+        received_signal = number
+        sys.unraisablehook = lambda _: None  # half-built objects would print errors when they are collected
         raise KeyboardInterrupt
 
-    signals = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    # A signal that the parent process ignores, as under `nohup`, stays ignored.
+    signals = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     try:
         for number in signals:
             signal.signal(number, stop)
         code = _run(sys.argv[1:], scratch)
     except KeyboardInterrupt:
-        code = 128 + stopped_by[0]
+        code = 128 + received_signal
     except BrokenPipeError:
         code = 128 + signal.SIGPIPE
     finally:
@@ -46,9 +52,11 @@ def main() -> None:
 
 def _run(arguments: list[str], scratch: Path) -> int:
     if arguments == ["action"]:  # no terminal library is imported, or even installed in the image
-        from reviewer.action.job import run_job
+        with fast_imports():
+            from reviewer.action.job import run_job
 
         return run_job(os.environ, scratch)
-    from reviewer.cli.app import run
+    with fast_imports():
+        from reviewer.cli.app import run
 
     return run(arguments, scratch)

@@ -4,8 +4,6 @@ import fcntl
 import functools
 import os
 import re
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -185,17 +183,19 @@ class Checkout:
     def _attempt(
         self, command: Sequence[str], env: Mapping[str, str], stdin: str = "", seconds: float | None = None
     ) -> Ran:
-        """Unlike `process.run`, it keeps the user's terminal, where git may ask for a passphrase."""
-        # A file instead of a pipe, which a process that a hook leaves running would keep open.
-        with tempfile.TemporaryFile() as out:
-            try:
-                done = subprocess.run(
-                    command, cwd=self.root, env=env, input=stdin.encode(), stdout=out, stderr=out, timeout=seconds
-                )
-            except subprocess.TimeoutExpired:
-                raise GitError("A git hook did not end within --timeout-minutes.") from None
-            out.seek(0)
-            return Ran(done.returncode, _end_of(out.read()))
+        """Runs git or a hook in the user's terminal, where it may ask for a passphrase."""
+        finished = process.run(
+            command,
+            cwd=self.root,
+            env=env,
+            stdin=stdin.encode(),
+            seconds=seconds,
+            merge_stderr=True,
+            keep_terminal=True,
+        )
+        if finished.timed_out:
+            raise GitError("A git hook did not end within --timeout-minutes.")
+        return Ran(finished.code, _end_of(finished.stdout))
 
 
 def _without_keys(environment: Mapping[str, str]) -> dict[str, str]:
