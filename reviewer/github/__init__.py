@@ -1,1 +1,1 @@
-"""GitHub's API, and nothing about reviewing."""
+"""This package wraps GitHub's REST and GraphQL APIs. It contains no review logic."""

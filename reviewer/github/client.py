@@ -1,7 +1,8 @@
-"""Requests to GitHub through PyGithub: what each failure means, and retries that never write twice."""
+"""This module sends requests to GitHub through PyGithub, classifies failures, and retries without writing twice."""
 
 import contextlib
 import functools
+import itertools
 import json
 import threading
 import time
@@ -19,9 +20,10 @@ from reviewer.retry import Deadline, retry, retry_after
 
 Json = dict[str, Any]
 REQUEST_SECONDS = 20
-_SECONDARY_LIMIT_SECONDS = 60
-_REDIRECTS = 3
-_GRAPHQL_STATUS = {
+PAGE_SIZE = 100
+_SECONDARY_LIMIT_WAIT_SECONDS = 60
+_MAX_REDIRECTS = 3
+_STATUS_BY_GRAPHQL_ERROR = {
     "NOT_FOUND": 404,
     "FORBIDDEN": 403,
     "INSUFFICIENT_SCOPES": 403,
@@ -31,7 +33,7 @@ _GRAPHQL_STATUS = {
 
 
 class GitHubError(ReviewError):
-    """A request to GitHub failed. `status` is 0 if no answer came."""
+    """A request to GitHub failed. `status` is the HTTP status, or 0 if there was no response."""
 
     def __init__(self, status: int, cause: str, wait: float | None = None, final: bool = False):
         super().__init__(cause, retry_after=wait, final=final)
@@ -47,53 +49,73 @@ class Unauthorized(GitHubError, GitHubPermissionError):
 
 
 class Forbidden(GitHubError, GitHubPermissionError):
-    """The token may not do this."""
+    """The token lacks the permission for this request."""
 
 
 class NotFound(GitHubError, GitHubPermissionError):
-    """There is no such thing, or the token may not see it."""
+    """The resource does not exist, or the token is not allowed to see it."""
 
 
 class TooMuchAtOnce(RequestFailed):
-    """A secondary rate limit. A write that is too large draws it each time, however long one waits."""
+    """GitHub applied a secondary rate limit. A write that is too large triggers it on every attempt."""
 
 
-_REFUSALS: dict[int, type[GitHubError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound}
+_PERMISSION_ERRORS: dict[int, type[GitHubError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound}
 
 
 class Client:
-    def __init__(self, api_url: str, token: str, deadline: Deadline, when_refused: str = "") -> None:
-        """`when_refused` replaces the advice about a job's `permissions`."""
-        self.token, self.deadline, self._when_refused = token, deadline, when_refused
+    """Sends REST and GraphQL requests with one token, and retries them until a deadline. It is thread-safe.
+
+    If `permission_advice` is given, it replaces the usual advice to check the workflow's `permissions`.
+    """
+
+    def __init__(self, api_url: str, token: str, deadline: Deadline, permission_advice: str = "") -> None:
+        self.token = token
+        self.deadline = deadline
+        self._permission_advice = permission_advice
         keep_secret(token)
         name_socks_version()
         self._api_url = api_url.rstrip("/")
         self._timeout = int(min(REQUEST_SECONDS, max(deadline.left, 3)))
-        self._threads = threading.local()
+        self._thread_local = threading.local()
 
     @property
     def _requester(self) -> Requester:
         if not self.token:
             raise Unauthorized(401, "No usable GitHub token was given.")
-        if not hasattr(self._threads, "requester"):
-            self._threads.requester = github.Github(
-                auth=github.Auth.Token(self.token), base_url=self._api_url, timeout=self._timeout, retry=None,
-                lazy=True, per_page=100, seconds_between_requests=None, seconds_between_writes=None,
+        if not hasattr(self._thread_local, "requester"):
+            self._thread_local.requester = github.Github(
+                auth=github.Auth.Token(self.token),
+                base_url=self._api_url,
+                timeout=self._timeout,
+                retry=None,
+                lazy=True,
+                per_page=PAGE_SIZE,
+                seconds_between_requests=None,
+                seconds_between_writes=None,
                 verify=authorities() or True,
-            ).requester  # fmt: skip
-        requester: Requester = self._threads.requester
+            ).requester
+        requester: Requester = self._thread_local.requester
         return requester
 
     def call(self, method: str, path: str, body: object = None) -> Any:
-        """For a request that does no harm when it is repeated."""
+        """Sends a REST request that is safe to repeat, and returns the parsed response."""
         return self._retry(lambda: self._send(method, path, body)[1])
 
     def create(
-        self, path: str, body: object, landed: Callable[[], Json | None], method: str = "POST", can_shrink: bool = False
+        self,
+        path: str,
+        body: object,
+        find_created: Callable[[], Json | None],
+        *,
+        method: str = "POST",
+        can_shrink: bool = False,
     ) -> Json:
-        """A failure may come after the write took effect, so `landed` looks for it before each further attempt.
+        """Sends a write that must not happen twice, and returns what it created.
 
-        A caller that `can_shrink` the body gets `TooMuchAtOnce` after GitHub's wait, in place of a further attempt.
+        A request can fail after the write took effect, so `find_created` looks for the result before each retry.
+        With `can_shrink`, a secondary rate limit is raised after the wait that GitHub asks for, so that the caller can
+        send a smaller body.
         """
         failure: GitHubError | None = None
 
@@ -102,8 +124,8 @@ class Client:
             if can_shrink and isinstance(failure, TooMuchAtOnce):
                 failure.is_retryable = False
                 raise failure
-            if failure and (found := landed()):
-                return found
+            if failure and (existing := find_created()):
+                return existing
             try:
                 created: Json = self._send(method, path, body)[1]
             except GitHubError as error:
@@ -114,33 +136,38 @@ class Client:
         try:
             created: Json = self._retry(attempt)
         except GitHubError as error:
-            if isinstance(error, GitHubPermissionError) or not (found := landed()):
+            if isinstance(error, GitHubPermissionError) or not (existing := find_created()):
                 raise
-            return found
+            return existing
         return created
 
     def delete(self, path: str) -> None:
+        """Deletes a resource, if it exists."""
         with contextlib.suppress(NotFound):
             self.call("DELETE", path)
 
     def pages(self, path: str) -> Iterator[Json]:
-        page, more = 0, True
-        while more:
-            page += 1
-            headers, items = self._retry(functools.partial(self._send, "GET", f"{path}?per_page=100&page={page}", None))
-            more = 'rel="next"' in headers.get("link", "")
+        """Yields the items of a paginated REST list."""
+        for page in itertools.count(1):
+            page_path = f"{path}?per_page={PAGE_SIZE}&page={page}"
+            headers, items = self._retry(functools.partial(self._send, "GET", page_path, None))
             yield from items
+            if 'rel="next"' not in headers.get("link", ""):
+                return
 
     def graphql(self, query: str, variables: Json, optional: str = "") -> Json:
-        """An error inside the field named `optional` leaves that field empty."""
+        """Runs a GraphQL query and returns its data. An error inside the field `optional` leaves that field empty."""
 
         def attempt() -> Json:
-            headers, reply = self._send("POST", self._requester.graphql_url, {"query": query, "variables": variables})
-            errors = [error for error in reply.get("errors") or [] if optional not in (error.get("path") or [])]
-            if errors or not reply.get("data"):
-                first: Json = next(iter(errors), {})
-                raise self._failure(_GRAPHQL_STATUS.get(first.get("type", ""), 502), headers, first)
-            data: Json = reply["data"]
+            headers, response = self._send(
+                "POST", self._requester.graphql_url, {"query": query, "variables": variables}
+            )
+            errors = [error for error in response.get("errors") or [] if optional not in (error.get("path") or [])]
+            if errors or not response.get("data"):
+                first_error: Json = errors[0] if errors else {}
+                status = _STATUS_BY_GRAPHQL_ERROR.get(first_error.get("type", ""), 502)
+                raise self._build_error(status, headers, first_error)
+            data: Json = response["data"]
             return data
 
         data: Json = self._retry(attempt)
@@ -150,31 +177,34 @@ class Client:
         try:
             return retry(attempt, self.deadline)
         except ReviewError as error:
-            error.is_retryable = False  # or a retry around this one would multiply the attempts
+            error.is_retryable = False  # Otherwise an outer retry would multiply the attempts.
             raise
 
     def _send(self, method: str, path: str, body: object) -> tuple[Json, Any]:
-        status, headers, text = self._exchange(method, path, body)
+        status, headers, text = self._follow_redirects(method, path, body)
         if status == 204:
             return headers, {}
         try:
-            reply = json.loads(text)
+            response = json.loads(text)
         except ValueError:
-            reply = None
-        if status < 300 and isinstance(reply, dict | list):
-            return headers, reply
-        if not isinstance(reply, dict):
-            reply = {}
-        raise self._failure(status, headers, reply)
+            response = None
+        if status < 300 and isinstance(response, dict | list):
+            return headers, response
+        if not isinstance(response, dict):
+            response = {}
+        raise self._build_error(status, headers, response)
 
-    def _exchange(self, method: str, path: str, body: object) -> tuple[int, Json, str]:
-        """Follows a renamed repository. PyGithub does so for reads, which get a 301, but a write gets a 307."""
-        for _ in range(_REDIRECTS):
+    def _follow_redirects(self, method: str, path: str, body: object) -> tuple[int, Json, str]:
+        """Sends a request and follows redirects on the same host, as after a repository is renamed.
+
+        PyGithub follows the 301 that a read gets, but not the 307 that a write gets.
+        """
+        for _ in range(_MAX_REDIRECTS):
             try:
                 status, headers, text = self._requester.requestJson(method, path, input=body)
-            except OSError as error:  # every exception of `requests` is one; its message may hold the token
-                raise _no_connection(error) from None
-            except RuntimeError:  # PyGithub's word for a 301 that it will not follow
+            except OSError as error:  # This covers all of `requests`. Its message may contain the token.
+                raise _build_connection_error(error) from None
+            except RuntimeError:  # PyGithub raises this for a 301 that it will not follow.
                 break
             if status not in (307, 308):
                 return status, headers, text
@@ -182,31 +212,34 @@ class Client:
             if not location.lower().startswith(f"{self._api_url.lower()}/"):
                 break
             path = location[len(self._api_url) :]
-        cause = "GitHub's answer leads to another host, where the token may not go, or in a circle."
-        moved = RequestFailed(0, cause, final=True)
-        moved.advice = "Check `GITHUB_API_URL` or `GH_HOST`."
-        raise moved
+        cause = (
+            "GitHub redirected the request too many times, or to another host. The token is not sent to other hosts."
+        )
+        redirect_error = RequestFailed(0, cause, final=True)
+        redirect_error.advice = "Check `GITHUB_API_URL` or `GH_HOST`."
+        raise redirect_error
 
-    def _failure(self, status: int, headers: Json, reply: Json) -> GitHubError:
-        said = _words_of(reply)
-        cause, wait = f"GitHub answered {status} ({said}).", retry_after(headers)
-        speaks_of_pace = wait is not None or "rate limit" in said.lower() or "too quickly" in said
-        if status == 429 or (status in (403, 422) and speaks_of_pace):
-            if headers.get("x-ratelimit-remaining") == "0":  # the hour's requests are used up
+    def _build_error(self, status: int, headers: Json, response: Json) -> GitHubError:
+        message = _extract_message(response)
+        cause = f"GitHub answered {status} ({message})."
+        wait = retry_after(headers)
+        mentions_rate_limit = wait is not None or "rate limit" in message.lower() or "too quickly" in message
+        if status == 429 or (status in (403, 422) and mentions_rate_limit):
+            if headers.get("x-ratelimit-remaining") == "0":  # The hourly quota is used up.
                 if wait is None:
                     wait = max(0.0, float(headers.get("x-ratelimit-reset", 0)) - time.time())
                 return RequestFailed(status, cause, wait)
-            if wait is None and "secondary" in said:
-                wait = _SECONDARY_LIMIT_SECONDS
+            if wait is None and "secondary" in message:
+                wait = _SECONDARY_LIMIT_WAIT_SECONDS
             return TooMuchAtOnce(status, cause, wait)
-        if status in _REFUSALS:
-            refusal = _REFUSALS[status](status, cause)
-            refusal.advice = self._when_refused or refusal.advice
+        if status in _PERMISSION_ERRORS:
+            refusal = _PERMISSION_ERRORS[status](status, cause)
+            refusal.advice = self._permission_advice or refusal.advice
             return refusal
         return RequestFailed(status, cause, wait, final=300 <= status < 500)
 
 
-def _no_connection(error: OSError) -> GitHubError:
+def _build_connection_error(error: OSError) -> GitHubError:
     if not is_untrusted(error):
         return RequestFailed(0, "GitHub did not answer.")
     untrusted = RequestFailed(0, "GitHub's certificate is not trusted.", final=True)
@@ -214,11 +247,11 @@ def _no_connection(error: OSError) -> GitHubError:
     return untrusted
 
 
-def _words_of(reply: Json) -> str:
-    words = [reply.get("message") or "not an answer of its API"]
-    for detail in reply.get("errors") or []:
+def _extract_message(response: Json) -> str:
+    parts = [response.get("message") or "the response did not come from the GitHub API"]
+    for detail in response.get("errors") or []:
         if isinstance(detail, dict):
-            words.append(detail.get("message") or detail.get("code", ""))
+            parts.append(detail.get("message") or detail.get("code", ""))
         else:
-            words.append(detail)
-    return quotable(": ".join(map(str, words)))
+            parts.append(detail)
+    return quotable(": ".join(str(part) for part in parts))

@@ -1,4 +1,4 @@
-"""A pull request's files as GitHub lists them, and the lines on which it takes a comment."""
+"""This module describes a pull request's files as GitHub lists them, and which lines can take an inline comment."""
 
 import functools
 from collections.abc import Iterable
@@ -17,27 +17,36 @@ SIDE_NAMES: dict[Side, GitHubSide] = {"old": "LEFT", "new": "RIGHT"}
 
 @dataclass(frozen=True)
 class ListedFile:
+    """Represents one changed file in GitHub's list for a pull request or a comparison."""
+
     path: str
     old_path: str
     status: str  # added, removed, modified or renamed
     blob: str
-    changed_lines: int  # zero for a very large file too
+    changed_lines: int  # GitHub also reports 0 for a very large file.
     patch: str
 
     @classmethod
     def of(cls, entry: Json) -> Self:
+        """Parses an entry of the REST API's list of files."""
         status = entry["status"]
         if status not in ("added", "removed", "renamed"):
             status = "modified"
         old_path = entry["filename"]
         if status == "renamed":
             old_path = entry["previous_filename"]
-        changed_lines = entry["additions"] + entry["deletions"]
-        return cls(entry["filename"], old_path, status, entry["sha"] or "", changed_lines, entry.get("patch") or "")
+        return cls(
+            path=entry["filename"],
+            old_path=old_path,
+            status=status,
+            blob=entry["sha"] or "",
+            changed_lines=entry["additions"] + entry["deletions"],
+            patch=entry.get("patch") or "",
+        )
 
     @functools.cached_property
     def hunks(self) -> tuple[Hunk, ...]:
-        """Not yet masked. Nothing if the patch is missing, or not the whole of the change."""
+        """Returns the hunks of the patch, or none if the patch is missing or incomplete. Secrets are not yet masked."""
         if not self.patch:
             return ()
         try:
@@ -51,21 +60,21 @@ class ListedFile:
 
 
 class HostedDiff:
-    """One bad position makes GitHub refuse a whole review, so each is checked against its own patches."""
+    """Tells where GitHub's own diff accepts an inline comment. One bad position makes GitHub reject a whole review."""
 
     def __init__(self, files: Iterable[ListedFile | FileChange] = ()) -> None:
-        """`files` is consumed only once a comment is to be placed."""
-        self._given = files
+        """Stores `files` without iterating over it, so that a run without comments need not fetch them."""
+        self._lazy_files = files
 
     @functools.cached_property
-    def _files(self) -> dict[str, ListedFile | FileChange]:
-        return {file.path: file for file in self._given}
+    def _files_by_path(self) -> dict[str, ListedFile | FileChange]:
+        return {file.path: file for file in self._lazy_files}
 
     def takes_comment(self, anchor: Anchor, code: tuple[str, ...]) -> bool:
-        """Whether one hunk shows these very lines under these numbers."""
-        if anchor.path not in self._files or anchor.line is None:
+        """Returns True if a single hunk shows exactly `code` at the anchor's line numbers."""
+        if anchor.path not in self._files_by_path or anchor.line is None:
             return False
-        for hunk in self._files[anchor.path].hunks:
+        for hunk in self._files_by_path[anchor.path].hunks:
             shown = [line.text for line in hunk.lines if line.number(anchor.side) in anchor.numbers]
             if are_same_lines(shown, code):
                 return True
@@ -73,12 +82,15 @@ class HostedDiff:
 
 
 class LineComment(NamedTuple):
+    """Represents an inline comment to be posted with a review."""
+
     anchor: Anchor
     body: str
 
     def as_json(self) -> Json:
+        """Returns the comment in the form that the REST API takes."""
         side = SIDE_NAMES[self.anchor.side]
-        sent = {"path": self.anchor.path, "side": side, "line": self.anchor.end_line, "body": self.body}
+        payload = {"path": self.anchor.path, "side": side, "line": self.anchor.end_line, "body": self.body}
         if self.anchor.length > 1:
-            sent |= {"start_line": self.anchor.line, "start_side": side}
-        return sent
+            payload |= {"start_line": self.anchor.line, "start_side": side}
+        return payload

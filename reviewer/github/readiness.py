@@ -1,4 +1,4 @@
-"""Whether GitHub holds a pull request ready to merge: its checks, its reviews and its branch's protection."""
+"""This module reads whether GitHub would merge a pull request: its checks, reviews and branch protection."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -6,31 +6,27 @@ from typing import NamedTuple
 
 from reviewer.github.client import Json
 from reviewer.github.pulls import PullApi
-from reviewer.github.values import PAGE_FIELDS
+from reviewer.github.queries import PAGE_FIELDS
 
-_QUERY = f"""query($owner: String!, $name: String!, $number: Int!, $after: String) {{
-  repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{
-    mergeStateStatus reviewDecision isDraft
-    commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{
-      state contexts(first: 100, after: $after) {{ {PAGE_FIELDS} nodes {{
-        ... on StatusContext {{ context state createdAt }}
-        ... on CheckRun {{
-          name conclusion startedAt checkSuite {{ createdAt workflowRun {{ event workflow {{ name }} }} }}
-        }}
-      }} }}
-    }} }} }} }}
+_FIELDS = f"""mergeStateStatus reviewDecision isDraft
+commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{
+  state contexts(first: 100, after: $after) {{ {PAGE_FIELDS} nodes {{
+    ... on StatusContext {{ context state createdAt }}
+    ... on CheckRun {{
+      name conclusion startedAt checkSuite {{ createdAt workflowRun {{ event workflow {{ name }} }} }}
+    }}
   }} }}
-}}"""
-# UNSTABLE only says that some run has not passed, and that may be one which a later run replaced.
-_NO_OBSTACLE = ("CLEAN", "HAS_HOOKS", "UNSTABLE", "UNKNOWN")
-_OBSTACLES = {
+}} }} }} }}"""
+# UNSTABLE only means that some run has not passed, and a later run may have replaced that one.
+_UNBLOCKED_STATES = ("CLEAN", "HAS_HOOKS", "UNSTABLE", "UNKNOWN")
+_BLOCKED_REASONS = {
     "BLOCKED": "branch protection blocks it",
     "BEHIND": "the branch is behind its base",
     "DIRTY": "it has a merge conflict",
 }
 
 
-class _Result(Enum):
+class _CheckResult(Enum):
     RUNNING = auto()
     PASSED = auto()
     FAILED = auto()
@@ -38,111 +34,113 @@ class _Result(Enum):
     SKIPPED = auto()
 
 
-_RESULTS = {
-    None: _Result.RUNNING,
-    "PENDING": _Result.RUNNING,
-    "EXPECTED": _Result.RUNNING,
-    "SUCCESS": _Result.PASSED,
-    "NEUTRAL": _Result.PASSED,
-    "CANCELLED": _Result.CANCELLED,
-    "SKIPPED": _Result.SKIPPED,
+_RESULT_BY_STATE = {
+    None: _CheckResult.RUNNING,
+    "PENDING": _CheckResult.RUNNING,
+    "EXPECTED": _CheckResult.RUNNING,
+    "SUCCESS": _CheckResult.PASSED,
+    "NEUTRAL": _CheckResult.PASSED,
+    "CANCELLED": _CheckResult.CANCELLED,
+    "SKIPPED": _CheckResult.SKIPPED,
 }
 
 
-class _Run(NamedTuple):
+class _CheckRun(NamedTuple):
     check: str
-    event: str  # one job runs apart for a push and for its pull request, on different code
+    event: str  # The same job runs separately for a push and for its pull request, on different code.
     started: str
-    result: _Result
+    result: _CheckResult
 
 
 class Readiness(NamedTuple):
-    failed: tuple[str, ...]  # the names of checks
-    running: tuple[str, ...]
-    obstacle: str  # what else is in the way, in words
+    """Describes what, on GitHub's side, keeps a pull request from being merged."""
+
+    failed: tuple[str, ...]  # The names of the checks that failed.
+    running: tuple[str, ...]  # The names of the checks that have not finished.
+    obstacle: str  # Any other reason why it cannot be merged, as text for the user.
     has_conflict: bool
-    is_known: bool  # GitHub has worked out whether it can be merged
+    is_known: bool  # False while GitHub is still computing whether it can be merged.
 
     @property
     def is_final(self) -> bool:
-        """Whether waiting would change nothing."""
+        """Returns True if waiting longer would not change whether the pull request can be merged."""
         return bool(self.failed) or self.has_conflict or (self.is_known and not self.running)
 
 
 def readiness(api: PullApi) -> Readiness:
-    pull = _page(api, None)
-    results = _results(_runs(api, pull))
+    """Reads the checks and the merge state of the pull request's head commit."""
+    pull = _fetch_page(api, after=None)
+    runs_by_check: dict[str, list[_CheckRun]] = {}
+    for run in sorted(_collect_runs(api, pull), key=lambda run: run.started):
+        runs_by_check.setdefault(run.check, []).append(run)
+    results = {check: _combine_runs(runs) for check, runs in runs_by_check.items()}
     return Readiness(
-        failed=tuple(check for check in results if results[check] is _Result.FAILED),
-        running=tuple(check for check in results if results[check] is _Result.RUNNING),
-        obstacle=_obstacle(pull),
+        failed=tuple(check for check, result in results.items() if result is _CheckResult.FAILED),
+        running=tuple(check for check, result in results.items() if result is _CheckResult.RUNNING),
+        obstacle=_describe_blocker(pull),
         has_conflict=pull["mergeStateStatus"] == "DIRTY",
         is_known=pull["mergeStateStatus"] != "UNKNOWN",
     )
 
 
-def _obstacle(pull: Json) -> str:
+def _describe_blocker(pull: Json) -> str:
     state = pull["mergeStateStatus"]
     if pull["reviewDecision"] == "CHANGES_REQUESTED":
         return "a person has requested changes"
     if pull["isDraft"]:
         return "it is a draft"
-    if state in _NO_OBSTACLE:
+    if state in _UNBLOCKED_STATES:
         return ""
-    return _OBSTACLES.get(state, f"GitHub shows it as {state}")
+    return _BLOCKED_REASONS.get(state, f"GitHub reports its merge state as {state}")
 
 
-def _page(api: PullApi, after: str | None) -> Json:
-    owner, _, name = api.repo.name.partition("/")
-    variables = {"owner": owner, "name": name, "number": api.number, "after": after}
-    pull: Json = api.repo.client.graphql(_QUERY, variables, optional="contexts")["repository"]["pullRequest"]
-    return pull
+def _fetch_page(api: PullApi, after: str | None) -> Json:
+    return api.repo.queries.run_on_pull(api.number, _FIELDS, after=after, optional="contexts")
 
 
-def _rollup(pull: Json) -> Json | None:
-    rollup: Json | None = pull["commits"]["nodes"][0]["commit"]["statusCheckRollup"]
-    return rollup
-
-
-def _runs(api: PullApi, pull: Json) -> list[_Run]:
-    runs: list[_Run] = []
-    while rollup := _rollup(pull):
+def _collect_runs(api: PullApi, pull: Json) -> list[_CheckRun]:
+    runs: list[_CheckRun] = []
+    while rollup := pull["commits"]["nodes"][0]["commit"]["statusCheckRollup"]:
         contexts = rollup["contexts"]
-        if None in contexts["nodes"]:  # a fine-grained token may see no more than their sum
-            return [_Run("one that this token may not read", "", "", _result(rollup["state"]))]
-        runs += map(_run, contexts["nodes"])
+        if None in contexts["nodes"]:  # A fine-grained token may see only the combined state.
+            result = _parse_result(rollup["state"])
+            return [_CheckRun(check="one that this token may not read", event="", started="", result=result)]
+        runs += [_parse_run(node) for node in contexts["nodes"]]
         if not contexts["pageInfo"]["hasNextPage"]:
             break
-        pull = _page(api, contexts["pageInfo"]["endCursor"])
+        pull = _fetch_page(api, after=contexts["pageInfo"]["endCursor"])
     return runs
 
 
-def _run(node: Json) -> _Run:
-    if "context" in node:
-        return _Run(node["context"], "", node["createdAt"], _result(node["state"]))
-    suite, check, event = node["checkSuite"], node["name"], ""
-    if run := suite["workflowRun"]:
-        check, event = f"{run['workflow']['name']} / {check}", run["event"]
-    return _Run(check, event, node["startedAt"] or suite["createdAt"], _result(node["conclusion"]))
+def _parse_run(node: Json) -> _CheckRun:
+    is_commit_status = "context" in node
+    if is_commit_status:
+        result = _parse_result(node["state"])
+        return _CheckRun(check=node["context"], event="", started=node["createdAt"], result=result)
+    suite = node["checkSuite"]
+    check = node["name"]
+    event = ""
+    if workflow_run := suite["workflowRun"]:
+        check = f"{workflow_run['workflow']['name']} / {check}"
+        event = workflow_run["event"]
+    started = node["startedAt"] or suite["createdAt"]
+    return _CheckRun(check=check, event=event, started=started, result=_parse_result(node["conclusion"]))
 
 
-def _result(word: str | None) -> _Result:
-    return _RESULTS.get(word, _Result.FAILED)
+def _parse_result(state: str | None) -> _CheckResult:
+    return _RESULT_BY_STATE.get(state, _CheckResult.FAILED)
 
 
-def _results(runs: Sequence[_Run]) -> dict[str, _Result]:
-    by_check: dict[str, list[_Run]] = {}
-    for run in sorted(runs, key=lambda run: run.started):
-        by_check.setdefault(run.check, []).append(run)
-    return {check: _result_of_check(its_runs) for check, its_runs in by_check.items()}
+def _combine_runs(runs: Sequence[_CheckRun]) -> _CheckResult:
+    """Returns the result of one check from its runs, which are given oldest first.
 
-
-def _result_of_check(runs: Sequence[_Run]) -> _Result:
-    """The latest run counts. A cancelled or skipped one tested nothing, so it replaces no other."""
-    latest = {run.event: run.result for run in runs if run.result in (_Result.PASSED, _Result.FAILED)}
-    seen = {run.result for run in runs}
-    if _Result.RUNNING in seen:
-        return _Result.RUNNING
-    if _Result.FAILED in latest.values() or (_Result.CANCELLED in seen and not latest):
-        return _Result.FAILED
-    return _Result.PASSED
+    The latest run for each event counts. A cancelled or skipped run tested nothing, so it does not replace another.
+    """
+    results = {run.result for run in runs}
+    if _CheckResult.RUNNING in results:
+        return _CheckResult.RUNNING
+    latest = {run.event: run.result for run in runs if run.result in (_CheckResult.PASSED, _CheckResult.FAILED)}
+    was_only_cancelled = _CheckResult.CANCELLED in results and not latest
+    if _CheckResult.FAILED in latest.values() or was_only_cancelled:
+        return _CheckResult.FAILED
+    return _CheckResult.PASSED

@@ -1,30 +1,39 @@
-"""The requests that only an author makes: opening, merging and tidying up. The action never imports this."""
+"""This module makes the requests that only a pull request's author needs: opening, merging and cleaning up.
+
+The action never imports it, because the action only reviews.
+"""
 
 import contextlib
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from reviewer.github.client import Forbidden, GitHubError, Json, NotFound
-from reviewer.github.pulls import PullApi, Repo
+from reviewer.github.pulls import PullApi
+from reviewer.github.repository import Repo
 from reviewer.github.values import Post, Thread, login_of
 
-_METHODS = {"allow_merge_commit": "merge", "allow_squash_merge": "squash", "allow_rebase_merge": "rebase"}
+_METHOD_BY_SETTING = {"allow_merge_commit": "merge", "allow_squash_merge": "squash", "allow_rebase_merge": "rebase"}
 
 
 class MergeRefused(Exception):
-    """GitHub will not merge the pull request as it stands."""
+    """GitHub refused to merge the pull request in its current state."""
 
 
 class FoundPull(NamedTuple):
+    """Identifies a pull request and says whether it is open."""
+
     number: int
     is_open: bool
 
     @classmethod
-    def of(cls, pull: Json) -> Self:
+    def from_json(cls, pull: Json) -> Self:
+        """Parses a pull request from the REST API."""
         return cls(pull["number"], pull["state"] == "open")
 
 
 class FoundIssue(NamedTuple):
+    """Describes an issue. `is_pull` is True if the number belongs to a pull request."""
+
     title: str
     body: str
     author: str
@@ -33,10 +42,12 @@ class FoundIssue(NamedTuple):
 
 
 def default_branch(repo: Repo) -> str:
+    """Returns the name of the repository's default branch."""
     return str(repo.client.call("GET", repo.path)["default_branch"])
 
 
 def read_issue(repo: Repo, number: int) -> FoundIssue:
+    """Returns the issue with this number."""
     issue = repo.issue(number)
     return FoundIssue(
         title=issue["title"],
@@ -48,73 +59,86 @@ def read_issue(repo: Repo, number: int) -> FoundIssue:
 
 
 def issue_comments(repo: Repo, number: int) -> list[Post]:
-    return PullApi(repo, number).comments()  # a pull request's comments are those of an issue with its number
+    """Returns the comments on an issue."""
+    return PullApi(repo, number).comments()  # Issues and pull requests share this endpoint.
 
 
 def find_pull(repo: Repo, branch: str) -> FoundPull | None:
-    """The newest pull request from this branch, in any state."""
-    if pull := _newest_pull(repo, branch):
-        return FoundPull.of(pull)
+    """Returns the newest pull request from this branch, in any state."""
+    if pull := _find_newest_pull(repo, branch):
+        return FoundPull.from_json(pull)
     return None
 
 
 def open_pull(repo: Repo, branch: str, base: str, title: str, body: str) -> FoundPull:
-    sent = {"head": branch, "base": base, "title": title, "body": body}
-    return FoundPull.of(repo.client.create(f"{repo.path}/pulls", sent, lambda: _newest_pull(repo, branch)))
+    """Opens a pull request from `branch` into `base`."""
+    payload = {"head": branch, "base": base, "title": title, "body": body}
+    pull = repo.client.create(f"{repo.path}/pulls", payload, find_created=lambda: _find_newest_pull(repo, branch))
+    return FoundPull.from_json(pull)
 
 
-def _newest_pull(repo: Repo, branch: str) -> Json | None:
-    head = quote(f"{repo.name.partition('/')[0]}:{branch}", safe="")
-    return next(iter(repo.client.call("GET", f"{repo.path}/pulls?state=all&head={head}")), None)
+def _find_newest_pull(repo: Repo, branch: str) -> Json | None:
+    owner = repo.name.partition("/")[0]
+    head = quote(f"{owner}:{branch}", safe="")
+    pulls: list[Json] = repo.client.call("GET", f"{repo.path}/pulls?state=all&head={head}")
+    return pulls[0] if pulls else None
 
 
 def unresolve(repo: Repo, thread: Thread) -> None:
+    """Marks a review thread as unresolved."""
     mutation = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
     repo.client.graphql(mutation, {"id": thread.id})
 
 
 def merge(api: PullApi, head: str, base: str) -> None:
-    """By the first method that GitHub takes. It refuses if the head has moved."""
+    """Merges the pull request with the first method that GitHub accepts.
 
-    def landed() -> Json | None:
+    Raises `MergeRefused` if none is accepted, or if `head` is no longer the head commit.
+    """
+
+    def check_merged() -> Json | None:
         if api.position().state == "MERGED":
             return {"merged": True}
         return None
 
-    path, cause = f"{api.repo.path}/pulls/{api.number}/merge", ""
-    for method in _merge_methods(api.repo, base):
+    path = f"{api.repo.path}/pulls/{api.number}/merge"
+    cause = ""
+    for method in _read_merge_methods(api.repo, base):
         try:
-            api.repo.client.create(path, {"sha": head, "merge_method": method}, landed, "PUT")
+            api.repo.client.create(path, {"sha": head, "merge_method": method}, check_merged, method="PUT")
         except GitHubError as error:
             if error.status == 409:
                 raise MergeRefused(error.cause) from None
-            if error.status != 405:  # which is also how branch protection, which few may read, forbids a method
+            # Branch protection, which few tokens can read, forbids a method with 405. The next method may be allowed.
+            if error.status != 405:
                 raise
             cause = error.cause
         else:
             return
-    raise MergeRefused(cause or "The repository and its rulesets have no merge method in common.")
+    raise MergeRefused(cause or "No merge method is allowed by both the repository's settings and its rulesets.")
 
 
-def _merge_methods(repo: Repo, base: str) -> list[str]:
-    """The rulesets are read first, since a token that may bypass them would not be refused."""
+def _read_merge_methods(repo: Repo, base: str) -> list[str]:
+    """Returns the allowed merge methods. Rulesets are read here because GitHub lets some tokens bypass them."""
     settings = repo.client.call("GET", repo.path)
-    allowed = {method for setting, method in _METHODS.items() if settings.get(setting, True)}
-    with contextlib.suppress(Forbidden, NotFound):  # not every plan or server has rulesets
+    allowed = {method for setting, method in _METHOD_BY_SETTING.items() if settings.get(setting, True)}
+    with contextlib.suppress(Forbidden, NotFound):  # Not every plan or server has rulesets.
         for rule in repo.client.pages(f"{repo.path}/rules/branches/{quote(base)}"):
             if rule["type"] == "required_linear_history":
                 allowed.discard("merge")
             allowed &= set((rule.get("parameters") or {}).get("allowed_merge_methods", allowed))
-    return [method for method in _METHODS.values() if method in allowed]
+    return [method for method in _METHOD_BY_SETTING.values() if method in allowed]
 
 
 def close_issue(repo: Repo, number: int) -> None:
+    """Closes an issue as completed."""
     repo.client.call("PATCH", f"{repo.path}/issues/{number}", {"state": "closed", "state_reason": "completed"})
 
 
 def delete_branch(repo: Repo, branch: str) -> None:
+    """Deletes a branch on GitHub, if it still exists."""
     try:
         repo.client.delete(f"{repo.path}/git/refs/heads/{quote(branch)}")
     except GitHubError as error:
-        if "does not exist" not in error.cause:  # GitHub gives it no code
+        if "does not exist" not in error.cause:  # GitHub has no error code for this.
             raise

@@ -1,4 +1,4 @@
-"""What a pull request holds at one moment, as values, and the GraphQL that they are read from."""
+"""This module defines a pull request and its comments as plain values, and parses them from GitHub's JSON."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,69 +6,64 @@ from typing import NamedTuple, Self
 from reviewer.core.change import Issue
 from reviewer.github.client import Json
 
-POST_FIELDS = "fullDatabaseId body url createdAt updatedAt viewerDidAuthor author { __typename login }"
-PAGE_FIELDS = "pageInfo { hasNextPage endCursor }"
-LIST_FIELDS = {
-    "comments": POST_FIELDS,
-    "reviews": f"{POST_FIELDS} state",
-    "reviewThreads": "id isResolved viewerCanResolve resolvedBy { login } "
-    f"comments(first: 100) {{ {PAGE_FIELDS} nodes {{ {POST_FIELDS} state }} }}",
-}
-POSITION_FIELDS = "state headRefOid baseRefName"
-_FIRST_PAGES = [f"{name}(first: 100) {{ {PAGE_FIELDS} nodes {{ {inner} }} }}" for name, inner in LIST_FIELDS.items()]
-PULL_FIELDS = f"""{POSITION_FIELDS} {" ".join(_FIRST_PAGES)}
-title body isDraft url isCrossRepository baseRefOid headRefName
-labels(first: 100) {{ nodes {{ name }} }}
-closingIssuesReferences(first: 10) {{ nodes {{ number title body repository {{ nameWithOwner }} }} }}"""
-
 
 class Moment(NamedTuple):
-    """Orders posts. GitHub's times are whole seconds, so the id breaks ties."""
+    """Sorts posts by creation time. GitHub's timestamps are whole seconds, so the id breaks ties."""
 
     created: str = ""
     id: int = 0
 
 
 class Post(NamedTuple):
-    """A comment, a review or a comment in a thread."""
+    """Represents a top-level comment, a review, or a comment in a review thread."""
 
     id: int
     body: str
     url: str
     created: str
     author: str
-    is_mine: bool
+    is_mine: bool  # True if the token's user wrote it.
     updated: str = ""
 
     @property
     def moment(self) -> Moment:
+        """Returns the key that sorts posts from oldest to newest."""
         return Moment(self.created, self.id)
 
 
 class Thread(NamedTuple):
+    """Represents a review thread. Its first post is the inline comment that started it."""
+
     id: str
     posts: tuple[Post, ...]
-    resolved_by: str | None
+    resolved_by: str | None  # A login, or None while the thread is unresolved.
     can_resolve: bool
 
 
 class Position(NamedTuple):
+    """Holds a pull request's state, head commit and base branch. A change in any of them outdates a running review."""
+
     state: str  # OPEN, CLOSED or MERGED
     head: str
     base_branch: str
 
     @classmethod
-    def of(cls, pull: Json) -> Self:
-        return cls(pull["state"], pull["headRefOid"], pull["baseRefName"])
+    def from_json(cls, pull: Json) -> Self:
+        """Parses the GraphQL fields `POSITION_FIELDS`."""
+        return cls(state=pull["state"], head=pull["headRefOid"], base_branch=pull["baseRefName"])
 
 
 class LinkedIssue(NamedTuple):
+    """Represents an issue that a pull request closes, with the OWNER/REPO that it belongs to."""
+
     repository: str
     issue: Issue
 
 
 @dataclass(frozen=True)
 class Pull:
+    """Represents a pull request as it was when it was read."""
+
     position: Position
     title: str = ""
     body: str = ""
@@ -84,13 +79,16 @@ class Pull:
     threads: tuple[Thread, ...] = ()
 
     @classmethod
-    def of(cls, pull: Json, comments: list[Json], reviews: list[Json], threads: list[Thread]) -> Self:
+    def from_json(cls, pull: Json, *, comments: list[Json], reviews: list[Json], threads: list[Thread]) -> Self:
+        """Parses the GraphQL fields `PULL_FIELDS`, given the complete lists of comments, reviews and threads."""
         closes = []
-        for node in filter(None, (pull["closingIssuesReferences"] or {}).get("nodes") or []):
-            issue = Issue(node["number"], node["title"], node["body"] or "")
-            closes.append(LinkedIssue(node["repository"]["nameWithOwner"], issue))
+        references = pull["closingIssuesReferences"] or {}
+        for node in references.get("nodes") or []:
+            if node:
+                issue = Issue(node["number"], node["title"], node["body"] or "")
+                closes.append(LinkedIssue(node["repository"]["nameWithOwner"], issue))
         return cls(
-            position=Position.of(pull),
+            position=Position.from_json(pull),
             title=pull["title"],
             body=pull["body"] or "",
             url=pull["url"],
@@ -100,21 +98,24 @@ class Pull:
             branch=pull["headRefName"],
             labels=tuple(label["name"] for label in pull["labels"]["nodes"]),
             closes=tuple(closes),
-            comments=posts_of(comments),
-            reviews=posts_of(reviews),
+            comments=parse_graphql_posts(comments),
+            reviews=parse_graphql_posts(reviews),
             threads=tuple(threads),
         )
 
     @property
     def head(self) -> str:
+        """Returns the SHA of the head commit."""
         return self.position.head
 
     @property
     def is_open(self) -> bool:
+        """Returns True if the pull request is neither closed nor merged."""
         return self.position.state == "OPEN"
 
     @property
     def posts(self) -> list[Post]:
+        """Returns all comments, reviews and thread comments."""
         posts = [*self.comments, *self.reviews]
         for thread in self.threads:
             posts += thread.posts
@@ -122,14 +123,16 @@ class Pull:
 
     @property
     def post_ids(self) -> frozenset[int]:
+        """Returns the ids of all posts."""
         return frozenset(post.id for post in self.posts)
 
     def has_label(self, name: str) -> bool:
-        return name.casefold() in map(str.casefold, self.labels)
+        """Returns True if the pull request has this label, in any letter case."""
+        return any(label.casefold() == name.casefold() for label in self.labels)
 
 
 def login_of(actor: Json | None) -> str:
-    """As REST spells it: GraphQL leaves the suffix off a bot's name."""
+    """Returns a user's login as REST spells it. GraphQL omits the `[bot]` suffix."""
     if actor is None:
         return "ghost"
     if actor.get("__typename") == "Bot":
@@ -138,7 +141,7 @@ def login_of(actor: Json | None) -> str:
 
 
 def post_from_rest(item: Json) -> Post:
-    """REST does not tell which posts are the token's own."""
+    """Parses a comment from the REST API, which does not say whether the token's user wrote it."""
     return Post(
         id=item["id"],
         body=item["body"] or "",
@@ -149,10 +152,11 @@ def post_from_rest(item: Json) -> Post:
     )
 
 
-def posts_of(nodes: list[Json]) -> tuple[Post, ...]:
+def parse_graphql_posts(nodes: list[Json]) -> tuple[Post, ...]:
+    """Parses comments or reviews from the GraphQL API, leaving out pending ones."""
     posts = []
     for node in nodes:
-        if node.get("state") == "PENDING":  # nobody but its author sees it
+        if node.get("state") == "PENDING":  # Only its author can see a pending review.
             continue
         post = Post(
             id=int(node["fullDatabaseId"]),
