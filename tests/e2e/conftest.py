@@ -1,5 +1,8 @@
+"""Fixtures that the end-to-end tests share."""
+
 import pytest
 
+from tests.support.desk import Desk
 from tests.support.follow_up import EDITED, REVIEWED, STABLE
 
 
@@ -12,3 +15,10 @@ def reviewed(world):
     )
     assert (world.action().outcome, world.places, world.labelled) == (REVIEWED, [("deploy.py", 8)], True)
     return world
+
+
+@pytest.fixture
+def machine(world):
+    """The author's machine, before anything is cloned. A test file adds its own set-up by overriding this."""
+    with Desk(world) as machine:
+        yield machine

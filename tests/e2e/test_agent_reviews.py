@@ -119,7 +119,7 @@ def test_diff_reviews_on_a_real_local_model(world, tmp_path):
 
 
 @real
-def test_a_real_local_model_with_too_small_a_context_earns_no_label(world, tmp_path):
+def test_a_local_model_with_too_small_a_context_gives_no_complete_review(world, tmp_path):
     world.open_buggy_pull()
     with llama_server(tmp_path, context=512) as url:
         run = world.action(engine="chat", base_url=url, model="smol")

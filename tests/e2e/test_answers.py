@@ -11,7 +11,7 @@ from tests.support.follow_up import (
 from tests.support.standins import AUTHOR
 
 
-def test_a_false_claim_of_a_fix_is_overruled_once_and_for_all(reviewed):
+def test_a_false_claim_of_a_fix_is_rejected_only_once(reviewed):
     reply(reviewed, "Fixed!")
     assert (reviewed.sync().outputs["findings"], reviewed.model.calls) == ("0", [])
     reviewed.sync({"deploy.py": BUGGY + "# no fix\n"})
@@ -29,7 +29,7 @@ def test_a_claim_about_a_commit_that_was_already_judged_does_not_close(reviewed)
     assert reviewed.sync().outputs["findings"] == "1"
 
 
-def test_a_skipped_finding_stays_visible_and_the_model_is_told(reviewed):
+def test_a_skipped_finding_stays_visible_and_the_model_is_reported(reviewed):
     reply(reviewed, "Skipped: a stranger's view", login="guest")
     assert reviewed.sync().outputs["findings"] == "1"
     reviewed.hub.comment(AUTHOR, f"Skipped {reviewed.result['findings'][0]['id']}: agreed with @ops")

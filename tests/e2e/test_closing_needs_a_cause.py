@@ -120,7 +120,7 @@ def test_one_request_rechecks_up_to_25_findings_across_files(world, findings, re
 
 @pytest.mark.parametrize("can_resolve", [False, True])
 @pytest.mark.parametrize("found_again", [False, True])
-def test_a_fix_that_is_taken_back_reopens_its_finding_in_its_thread(world, found_again, can_resolve):
+def test_reverting_a_fix_reopens_its_finding_in_its_thread(world, found_again, can_resolve):
     world.hub.can_resolve = can_resolve
     thread = first_review(world)
     id_ = world.result["findings"][0]["id"]
@@ -168,7 +168,7 @@ def test_a_claim_waits_for_the_judge(world):
     assert (fate(world), world.gate()) == (FIXED, 0)
 
 
-def test_each_failed_claim_is_told_once(world):
+def test_each_false_claim_of_a_fix_gets_one_reply(world):
     first_review(world)
     for claims in (1, 2):
         say(world, "Fixed")
@@ -178,7 +178,7 @@ def test_each_failed_claim_is_told_once(world):
         assert (fate(world), len(world.replies), world.gate()) == (REOPENED, claims, 1)
 
 
-def test_a_claim_that_comes_after_the_judges_word_changes_nothing(world):
+def test_a_claim_after_the_judges_verdict_changes_nothing(world):
     first_review(world)
     refute_all(world)
     world.sync({"deploy.py": MENDED})
@@ -195,7 +195,7 @@ def test_a_resolved_thread_counts_as_a_fix_if_the_push_fixed_it(world, judge, ex
     assert (fate(world), world.gate()) == (expected, 0)
 
 
-def test_a_typed_skip_is_not_put_to_the_judge(world):
+def test_a_skip_by_keyword_is_not_sent_to_the_judge(world):
     first_review(world)
     say(world, "Skipped: on purpose.")
     refute_all(world)

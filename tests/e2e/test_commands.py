@@ -10,7 +10,7 @@ NO_KEY = {"openai_api_key": ""}
 
 
 @pytest.mark.parametrize("word", ["", "full", "pause", "resume", "waive The provider is down.", "help"])
-def test_a_command_is_acknowledged_and_an_outsiders_is_not_heard(reviewed, word):
+def test_a_command_is_acknowledged_but_an_outsiders_is_ignored(reviewed, word):
     reviewed.hub.server.requests.clear()
     run = reviewed.action(reviewed.comment_event(f"/codex-review {word}", "guest"), "issue_comment")
     assert (run.outcome, writes(reviewed)) == (SKIPPED, [])
@@ -36,7 +36,7 @@ def test_an_outsider_cannot_pause(reviewed):
 
 
 @pytest.mark.parametrize("word", ["help", "puase", "waive"])
-def test_help_an_unknown_word_and_a_waiver_without_a_reason_get_the_list_once(reviewed, word):
+def test_help_and_invalid_commands_get_the_command_list_once(reviewed, word):
     event = reviewed.comment_event(f"/codex-review {word}")
     for _ in range(2):
         reviewed.action(event, "issue_comment", **NO_KEY)
@@ -45,14 +45,14 @@ def test_help_an_unknown_word_and_a_waiver_without_a_reason_get_the_list_once(re
     assert reviewed.sync().outputs["findings"] == "1"  # its examples are nobody's answer
 
 
-def test_a_comment_that_misses_the_set_words_gets_them(reviewed):
+def test_a_comment_with_a_misspelled_keyword_gets_the_list_of_keywords(reviewed):
     (finding,) = reviewed.findings().values()
     reviewed.ask(f"Skip {finding['id']}: by design", **NO_KEY)
     (listed,) = reviewed.notices
     assert ("Skipped: REASON" in listed["body"], reviewed.gate()) == (True, 1)
 
 
-def test_a_waiver_that_fails_says_why_beside_the_notice_of_the_outage(world):
+def test_a_waiver_that_fails_says_why_beside_the_error_comment_of_the_outage(world):
     world.open_buggy_pull()
     world.hub.can_set_status = False
     world.action(**NO_KEY)
@@ -69,7 +69,7 @@ def test_a_pause_holds_though_github_cannot_be_read_at_the_time(reviewed):
     assert reviewed.sync({"more.py": "more()\n"}).outcome == SKIPPED
 
 
-def test_a_waiver_turns_the_status_green_for_one_head_and_earns_nothing_else(world):
+def test_a_waiver_only_turns_the_status_of_one_commit_green(world):
     world.open_buggy_pull()
     world.action(**NO_KEY)
     assert world.status() == "error"
@@ -83,7 +83,7 @@ def test_a_waiver_turns_the_status_green_for_one_head_and_earns_nothing_else(wor
     assert world.status() == "error"
 
 
-def test_a_waiver_outranks_a_finding(reviewed):
+def test_a_waiver_overrides_a_blocking_finding(reviewed):
     reviewed.sync(fail_on="high")
     assert reviewed.status() == "failure"
     reviewed.ask("/codex-review waive Hotfix.", fail_on="high")

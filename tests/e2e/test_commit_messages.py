@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, TITLE, Desk
+from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, TITLE
 from tests.support.programs import Play
 from tests.support.standins import NUMBER
 
@@ -13,50 +13,51 @@ MESSAGE = {"commit-msg": 'cat "$1"', "pre-push": "git log -1 --format=%B"}
 
 
 @pytest.fixture
-def desk(world):
-    with Desk(world) as desk:
-        desk.plant("high", None)
-        yield desk
+def machine(machine):
+    machine.plant("high", None)
+    return machine
 
 
 @pytest.fixture
-def reviewed(desk):
-    desk.world.push({"deploy.py": DRAFT})
-    desk.review()
-    desk.hub.on_push = lambda: None
-    desk.clone("feature")
-    return desk
+def reviewed(machine):
+    machine.world.push({"deploy.py": DRAFT})
+    machine.review()
+    machine.hub.on_push = lambda: None
+    machine.clone("feature")
+    return machine
 
 
-def require_trailer(desk, hook, name, complaint):
+def require_trailer(machine, hook, name, complaint):
     trailers = f"{MESSAGE[hook]} | git interpret-trailers --parse"
-    desk.hook(hook, f"{trailers} | grep -q '^{name}: ' || {{ echo {complaint}; exit 1; }}")
+    machine.hook(hook, f"{trailers} | grep -q '^{name}: ' || {{ echo {complaint}; exit 1; }}")
 
 
 @pytest.mark.parametrize("hook", MESSAGE)
 def test_a_complaint_about_the_body_goes_back_to_the_writer(reviewed, hook):
-    desk, before = reviewed, reviewed.hub.head
-    require_trailer(desk, hook, "Changelog", "Add a Changelog trailer")
-    desk.fixes({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, body="15:00 was let through.")
+    machine, before = reviewed, reviewed.hub.head
+    require_trailer(machine, hook, "Changelog", "Add a Changelog trailer")
+    machine.fixes({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, body="15:00 was let through.")
     mended = {"subject": FIX_SUBJECT, "body": "15:00 was let through.\n\nChangelog: fixed"}
-    desk.plays["repair"] = lambda text: Play(mended)
-    desk.report(*FIX)
-    assert "Add a Changelog trailer" in desk.inputs[1] and "15:00 was let through." in desk.inputs[1]
-    message = desk.messages_on_github("feature")[0]
+    machine.plays["repair"] = lambda text: Play(mended)
+    machine.report(*FIX)
+    assert "Add a Changelog trailer" in machine.inputs[1] and "15:00 was let through." in machine.inputs[1]
+    message = machine.messages_on_github("feature")[0]
     assert message.startswith(f"{FIX_SUBJECT}\n\n15:00 was let through.\n\n") and "Signed-off-by" not in message
-    assert desk.git("rev-parse", "HEAD^") == before and desk.answers[0].startswith(f"Fixed in {desk.hub.head[:7]}")
+    assert machine.git("rev-parse", "HEAD^") == before and machine.answers[0].startswith(
+        f"Fixed in {machine.hub.head[:7]}"
+    )
 
 
 @pytest.mark.parametrize("hook", MESSAGE)
-def test_only_the_user_signs_off(desk, hook):
-    desk.clone()
-    require_trailer(desk, hook, "Signed-off-by", "Sign off your work")
-    desk.plays["repair"] = lambda text: Play({"subject": TITLE, "body": SIGN_OFF})
-    assert "add --signoff" in desk.stopped() and not desk.world.repo.sha(BRANCH)
-    desk.report("ship", ISSUE, "--signoff")
-    fix, first, older, *_ = desk.messages_on_github(BRANCH)
+def test_only_the_user_signs_off(machine, hook):
+    machine.clone()
+    require_trailer(machine, hook, "Signed-off-by", "Sign off your work")
+    machine.plays["repair"] = lambda text: Play({"subject": TITLE, "body": SIGN_OFF})
+    assert "add --signoff" in machine.stopped() and not machine.world.repo.sha(BRANCH)
+    machine.report("ship", ISSUE, "--signoff")
+    fix, first, older, *_ = machine.messages_on_github(BRANCH)
     assert first == f"{TITLE}\n\nRefs: #3\n{SIGN_OFF}\n" and fix.endswith(f"\n\n{SIGN_OFF}\n") and older == "change\n"
-    assert desk.turns == ["implement", "repair", "fix"]
+    assert machine.turns == ["implement", "repair", "fix"]
 
 
 def test_a_silent_hook_gets_the_advice_where_the_log_is_signed_off(reviewed):
@@ -67,22 +68,22 @@ def test_a_silent_hook_gets_the_advice_where_the_log_is_signed_off(reviewed):
 
 
 def test_code_that_pre_push_refused_is_in_no_pushed_commit(reviewed):
-    desk = reviewed
-    desk.hook("pre-push", "! git log -p @{upstream}.. | grep breakpoint")
-    desk.fixes({"deploy.py": f"{FINAL}breakpoint()\n"}, {BOUNDARY: "fixed"})
-    desk.plays["repair"] = lambda text: Play({}, {"deploy.py": FINAL})
-    desk.report(*FIX)
-    assert desk.on_github("feature") == FINAL and not desk.git("status", "--porcelain")
+    machine = reviewed
+    machine.hook("pre-push", "! git log -p @{upstream}.. | grep breakpoint")
+    machine.fixes({"deploy.py": f"{FINAL}breakpoint()\n"}, {BOUNDARY: "fixed"})
+    machine.plays["repair"] = lambda text: Play({}, {"deploy.py": FINAL})
+    machine.report(*FIX)
+    assert machine.on_github("feature") == FINAL and not machine.git("status", "--porcelain")
 
 
 def test_the_users_own_commit_is_never_amended(reviewed):
-    desk = reviewed
-    desk.hook("pre-push", "exit 1")
-    assert "--signoff" not in desk.report(*FIX, code=1)["message"]
-    desk.commit({"deploy.py": f"{FINAL}# mine\n"})
-    mine = desk.git("rev-parse", "HEAD")
-    desk.plays["repair"] = lambda text: Play({"subject": "Another subject"})
-    desk.report(*FIX, "--signoff", code=1)
-    desk.hook("pre-push", "")
-    desk.report(*FIX, "--signoff")
-    assert desk.hub.head == mine
+    machine = reviewed
+    machine.hook("pre-push", "exit 1")
+    assert "--signoff" not in machine.report(*FIX, code=1)["message"]
+    machine.commit({"deploy.py": f"{FINAL}# mine\n"})
+    mine = machine.git("rev-parse", "HEAD")
+    machine.plays["repair"] = lambda text: Play({"subject": "Another subject"})
+    machine.report(*FIX, "--signoff", code=1)
+    machine.hook("pre-push", "")
+    machine.report(*FIX, "--signoff")
+    assert machine.hub.head == mine

@@ -16,7 +16,7 @@ def test_an_event_without_a_pull_request_says_what_to_set(world, name):
     assert "`pr_number`" in run.summary
 
 
-def test_outside_a_runner_it_points_to_the_other_commands(world):
+def test_outside_a_runner_the_action_points_to_the_other_commands(world):
     world.open_buggy_pull()
     env = world.action_env()
     Path(env["GITHUB_EVENT_PATH"]).write_text("not json")
@@ -35,7 +35,7 @@ def test_workflow_dispatch_takes_the_number_and_reviews_a_draft(world):
     assert (run.outcome, world.labelled) == (REVIEWED, True)
 
 
-def test_what_is_no_request_touches_nothing(world):
+def test_an_event_that_requests_no_review_changes_nothing(world):
     world.open_buggy_pull()
     world.hub.labels, world.hub.members["triager"] = [LABEL], "triage"
     on_an_issue = world.comment_event()
@@ -53,7 +53,7 @@ def test_what_is_no_request_touches_nothing(world):
     assert (writes(world), world.model.calls) == ([], [])
 
 
-def test_an_unwanted_draft_keeps_only_a_true_label(world):
+def test_a_skipped_draft_keeps_its_label_only_while_its_head_is_reviewed(world):
     world.open_buggy_pull()
     world.action()
     world.hub.draft = True
@@ -62,7 +62,7 @@ def test_an_unwanted_draft_keeps_only_a_true_label(world):
     assert (world.model.calls, world.notices) == ([], [])
 
 
-def test_an_unwanted_draft_loses_its_label_to_a_new_base(world):
+def test_a_skipped_draft_loses_its_label_when_its_base_changes(world):
     world.repo.commit("stacked", {"below.py": "unread()\n"})
     world.hub.base = "stacked"
     world.open_buggy_pull()

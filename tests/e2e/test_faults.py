@@ -1,4 +1,4 @@
-"""Each kind of fault at each request of a run in turn.
+"""Injects each kind of network fault at each request of a run in turn.
 
 After each, the label is true, nothing is posted twice, no secret is shown, and a re-run completes.
 """
@@ -163,7 +163,7 @@ def test_a_job_cancelled_at_its_first_request_leaves_no_stale_label(tmp_path):
     play(tmp_path, follow_up, "sigterm before", "POST /api/graphql", 1)
 
 
-def test_a_notice_whose_answer_was_lost_is_posted_once(tmp_path):
+def test_an_error_comment_whose_answer_was_lost_is_posted_once(tmp_path):
     with World(tmp_path) as world:
         world.open_buggy_pull()
         lost = world.hub.inject(faults.drop(after_effect=True), method="POST", path="/comments$", times=ALWAYS)

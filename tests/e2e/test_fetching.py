@@ -76,7 +76,7 @@ def test_the_token_is_in_no_url_argument_file_or_prompt(world):
     assert list(scratch.iterdir()) == []
 
 
-def test_a_file_over_a_megabyte_costs_the_others_nothing(world):
+def test_a_file_over_a_megabyte_does_not_affect_the_other_files(world):
     world.open_buggy_pull(before={"AGENTS.md": "Money is in cents.\n", "big.lock": "left-pad 1.3\n" + "-\n" * 600_000})
     results = look_up(world, ("search", {"text": "left-pad"}), ("search", {"text": "left-pad", "path": "big.lock"}))
     for nonce in range(100):  # what git sends turns on the order of these two ids
@@ -115,7 +115,7 @@ def test_the_fetch_does_not_wait_for_answers_that_it_does_not_need(world, slow, 
     assert len([request for request in world.hub.server.requests if "/compare/" in request.path]) == 1
 
 
-def test_an_old_event_does_not_lend_its_merge_base_to_a_rebased_head(world):
+def test_an_old_events_merge_base_is_not_used_for_a_rebased_head(world):
     world.open_buggy_pull()
     old_event = world.event()
     world.repo.commit("main", {"later.py": "later\n"})

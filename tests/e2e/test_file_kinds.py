@@ -75,7 +75,7 @@ BULK = {
 
 
 @pytest.mark.parametrize("way", ["action", "without git", "untracked"])
-def test_code_is_read_and_bulk_is_named_whichever_way_it_comes(world, way):
+def test_code_is_reviewed_and_bulk_files_are_listed_as_left_out(world, way):
     files = CODE | {path: content for path, (content, _) in BULK.items()}
     expected = {path: reason for path, (_, reason) in BULK.items()}
     if way == "untracked":
@@ -124,7 +124,7 @@ def test_a_changed_mode_and_a_new_link_reach_the_model(world):
     assert added(text) == {("config.py", "/etc/passwd")}
 
 
-def test_utf_16_is_its_text_and_lost_characters_are_owned_up_to(world):
+def test_utf_16_is_decoded_and_undecodable_characters_are_reported(world):
     before = {"a.sql": "上海\r\none\r\n".encode("utf-16"), "b.sql": "same\n"}
     after = {"a.sql": "上海\r\ntwo\r\n".encode("utf-16"), "b.sql": "same\n".encode("utf-16")}
     change = change_of(world, before, after | {"c.py": "é = 1\n".encode("latin-1"), "d.py": "\ufffd\n"})
@@ -133,7 +133,7 @@ def test_utf_16_is_its_text_and_lost_characters_are_owned_up_to(world):
     assert change.notes == ("Not valid UTF-8, so some characters could not be read: c.py.",)
 
 
-def test_a_notebook_is_its_cells_and_a_damaged_one_is_text(world):
+def test_a_notebook_is_read_as_cells_and_a_damaged_one_as_text(world):
     before = dict.fromkeys(["edited.ipynb", "rerun.ipynb", "torn.ipynb"], notebook("a = 1\nb = 2\n", "c = 3"))
     after = {
         "edited.ipynb": notebook("a = 1\nb = 2\n", "c = 4", plot="A" * 3_000_000),

@@ -28,7 +28,7 @@ def test_a_finding_that_closes_hides_no_new_fault_on_its_lines(reviewed):
     assert reviewed.states == [(TITLE, "fixed"), ("The cutoff is None", "open")]
 
 
-def test_a_finding_that_closes_is_not_raised_again_in_the_same_breath(reviewed):
+def test_a_finding_that_closes_is_not_raised_again_in_the_same_run(reviewed):
     reviewed.model.verdict = lambda call: "refuted"
     reviewed.sync({"deploy.py": BUGGY.replace("= 15", "= 14")}, verify="false")
     assert reviewed.states == [(TITLE, "fixed")]

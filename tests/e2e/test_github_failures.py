@@ -17,7 +17,7 @@ def test_an_unusable_github_token_is_explained_in_the_job(world, token):
     assert "pull-requests: write" in run.summary
 
 
-def test_a_label_that_failed_is_put_on_by_a_free_re_run(world):
+def test_a_re_run_adds_a_missing_label_without_a_model_call(world):
     world.open_buggy_pull()
     world.hub.can_create_labels = False
     assert world.action().outcome == ("failed", "github_permission")
@@ -34,14 +34,14 @@ def test_a_label_that_cannot_come_off_is_not_to_be_trusted(world):
     assert "do not trust it" in notice(world)
 
 
-def test_with_graphql_down_the_notice_still_goes_up_once(world):
+def test_with_graphql_down_the_error_comment_still_goes_up_once(world):
     world.open_buggy_pull()
     world.hub.inject(faults.status(502), path="graphql", times=ALWAYS)
     assert [world.action().outcome for _ in range(2)] == [("failed", "github_unavailable")] * 2
     assert "GitHub's status page" in notice(world)
 
 
-def test_a_notice_deleted_during_the_run_is_posted_anew(world):
+def test_an_error_comment_deleted_during_the_run_is_posted_again(world):
     world.open_buggy_pull()
     world.action(openai_api_key="")
     world.model.script = lambda call: world.hub.comments.clear() or error(400, "cyber_policy", "Flagged.")

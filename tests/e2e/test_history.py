@@ -1,7 +1,7 @@
 """Seeded random histories of one pull request, with faults on the wire.
 
-After each run the label is true, and no finding is told twice or lost. After each step the gate, and the fate of each
-finding, agree with `Ledger`.
+After each run the label is true, and no finding is posted twice or lost. After each step the merge decision
+and the state of each finding agree with `ExpectedState`.
 """
 
 import copy
@@ -45,7 +45,7 @@ def fault_in(title):
     return int(re.search(r"Fault (\d+)", title)[1])
 
 
-class Ledger:
+class ExpectedState:
     """The life of a finding, as plainly as it can be put. Each fault has one finding, and the judge is never wrong."""
 
     def __init__(self):
@@ -99,7 +99,7 @@ class History:
     """
 
     def __init__(self, world, seed):
-        self.world, self.hub, self.random, self.ledger = world, world.hub, random.Random(seed), Ledger()
+        self.world, self.hub, self.random, self.ledger = world, world.hub, random.Random(seed), ExpectedState()
         self.numbers, self.fault_numbers = itertools.count(), itertools.count()
         self.files = {f"f{n}.py": module(f"f{n}", 12).splitlines(keepends=True) for n in range(3)}
         self.base, self.shown, self.posted = self.lines, set(), defaultdict(set)
@@ -109,7 +109,7 @@ class History:
         world.repo.commit("main", self.texts)
         self.pushed, self.before_push, self.can_amend = copy.deepcopy(self.files), None, False
         self.reviewed_head, self.reviewed_texts, self.ids = "", {}, {}
-        self.add_line()  # never taken back, so that there is always something to review
+        self.add_line()  # never reverted, so that there is always something to review
         self.add_fault()
 
     @property

@@ -34,7 +34,7 @@ def test_a_server_that_a_flag_names_gets_only_its_own_key(world, other, env, sen
 
 
 @pytest.mark.parametrize(("env", "sent"), [({SERVER_KEY: HOUSE}, set()), ({JUDGE_KEY: JUDGE}, {JUDGE})])
-def test_so_does_the_judges(world, other, env, sent):
+def test_the_judges_server_gets_only_its_own_key(world, other, env, sent):
     flags = ["--verify-engine", "chat", "--verify-base-url", other.url, "--verify-model", "m"]
     assert world.cli("diff", *flags, env=env).code == 0
     assert ([call.kind for call in other.calls], keys_sent(other), keys_sent(world.model)) == (["judge"], sent, {KEY})
@@ -65,7 +65,7 @@ def test_a_key_that_is_not_used_is_still_masked(world, other):
         ("https://api.openai.com@other.example/v1", SERVER_KEY),
     ],
 )
-def test_which_addresses_are_the_openai_keys_own(monkeypatch, url, variable):
+def test_the_openai_key_is_sent_only_to_openais_addresses(monkeypatch, url, variable):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/ours/v1")
     monkeypatch.delenv(SERVER_KEY, raising=False)
     assert key_names(url, "").reviewer == variable

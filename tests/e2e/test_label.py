@@ -79,7 +79,7 @@ def test_a_re_run_only_reads_and_needs_no_key(reviewed):
 
 
 @pytest.mark.parametrize("nth", [1, 2, 3, 4])
-def test_a_push_before_any_look_at_the_head_leaves_no_label_on_unread_code(world, nth):
+def test_a_push_at_any_point_of_a_run_leaves_no_label_on_unreviewed_code(world, nth):
     world.open_buggy_pull()
     push = world.hub.inject(faults.call(lambda _: world.push({"late.py": "late()\n"})), nth, path="graphql")
     run = world.action()
@@ -93,14 +93,14 @@ def test_a_re_run_that_sees_a_push_takes_the_label_off(reviewed):
     assert (reviewed.sync().outcome, reviewed.labelled) == (SKIPPED, False)
 
 
-def test_a_merge_that_the_label_set_off_keeps_the_label(world):
+def test_a_merge_triggered_by_the_label_keeps_the_label(world):
     world.open_buggy_pull()
     merge = faults.call(lambda _: world.hub.merge("squash", "Merged"), after_effect=True)
     world.hub.inject(merge, method="POST", path="/labels$")
     assert (world.action().code, world.hub.merged, world.labelled) == (0, "squash", True)
 
 
-def test_a_failure_on_an_overtaken_head_posts_no_notice(world):
+def test_a_failure_on_an_outdated_commit_posts_no_error_comment(world):
     world.open_buggy_pull()
     world.model.script = lambda call: world.push({"late.py": "late()\n"}) and error(400, "cyber_policy", "No.")
     assert (world.action().outcome, world.posted) == (SKIPPED, "")

@@ -4,7 +4,7 @@ from tests.support.follow_up import REVIEWED
 from tests.support.standins import faults, module
 
 
-def test_a_review_that_is_too_much_at_once_is_made_smaller_and_loses_nothing(world):
+def test_an_oversized_review_is_made_smaller_and_loses_no_finding(world):
     world.open_pull({}, {"a.py": module("a", 60)})
     for number, line in enumerate(module("a", 60).splitlines(), 1):
         world.model.plant("a.py", number, line, title=f"Fault {number} here")

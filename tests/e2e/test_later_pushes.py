@@ -6,7 +6,7 @@ from tests.support.follow_up import BOTH, EDITED, REVIEWED, STABLE, assert_nothi
 from tests.support.standins import module
 
 
-def test_a_review_against_another_base_does_not_stand_for_this_one(world):
+def test_a_review_against_another_base_does_not_count(world):
     world.hub.base = "stack"
     world.open_pull({"lower.py": "x = 1\n"}, {"upper.py": "y = 1\n"})
     world.action()
@@ -58,7 +58,7 @@ def test_the_same_edit_at_an_equal_looking_place_is_read(world):
     assert world.files_read == ["a.txt"]
 
 
-def test_a_file_left_unread_is_owed_until_it_is_read(reviewed):
+def test_a_file_left_unread_is_retried_until_it_is_read(reviewed):
     assert reviewed.sync({"a.py": "a()\n", "wide.py": "x" * 150_000}).outcome == ("incomplete", "too_large")
     assert (reviewed.sync({"b.py": "b()\n"}).outcome, reviewed.files_read) == (("incomplete", "too_large"), ["b.py"])
     assert not reviewed.labelled
@@ -67,7 +67,7 @@ def test_a_file_left_unread_is_owed_until_it_is_read(reviewed):
     assert not reviewed.notices and "Not read" not in summary(reviewed)
 
 
-def test_only_settings_that_shape_a_review_start_it_afresh(reviewed):
+def test_only_settings_that_affect_findings_cause_a_full_review(reviewed):
     reviewed.sync(model="gpt-6.2-sol", effort="HIGH", max_comments=3, timeout_minutes=5)
     assert not reviewed.model.calls
     inputs = {}

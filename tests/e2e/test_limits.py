@@ -41,7 +41,7 @@ def assert_only_too_large(result, path, why):
     assert [(finding["path"], finding["line"]) for finding in result["findings"]] == [("deploy.py", 8)]
 
 
-def test_the_cap_is_real(world):
+def test_the_memory_limit_is_enforced(world):
     run = world.run([*CAP, sys.executable, "-c", "bytearray(1_100_000_000)"], world.cli_env(), world.root)
     assert "MemoryError" in run.stderr
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, Desk, fates
+from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, fates
 from tests.support.programs import Play, Programs
 from tests.support.standins import AUTHOR_TOKEN, BUG, message
 
@@ -13,17 +13,16 @@ LOOP = ("loop", TASK, "--engine", "openai")
 
 
 @pytest.fixture
-def desk(world):
-    with Desk(world) as desk:
-        desk.plant(untested=None)
-        desk.clone()
-        yield desk
+def machine(machine):
+    machine.plant(untested=None)
+    machine.clone()
+    return machine
 
 
 @pytest.fixture
-def programs(desk):
-    with Programs(desk.world.root) as programs:
-        desk.env, programs.codex.script, programs.claude.script = programs.env, desk.script, desk.script
+def programs(machine):
+    with Programs(machine.world.root) as programs:
+        machine.env, programs.codex.script, programs.claude.script = programs.env, machine.script, machine.script
         yield programs
 
 
@@ -37,91 +36,102 @@ def kinds(model):
     [((), "claude", "codex"), (("--writer", "codex", "--engine", "claude"), "codex", "claude")],
     ids=["by default claude writes and codex reviews, even with a key", "the other way round"],
 )
-def test_each_program_takes_each_role(desk, programs, flags, writer, reviewer):
-    report = desk.report("loop", TASK, *flags, "--check", "true")
-    assert fates(report) == [{BOUNDARY: "fixed"}, {}] and desk.read("deploy.py") == FINAL
+def test_each_program_takes_each_role(machine, programs, flags, writer, reviewer):
+    report = machine.report("loop", TASK, *flags, "--check", "true")
+    assert fates(report) == [{BOUNDARY: "fixed"}, {}] and machine.read("deploy.py") == FINAL
     assert kinds(getattr(programs, writer)) == ["write", "write"]
     assert (
-        sorted(kinds(getattr(programs, reviewer))) == ["find", "find", "judge", "judge"] and not desk.world.model.calls
+        sorted(kinds(getattr(programs, reviewer))) == ["find", "find", "judge", "judge"]
+        and not machine.world.model.calls
     )
     assert all(TASK in prompt.text for prompt in (*programs.codex.prompts, *programs.claude.prompts))
     assert report["usage"]["cost_usd"] == 0 and report["usage"]["subscription_tokens"] > 0
 
 
 @real
-def test_the_key_reviews_when_codex_is_logged_out_but_keeps_no_session(desk, programs):
+def test_the_key_reviews_when_codex_is_logged_out_but_keeps_no_session(machine, programs):
     programs.log_out("codex")
-    desk.write({"deploy.py": FINAL})
-    assert desk.report("loop")["usage"]["cost_usd"] > 0 and not programs.codex.prompts
-    assert desk.run("loop", "--session", "main").code == 2
+    machine.write({"deploy.py": FINAL})
+    assert machine.report("loop")["usage"]["cost_usd"] > 0 and not programs.codex.prompts
+    assert machine.run("loop", "--session", "main").code == 2
 
 
 @real
 @pytest.mark.parametrize("name", ["codex", "claude"])
-def test_a_session_keeps_the_reviewers_conversation_but_not_the_judges(desk, programs, name):
+def test_a_session_keeps_the_reviewers_conversation_but_not_the_judges(machine, programs, name):
     flags = ("--resume", "--engine", name, "--session", "main", "--max-rounds", "1")
-    desk.write({"deploy.py": DRAFT})
-    desk.report("loop", "The first feature", *flags, code=1)
-    desk.report("loop", "The second feature", *flags, code=1)
+    machine.write({"deploy.py": DRAFT})
+    machine.report("loop", "The first feature", *flags, code=1)
+    machine.report("loop", "The second feature", *flags, code=1)
     _, _, finder, judge = getattr(programs, name).prompts
     assert "The first feature" in finder.text and "The first feature" not in judge.text
-    assert (desk.path / ".git/codex-review/sessions/main.json").exists()
+    assert (machine.path / ".git/codex-review/sessions/main.json").exists()
 
 
-def test_it_goes_on_until_clean_and_commits_nothing(desk):
-    head = desk.git("rev-parse", "HEAD")
-    run = desk.run(*LOOP, "--check", "env >.git/seen")
-    assert run.code == 0 and desk.turns == ["implement", "fix"] and desk.read("deploy.py") == FINAL
-    assert TASK in desk.inputs[1] and TASK in desk.world.model.prompts() and AUTHOR_TOKEN not in desk.read(".git/seen")
+def test_loop_continues_until_clean_and_commits_nothing(machine):
+    head = machine.git("rev-parse", "HEAD")
+    run = machine.run(*LOOP, "--check", "env >.git/seen")
+    assert run.code == 0 and machine.turns == ["implement", "fix"] and machine.read("deploy.py") == FINAL
+    assert (
+        TASK in machine.inputs[1]
+        and TASK in machine.world.model.prompts()
+        and AUTHOR_TOKEN not in machine.read(".git/seen")
+    )
     for shown in ("Added the freeze.", BOUNDARY, "· fixed ·", "Done: Clean after 2 reviews."):
         assert shown in run.stdout
-    assert desk.git("rev-parse", "HEAD") == head and not desk.git("diff", "--cached")
+    assert machine.git("rev-parse", "HEAD") == head and not machine.git("diff", "--cached")
     assert "Not verified" not in run.stdout and "To go on" not in run.stdout
 
 
-def test_out_of_rounds_is_said_and_the_next_command_goes_on(desk):
-    report = desk.report(*LOOP, "--max-rounds", "1", code=1)
-    assert report["message"] == "Out of rounds: 1 finding open after 1 review." and desk.turns == ["implement"]
+def test_running_out_of_rounds_is_reported_and_the_next_command_continues(machine):
+    report = machine.report(*LOOP, "--max-rounds", "1", code=1)
+    assert report["message"] == "Out of rounds: 1 finding open after 1 review." and machine.turns == ["implement"]
     assert (report["changed"], report["unverified"]) == (["deploy.py"], ["No --check has passed on these changes."])
-    desk.report(*shlex.split(report["go_on"])[1:], "--max-rounds", "2")
-    assert desk.turns == ["implement", "fix"]
+    machine.report(*shlex.split(report["go_on"])[1:], "--max-rounds", "2")
+    assert machine.turns == ["implement", "fix"]
 
 
-def test_a_failing_guard_stops_at_once(desk):
-    report = desk.report(*LOOP, "--guard", "false", "--check", "true", code=1)
+def test_a_failing_guard_stops_at_once(machine):
+    report = machine.report(*LOOP, "--guard", "false", "--check", "true", code=1)
     assert report["message"] == "The guard `false` failed." and len(report["checks"]) == 1
-    assert desk.turns == ["implement"] and not desk.world.model.calls and desk.read("deploy.py") == DRAFT
+    assert machine.turns == ["implement"] and not machine.world.model.calls and machine.read("deploy.py") == DRAFT
 
 
 @slow
-def test_it_starts_from_the_current_changes(desk):
-    assert desk.report("loop", "--engine", "openai")["rounds"] == [] and not desk.turns
-    desk.git("switch", "-c", "mine")
-    desk.commit({"deploy.py": DRAFT})
-    desk.write({"new.py": "x = 1\n"})
-    assert desk.report("loop", "--engine", "openai")["changed"] == ["deploy.py", "new.py"] and desk.turns == ["fix"]
+def test_loop_starts_from_the_current_changes(machine):
+    assert machine.report("loop", "--engine", "openai")["rounds"] == [] and not machine.turns
+    machine.git("switch", "-c", "mine")
+    machine.commit({"deploy.py": DRAFT})
+    machine.write({"new.py": "x = 1\n"})
+    assert machine.report("loop", "--engine", "openai")["changed"] == ["deploy.py", "new.py"] and machine.turns == [
+        "fix"
+    ]
 
 
 @slow
-def test_it_starts_in_a_repository_without_commits(desk):
-    desk.git("init", desk.world.root / "empty")
-    desk.path = desk.world.root / "empty"
-    assert fates(desk.report(*LOOP)) == [{BOUNDARY: "fixed"}, {}]
+def test_loop_starts_in_a_repository_without_commits(machine):
+    machine.git("init", machine.world.root / "empty")
+    machine.path = machine.world.root / "empty"
+    assert fates(machine.report(*LOOP)) == [{BOUNDARY: "fixed"}, {}]
 
 
 @slow
-def test_a_failing_check_goes_back_to_the_writer_before_any_review(desk):
-    desk.plays["repair"] = lambda text: Play({"summary": "Moved the boundary."}, {"deploy.py": FINAL})
-    report = desk.report(*LOOP, "--check", "grep '>=' deploy.py || { echo 15:00 is allowed; false; }")
-    assert desk.turns == ["implement", "repair"] and "\n15:00 is allowed" in desk.inputs[1] and TASK in desk.inputs[1]
-    assert fates(report) == [{}] and BUG not in desk.world.model.prompts()
+def test_a_failing_check_goes_back_to_the_writer_before_any_review(machine):
+    machine.plays["repair"] = lambda text: Play({"summary": "Moved the boundary."}, {"deploy.py": FINAL})
+    report = machine.report(*LOOP, "--check", "grep '>=' deploy.py || { echo 15:00 is allowed; false; }")
+    assert (
+        machine.turns == ["implement", "repair"]
+        and "\n15:00 is allowed" in machine.inputs[1]
+        and TASK in machine.inputs[1]
+    )
+    assert fates(report) == [{}] and BUG not in machine.world.model.prompts()
 
 
 @slow
-def test_a_check_that_keeps_failing_ends_it(desk):
-    desk.plays["repair"] = lambda text: Play({"summary": "Tried."}, {"tries.txt": str(len(desk.turns))})
-    assert desk.report(*LOOP, "--check", "false", code=1)["message"] == "The check `false` still fails."
-    assert desk.turns == ["implement", "repair", "repair"] and not desk.world.model.calls
+def test_a_check_that_keeps_failing_ends_the_loop(machine):
+    machine.plays["repair"] = lambda text: Play({"summary": "Tried."}, {"tries.txt": str(len(machine.turns))})
+    assert machine.report(*LOOP, "--check", "false", code=1)["message"] == "The check `false` still fails."
+    assert machine.turns == ["implement", "repair", "repair"] and not machine.world.model.calls
 
 
 @slow
@@ -132,84 +142,84 @@ def test_a_check_that_keeps_failing_ends_it(desk):
         ({}, "changed nothing and declined nothing"),
     ],
 )
-def test_a_round_that_settles_nothing_ends_it(desk, edits, why):
-    desk.fixes(edits, {BOUNDARY: "fixed"})
-    assert why in desk.report(*LOOP, code=1)["message"] and desk.turns == ["implement", "fix"]
+def test_a_round_that_resolves_nothing_ends_the_loop(machine, edits, why):
+    machine.fixes(edits, {BOUNDARY: "fixed"})
+    assert why in machine.report(*LOOP, code=1)["message"] and machine.turns == ["implement", "fix"]
 
 
 @slow
-def test_undoing_the_task_is_not_clean(desk):
-    desk.fixes({"deploy.py": START}, {BOUNDARY: "fixed"})
-    desk.world.model.verdict = lambda call: "refuted" if "fix" in desk.turns else "confirmed"
-    assert "no changed lines" in desk.report(*LOOP, code=1)["message"]
+def test_undoing_the_task_is_not_clean(machine):
+    machine.fixes({"deploy.py": START}, {BOUNDARY: "fixed"})
+    machine.world.model.verdict = lambda call: "refuted" if "fix" in machine.turns else "confirmed"
+    assert "no changed lines" in machine.report(*LOOP, code=1)["message"]
 
 
 @slow
 @pytest.mark.parametrize(("verdict", "code", "state"), [("refuted", 0, "skipped"), ("confirmed", 1, "open")])
-def test_the_reviewer_weighs_a_declined_finding(desk, verdict, code, state):
-    desk.plant(None, "low")
-    desk.fixes({}, {UNTESTED: REASON})
-    desk.world.model.verdicts.clear()
-    desk.world.model.verdict = lambda call: verdict if REASON in call.text else "confirmed"
-    report = desk.report(*LOOP, code=code)
-    assert fates(report) == [{UNTESTED: state}, {}] and REASON in desk.world.model.prompts("judge")
+def test_the_reviewer_checks_a_finding_that_the_writer_skipped(machine, verdict, code, state):
+    machine.plant(None, "low")
+    machine.fixes({}, {UNTESTED: REASON})
+    machine.world.model.verdicts.clear()
+    machine.world.model.verdict = lambda call: verdict if REASON in call.text else "confirmed"
+    report = machine.report(*LOOP, code=code)
+    assert fates(report) == [{UNTESTED: state}, {}] and REASON in machine.world.model.prompts("judge")
 
 
 @slow
 @pytest.mark.parametrize(("kind", "rounds"), [("find", []), ("judge", [{BOUNDARY: "open"}, {}])])
-def test_an_unusable_review_is_never_clean(desk, kind, rounds):
-    desk.world.model.script = lambda call: {"output": [message("Looks good!")]} if call.kind == kind else None
-    report = desk.report(*LOOP, code=3)
+def test_an_unusable_review_is_never_clean(machine, kind, rounds):
+    machine.world.model.script = lambda call: {"output": [message("Looks good!")]} if call.kind == kind else None
+    report = machine.report(*LOOP, code=3)
     assert (report["status"], report["error"], fates(report)) == ("failed", "bad_output", rounds)
 
 
 @slow
 @pytest.mark.parametrize(("answer", "code"), [("All done!", 3), ({"summary": "Nothing to do."}, 1)])
-def test_a_writer_without_a_result_is_never_clean(desk, answer, code):
-    desk.plays["implement"] = lambda text: Play(answer)
-    assert desk.report(*LOOP, code=code)["rounds"] == [] and not desk.world.model.calls
+def test_a_writer_without_a_result_is_never_clean(machine, answer, code):
+    machine.plays["implement"] = lambda text: Play(answer)
+    assert machine.report(*LOOP, code=code)["rounds"] == [] and not machine.world.model.calls
 
 
 @slow
-def test_a_check_from_before_the_last_edit_does_not_count(desk):
-    desk.plays["fix"] = lambda text: Play("Oops.", {"deploy.py": FINAL})
-    assert desk.report(*LOOP, "--check", "true", code=3)["unverified"] == ["No --check has passed on these changes."]
+def test_a_check_from_before_the_last_edit_does_not_count(machine):
+    machine.plays["fix"] = lambda text: Play("Oops.", {"deploy.py": FINAL})
+    assert machine.report(*LOOP, "--check", "true", code=3)["unverified"] == ["No --check has passed on these changes."]
 
 
-def test_a_session_name_is_no_path(desk):
-    assert desk.run("loop", "--session", "../../config").code == 2
+def test_a_session_name_cannot_be_a_path(machine):
+    assert machine.run("loop", "--session", "../../config").code == 2
 
 
-def test_uncommitted_work_is_saved_before_the_writer_can_overwrite_it(desk):
-    desk.write({"deploy.py": "my_afternoon = 1\n", "new.py": "mine = 1\n", ".env": "PASSWORD=mine\n"})
-    desk.git("add", "deploy.py")
-    desk.world.meanwhile(lambda: desk.write({"deploy.py": DRAFT + "my_evening = 1\n"}))
-    first, second = desk.report(*LOOP)["saved"]
-    assert desk.git("ls-tree", "--name-only", first).split() == ["deploy.py", "new.py"] == sorted(desk.shown)
-    assert desk.git("show", f"{first}:deploy.py") == desk.git("show", ":deploy.py") == "my_afternoon = 1"
-    assert "my_evening" in desk.git("show", f"{second}:deploy.py") and desk.read("deploy.py") == FINAL
+def test_uncommitted_work_is_saved_before_the_writer_can_overwrite_it(machine):
+    machine.write({"deploy.py": "my_afternoon = 1\n", "new.py": "mine = 1\n", ".env": "PASSWORD=mine\n"})
+    machine.git("add", "deploy.py")
+    machine.world.meanwhile(lambda: machine.write({"deploy.py": DRAFT + "my_evening = 1\n"}))
+    first, second = machine.report(*LOOP)["saved"]
+    assert machine.git("ls-tree", "--name-only", first).split() == ["deploy.py", "new.py"] == sorted(machine.shown)
+    assert machine.git("show", f"{first}:deploy.py") == machine.git("show", ":deploy.py") == "my_afternoon = 1"
+    assert "my_evening" in machine.git("show", f"{second}:deploy.py") and machine.read("deploy.py") == FINAL
 
 
-def test_minor_findings_alone_start_no_round(desk):
-    desk.plant(None, "low")
-    desk.world.model.worth = {UNTESTED: 10}
-    desk.implements({"deploy.py": DRAFT}, unfinished=["The holidays."])
-    report = desk.report(*LOOP)
-    assert (fates(report), desk.turns, report["saved"]) == ([{UNTESTED: "open"}], ["implement"], [])
+def test_minor_findings_alone_start_no_round(machine):
+    machine.plant(None, "low")
+    machine.world.model.worth = {UNTESTED: 10}
+    machine.implements({"deploy.py": DRAFT}, unfinished=["The holidays."])
+    report = machine.report(*LOOP)
+    assert (fates(report), machine.turns, report["saved"]) == ([{UNTESTED: "open"}], ["implement"], [])
     assert "1 minor finding open" in report["message"] and report["unfinished"] == ["The holidays."]
 
 
-def test_the_policy_keeps_files_from_the_writer_and_the_reviewer(desk):
-    desk.commit({".github/codex-review.toml": 'exclude = ["legal/"]\n', "legal/deal.txt": "old terms\n"})
-    desk.git("push")
-    desk.write({"legal/deal.txt": "new terms\n", ".github/codex-review.toml": ""})
-    desk.report(*LOOP)
-    assert "legal/deal.txt" not in desk.shown and "new terms" not in desk.world.model.prompts()
+def test_the_policy_keeps_files_from_the_writer_and_the_reviewer(machine):
+    machine.commit({".github/codex-review.toml": 'exclude = ["legal/"]\n', "legal/deal.txt": "old terms\n"})
+    machine.git("push")
+    machine.write({"legal/deal.txt": "new terms\n", ".github/codex-review.toml": ""})
+    machine.report(*LOOP)
+    assert "legal/deal.txt" not in machine.shown and "new terms" not in machine.world.model.prompts()
 
 
 @slow
-def test_an_edit_to_gitignore_uncovers_nothing(desk):
-    desk.commit({".gitignore": "private/\n", "private/plan.txt": "our plan\n"})
-    desk.implements({"deploy.py": DRAFT, ".gitignore": ""})
-    assert "no longer ignores private/plan.txt" in desk.report(*LOOP, code=1)["message"]
-    assert desk.turns == ["implement"] and not desk.world.model.calls
+def test_an_edit_to_gitignore_uncovers_nothing(machine):
+    machine.commit({".gitignore": "private/\n", "private/plan.txt": "our plan\n"})
+    machine.implements({"deploy.py": DRAFT, ".gitignore": ""})
+    assert "no longer ignores private/plan.txt" in machine.report(*LOOP, code=1)["message"]
+    assert machine.turns == ["implement"] and not machine.world.model.calls

@@ -28,7 +28,7 @@ ALWAYS = float("inf")
     ],
     ids=lambda value: value if value in get_args(ErrorClass) else "",
 )
-def test_a_failure_of_the_model_gets_its_class_and_a_notice(world, kind, reply, advice, attempts):
+def test_a_failure_of_the_model_gets_its_class_and_an_error_comment(world, kind, reply, advice, attempts):
     head = world.open_buggy_pull()
     world.hub.labels = [LABEL, "urgent"]
     world.model.script = lambda call: reply
@@ -62,7 +62,7 @@ def test_a_wrong_input_is_named_before_the_model_is_paid(world, inputs, kind, na
     assert KEY not in run.log + run.summary + world.posted
 
 
-def test_fail_on_error_off_keeps_the_job_green_and_the_notice(world):
+def test_fail_on_error_off_keeps_the_job_green_and_the_error_comment(world):
     world.open_buggy_pull()
     run = world.action(openai_api_key="", fail_on_error="FALSE")
     assert (run.code, run.outcome, world.labelled) == (0, ("failed", "missing_key"), False)
@@ -71,7 +71,7 @@ def test_fail_on_error_off_keeps_the_job_green_and_the_notice(world):
 
 
 @pytest.mark.parametrize("broken", ["snapshot.recall", "errand.load_change"])
-def test_an_unexpected_exception_is_internal_and_gets_one_notice(world, broken):
+def test_an_unexpected_exception_is_internal_and_gets_one_error_comment(world, broken):
     world.open_buggy_pull()
     world.hub.labels = [LABEL]
     world.constants[f"reviewer.pull.{broken}"] = None
@@ -90,7 +90,7 @@ def test_the_time_limit_ends_a_model_that_never_answers(world):
     assert "`timeout_minutes`" in notice(world)
 
 
-def test_a_partial_reading_posts_what_it_found_and_names_the_rest(world):
+def test_a_partial_review_posts_its_findings_and_lists_the_unread_files(world):
     world.open_buggy_pull(after={"wide.py": f"x = '{'y' * 150_000}'\n"})
     run = world.action()
     assert (run.code, run.outcome, world.labelled) == (3, ("incomplete", "too_large"), False)

@@ -14,7 +14,7 @@ HALF_AN_EMOJI = "\ud83d"
 
 @pytest.mark.parametrize("category", ["bug", "security"])
 @pytest.mark.parametrize("reply", [None, "Skipped: it is rare.", "Fixed"], ids=["open", "declined", "claimed"])
-def test_a_worse_finding_on_the_line_of_an_older_one_is_told(world, reply, category):
+def test_a_worse_finding_on_the_line_of_an_older_one_is_reported(world, reply, category):
     world.open_pull({}, {"deploy.py": BUGGY})
     world.model.plant("deploy.py", 8, BUG, severity="medium")
     world.action()
@@ -26,7 +26,7 @@ def test_a_worse_finding_on_the_line_of_an_older_one_is_told(world, reply, categ
     assert world.gate("critical") == 1
 
 
-def test_a_worse_finding_is_told_although_its_title_and_line_are_those_of_a_declined_one(world):
+def test_a_worse_finding_is_reported_although_its_title_and_line_are_those_of_a_declined_one(world):
     world.open_pull({}, {"deploy.py": BUGGY})
     world.model.plant("deploy.py", 8, BUG, severity="low")
     world.action()
@@ -58,7 +58,7 @@ def test_an_old_title_does_not_hide_a_fault_at_another_place(world, path, line):
 
 @pytest.mark.parametrize("second_title", ["Input is evaluated", "The footer runs as code"])
 @pytest.mark.parametrize("gap", [0, 20])
-def test_two_places_with_one_partial_quote_are_both_told(world, second_title, gap):
+def test_two_places_with_one_partial_quote_are_both_reported(world, second_title, gap):
     world.open_pull({}, {"page.py": f"header = eval(text)\n{module('between', gap)}footer = [eval(text), 1]\n"})
     world.model.plant("page.py", 1, "eval(text)", "Input is evaluated")
     world.model.plant("page.py", gap + 2, "eval(text)", second_title)

@@ -12,7 +12,7 @@ EDITED_BUG = "    return day == FRIDAY and (hour > CUTOFF_HOUR)  # local time"
 # Each journey is a list of pushes: the files, and then the path, line and text of the faulty line.
 JOURNEYS = {
     "an edit of its line": [({"deploy.py": DEPLOY.format(EDITED_BUG)}, "deploy.py", 8, EDITED_BUG)],
-    "an edit of its line, taken back": [
+    "an edit of its line, reverted": [
         ({"deploy.py": DEPLOY.format(EDITED_BUG)}, "deploy.py", 8, EDITED_BUG),
         ({"deploy.py": BUGGY}, "deploy.py", 8, BUG),
     ],
@@ -24,7 +24,7 @@ JOURNEYS = {
     "a rename with an edit of its line": [
         ({"deploy.py": None, "freeze.py": DEPLOY.format(EDITED_BUG)}, "freeze.py", 8, EDITED_BUG)
     ],
-    "a rename, taken back": [
+    "a rename, reverted": [
         ({"deploy.py": None, "freeze.py": BUGGY}, "freeze.py", 8, BUG),
         ({"deploy.py": BUGGY, "freeze.py": None}, "deploy.py", 8, BUG),
     ],
@@ -73,7 +73,7 @@ def test_40_findings_follow_a_renamed_folder_of_200_files(world, on_base):
     assert {f["id"]: (f["path"], f["line"], f["state"]) for f in world.findings().values()} == expected
 
 
-def test_pr_without_post_knows_what_the_team_has_settled(world):
+def test_pr_without_post_respects_the_teams_decisions(world):
     first_review(world)
     id_ = world.result["findings"][0]["id"]
     assert world.cli("pr", world.pull_url, "--fail-on", "high").code == 1
@@ -101,7 +101,7 @@ def test_an_older_summary_points_to_the_newer_and_keeps_its_findings(world):
     assert findings["No test at 15:00"]["body"] == "Why: No test at 15:00." and findings[TITLE]["state"] == "open"
 
 
-def test_a_fix_that_is_taken_back_while_the_judge_is_down_is_not_raised_anew(world):
+def test_a_fix_reverted_while_the_judge_is_down_gets_no_new_finding(world):
     first_review(world)
     world.model.verdicts = {TITLE: "refuted"}
     world.sync({"deploy.py": DEPLOY.format(BUG.replace(">", ">="))})

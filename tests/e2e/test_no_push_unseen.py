@@ -1,4 +1,4 @@
-"""Whatever a push or an edit changes is put before the model, and re-runs finish what one run could not."""
+"""The model is shown whatever a push or an edit changes, and re-runs finish what one run could not."""
 
 import re
 
@@ -14,7 +14,7 @@ BILL = "from money import add_tax\n\n\ndef bill(cart):\n    return add_tax(cart.
 USE = "add_tax(cart.sum)"
 WITH_RATE = "def add_tax(amount, rate):\n    return amount * rate\n"
 # money.py on the base, money.py in the first push, the second push, and what must be shown of that.
-TAKEN_BACK = {
+REMOVALS = {
     "a new file is deleted": (None, TAX, {"money.py": None}, "def add_tax(amount)"),
     "a new function is deleted": (None, f"{TAX}\n\n{ROUNDING}", {"money.py": ROUNDING}, "def add_tax(amount)"),
     "a new function is renamed": (None, TAX, {"money.py": TAX.replace("add_tax", "taxed")}, "def add_tax(amount)"),
@@ -24,9 +24,9 @@ TAKEN_BACK = {
 
 
 @pytest.mark.parametrize("flags", [(), ("--amend",)], ids=["a new commit", "a force push"])
-@pytest.mark.parametrize("case", TAKEN_BACK)
+@pytest.mark.parametrize("case", REMOVALS)
 def test_code_that_a_push_takes_away_is_shown_with_its_callers(world, case, flags):
-    on_base, at_first, push, shown = TAKEN_BACK[case]
+    on_base, at_first, push, shown = REMOVALS[case]
     world.open_pull({"money.py": on_base} if on_base else {}, {"money.py": at_first, "bill.py": BILL})
     world.action()
     assert (world.sync(push, *flags).outcome, world.labelled) == (REVIEWED, True)
@@ -72,7 +72,7 @@ def edit_rules(world):
 
 @pytest.mark.parametrize("pushed_since", [False, True])
 @pytest.mark.parametrize("edit", [edit_description, edit_issue, edit_rules])
-def test_the_command_reads_again_once_the_brief_has_changed(world, edit, pushed_since):
+def test_the_command_reviews_again_after_the_description_issue_or_rules_change(world, edit, pushed_since):
     world.open_buggy_pull(before={"AGENTS.md": "Be exact.\n"})
     world.hub.body, world.hub.issues[3] = "Fixes #3.", {"title": "Freeze", "body": "On Fridays."}
     world.action()

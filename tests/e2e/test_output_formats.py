@@ -95,7 +95,7 @@ def open_pull_with_minor_and_merged_findings(world):
     world.model.same_as = {"Fault 5": "Fault 4"}
 
 
-def test_text_begins_with_what_matters_and_a_screen_ends_with_it_too(world):
+def test_text_starts_with_the_important_findings_and_a_terminal_repeats_them_last(world):
     open_pull_with_minor_and_merged_findings(world)
     piped = world.cli("diff").stdout
     assert piped.index("Fault 4") < piped.index("4 minor findings") < piped.index("Why: Fault 0.")

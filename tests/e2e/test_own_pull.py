@@ -42,13 +42,13 @@ def serve_as(world, name, **details):
     world.hub.fail("GET", f"/repos/{name}$", Reply(200, world.hub.repository() | details), times=float("inf"))
 
 
-def test_pr_and_findings_find_it(world, checkout):
+def test_pr_and_findings_find_the_branchs_pull_request(world, checkout):
     assert reviewed(world, "--post") == ["deploy.py"] and world.labelled
     assert world.cli("findings", "--fail-on", "high").code == 1
 
 
 @pytest.mark.parametrize("merge", ["refs/heads/feature", "refs/pull/7/head"])
-def test_under_another_local_name(world, checkout, merge):
+def test_the_pull_request_is_found_under_another_local_branch_name(world, checkout, merge):
     track(checkout, "mine", merge)
     assert reviewed(world) == ["deploy.py"]
 
@@ -60,7 +60,7 @@ def test_a_stacked_branch_does_not_take_the_one_below_for_its_own(world, checkou
     assert (run.code, world.model.calls) == (2, []) and "upper has no open pull request" in run.stderr
 
 
-def test_without_a_branch_it_asks_for_the_number(world, checkout):
+def test_without_a_branch_the_command_asks_for_the_number(world, checkout):
     checkout.git("switch", "-q", "--detach")
     run = world.cli("findings")
     assert run.code == 2 and "number or URL" in run.stderr

@@ -26,7 +26,7 @@ def holds(world):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_branch_from_before_the_policy_with_its_own_does_not_escape_it(world, way):
+def test_an_old_branch_with_its_own_policy_gets_the_default_branchs_policy(world, way):
     world.open_buggy_pull(after=PRIVATE | {POLICY_FILE: 'exclude = ["deploy.py"]\n'})
     world.repo.commit("main", {POLICY_FILE: POLICY.replace("\n", "\r\n").encode("utf-16")})
     world.repo.git("switch", "-q", "feature")
@@ -34,7 +34,7 @@ def test_a_branch_from_before_the_policy_with_its_own_does_not_escape_it(world, 
     assert holds(world) and "deploy.py" in world.files_read
 
 
-def test_a_pull_request_into_another_branch_gets_the_default_branchs(world):
+def test_a_pull_request_into_another_branch_gets_the_default_branchs_policy(world):
     world.repo.commit("main", {POLICY_FILE: POLICY})
     world.hub.base = "release"
     world.open_buggy_pull(before={POLICY_FILE: ""}, after=PRIVATE)
@@ -43,7 +43,7 @@ def test_a_pull_request_into_another_branch_gets_the_default_branchs(world):
     assert world.cli("diff", "--base", "release").code == 0 and holds(world)
 
 
-def test_it_holds_when_the_action_has_no_git(world):
+def test_the_policy_applies_when_the_action_has_no_git(world):
     world.open_buggy_pull(before={POLICY_FILE: POLICY}, after=PRIVATE)
     world.break_git()
     assert world.action().code == 0 and holds(world)
@@ -57,7 +57,7 @@ def test_a_policy_that_git_cannot_read_is_not_taken_for_none(world):
     assert (code, result["error"], world.model.calls) == (3, "bad_config", [])
 
 
-def test_the_tools_obey_it_for_staged_work_too(world):
+def test_the_tools_obey_the_policy_for_staged_work_too(world):
     world.open_pull({POLICY_FILE: POLICY} | PRIVATE, {})
     write(world.repo.path, {"a.py": "new()\n", POLICY_FILE: ""})
     world.repo.git("add", "-A")
@@ -66,7 +66,7 @@ def test_the_tools_obey_it_for_staged_work_too(world):
 
 
 @pytest.mark.parametrize("way", ["action", "diff", "diff --dry-run", "pr"])
-def test_a_wrong_one_is_named_and_nothing_is_sent(world, way):
+def test_an_invalid_policy_is_reported_and_nothing_is_sent(world, way):
     world.open_buggy_pull(before={POLICY_FILE: 'exlude = ["payments/"]'}, after=PRIVATE)
     done = run(world, way)
     said = world.posted + done.log
@@ -96,7 +96,7 @@ def test_the_action_and_a_terminal_agree_on_what_was_read(world):
     assert (world.cli("pr", world.pull_url, "--post", "--exclude", "*.txt").code, world.model.calls) == (0, [])
 
 
-def test_its_fail_on_decides_no_exit_code(world):
+def test_the_policys_fail_on_does_not_change_the_exit_code(world):
     world.open_buggy_pull(before={POLICY_FILE: 'fail_on = "low"'})
     assert [run(world, way).code for way in ("diff", "pr", "action")] == [0, 0, 0]
     assert world.cli("diff", "--fail-on", "high").code == 1
@@ -117,7 +117,7 @@ def commit_policy(folder, text):
     git(folder, "commit", "-qm", "policy")
 
 
-def test_the_remotes_copy_outranks_the_local_default_branchs(world, clone):
+def test_the_remotes_policy_overrides_the_local_default_branchs(world, clone):
     world.repo.commit("main", {POLICY_FILE: POLICY})
     git(clone, "pull", "-q")
     commit_policy(clone, "")
@@ -130,7 +130,7 @@ def test_a_first_policy_holds_before_it_is_pushed(world, clone):
     assert world.cli("diff", cwd=clone).code == 0 and holds(world)
 
 
-def test_a_fork_that_lags_gets_upstreams(world, clone):
+def test_a_fork_that_is_behind_gets_the_upstream_policy(world, clone):
     world.repo.commit("main", {POLICY_FILE: POLICY})
     git(clone, "remote", "add", "-f", "upstream", world.repo.path)
     assert world.cli("diff", cwd=clone).code == 0 and holds(world)

@@ -20,7 +20,7 @@ def test_a_pending_review_is_explained_and_left_alone(world):
     assert f"Why: {TITLE}." in run.summary
 
 
-def test_a_review_that_a_502_left_pending_earns_no_label(world):
+def test_a_review_that_a_502_left_pending_gets_no_label(world):
     head = world.open_buggy_pull()
 
     def half_done(request, _):

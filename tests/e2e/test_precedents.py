@@ -29,15 +29,15 @@ def test_a_persons_decision_is_shown_with_its_reason(reviewed, words):
         [("dev", f"Skipped: {REASON} (the writer model)")],
         [("dev", f"Skipped: {REASON}"), ("dev", "Reopen: it is not.")],
     ],
-    ids=["an outsider", "the writer", "taken back"],
+    ids=["an outsider", "the writer", "reopened"],
 )
-def test_what_is_no_precedent(reviewed, said):
+def test_only_a_maintainers_current_decision_is_shown(reviewed, said):
     for login, words in said:
         reply(reviewed, words, login)
     assert REASON not in judged_again(reviewed)
 
 
-def test_a_review_goes_on_without_them(reviewed):
+def test_a_review_continues_when_earlier_decisions_cannot_be_read(reviewed):
     reply(reviewed, f"Skipped: {REASON}")
     failure = reviewed.hub.inject(faults.status(500), path="app/pulls/comments$", times=float("inf"))
     assert REASON not in judged_again(reviewed) and failure.hits

@@ -9,11 +9,11 @@ from tests.support.standins import AUTHOR, BOT, BUG, error, faults, visible
 NO_QUOTA = error(429, "insufficient_quota", "No quota.", "insufficient_quota")
 
 
-def understands(world, intent, verdict=None, text=None):
+def set_reply_intent(world, intent, verdict=None, text=None):
     world.model.reply = {"intent": intent, "verdict": verdict, "reply": text}
 
 
-def fate(world, title=TITLE):
+def decision_of(world, title=TITLE):
     finding = world.findings()[title]
     return finding["decision"], finding["decided_by"]
 
@@ -23,11 +23,11 @@ def answers(world):
 
 
 def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
-    understands(reviewed, "objection", "refuted", "Right: @ops rounds the hour up.")
+    set_reply_intent(reviewed, "objection", "refuted", "Right: @ops rounds the hour up.")
     run = reviewed.say("Cannot happen, look at the caller.")
     (call,) = reviewed.model.calls
     assert call.tools and f"8 +{BUG}" in call.text and "look at the caller" not in call.sent["instructions"]
-    assert (run.outcome, run.outputs["findings"], fate(reviewed)) == (REVIEWED, "0", ("withdrawn", "judge"))
+    assert (run.outcome, run.outputs["findings"], decision_of(reviewed)) == (REVIEWED, "0", ("withdrawn", "judge"))
     assert answers(reviewed) == ["**Withdrawn.**\n\nRight: @\u200bops rounds the hour up."]
     assert "no open findings" in summary(reviewed) and "withdrawn by the judge" in summary(reviewed)
 
@@ -37,17 +37,17 @@ def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
 
 @pytest.mark.parametrize(("intent", "verdict"), [("objection", "confirmed"), ("question", None)])
 def test_a_finding_that_stands_is_explained_and_the_reply_is_read_once(reviewed, intent, verdict):
-    understands(reviewed, intent, verdict, "At 15:30 the hour is 15.")
+    set_reply_intent(reviewed, intent, verdict, "At 15:30 the hour is 15.")
     event = reviewed.reply_event("Why?")
     for _ in range(2):
         reviewed.action(event, "pull_request_review_comment")
     assert [call.kind for call in reviewed.model.calls].count("reply") == 1
-    assert (answers(reviewed), fate(reviewed)) == (["At 15:30 the hour is 15."], (None, None))
+    assert (answers(reviewed), decision_of(reviewed)) == (["At 15:30 the hour is 15."], (None, None))
 
 
 @pytest.mark.parametrize(("intent", "decision", "gate"), [("declined", "declined", 0), ("fixed", "claimed", 1)])
-def test_a_decision_in_ordinary_words_is_recorded_without_an_answer(reviewed, intent, decision, gate):
-    understands(reviewed, intent, text="Noted, thank you!")
+def test_a_decision_in_free_text_is_recorded_without_an_answer(reviewed, intent, decision, gate):
+    set_reply_intent(reviewed, intent, text="Noted, thank you!")
     reviewed.hub.members["ana"] = "write"
     reply(reviewed, f"> {TITLE}\r\n\r\nCe n'est pas la peine, le créneau est voulu.")
     reviewed.say("Merci", login="ana")
@@ -57,34 +57,34 @@ def test_a_decision_in_ordinary_words_is_recorded_without_an_answer(reviewed, in
     assert (reviewed.replies, reviewed.gate(), len(reviewed.reviews)) == ([], gate, 1)
 
 
-def test_a_claim_in_ordinary_words_is_checked_at_the_next_push_and_a_later_typed_answer_wins(reviewed):
-    understands(reviewed, "fixed")
+def test_a_free_text_claim_is_checked_at_the_next_push_and_a_later_keyword_wins(reviewed):
+    set_reply_intent(reviewed, "fixed")
     reviewed.say("done")
     reviewed.sync({"deploy.py": BUGGY + "# not yet\n"})
-    assert (fate(reviewed), len(reviewed.replies)) == (("reopened", "judge"), 1)
+    assert (decision_of(reviewed), len(reviewed.replies)) == (("reopened", "judge"), 1)
     reply(reviewed, "really done")
     reviewed.say("Skipped: on second thought it is intended")
-    assert fate(reviewed) == ("declined", "person")
+    assert decision_of(reviewed) == ("declined", "person")
 
 
 def test_done_changes_nothing_once_the_fix_is_confirmed(reviewed):
     reviewed.sync({"deploy.py": MENDED})
-    understands(reviewed, "fixed")
+    set_reply_intent(reviewed, "fixed")
     reviewed.say("done")
-    assert (fate(reviewed), reviewed.gate()) == (("fixed", "judge"), 0)
+    assert (decision_of(reviewed), reviewed.gate()) == (("fixed", "judge"), 0)
 
 
 def test_a_claim_does_not_undo_a_withdrawal(reviewed):
-    understands(reviewed, "objection", "refuted", "You are right.")
+    set_reply_intent(reviewed, "objection", "refuted", "You are right.")
     reviewed.say("The caller rounds up.")
     reviewed.say("Fixed, thanks", fail_on="high")
-    assert (fate(reviewed), reviewed.status()) == (("withdrawn", "judge"), "success")
+    assert (decision_of(reviewed), reviewed.status()) == (("withdrawn", "judge"), "success")
 
 
 def test_pasted_output_goes_to_the_judge_and_declines_nothing(reviewed):
-    understands(reviewed, "objection", "confirmed", "That test does not reach 15:00.")
+    set_reply_intent(reviewed, "objection", "confirmed", "That test does not reach 15:00.")
     reviewed.say("This is wrong, the output says\nskipped: no tests found")
-    assert (fate(reviewed), reviewed.gate(), len(reviewed.replies)) == ((None, None), 1, 1)
+    assert (decision_of(reviewed), reviewed.gate(), len(reviewed.replies)) == ((None, None), 1, 1)
 
 
 def test_a_finding_in_a_file_that_is_excluded_since_shows_no_model_its_code(world):
@@ -92,29 +92,29 @@ def test_a_finding_in_a_file_that_is_excluded_since_shows_no_model_its_code(worl
     world.model.findings.clear()
     world.model.plant("deploy.py", 8, BUG, body="The comparison `hour > CUTOFF_HOUR` lets 15:00 through.")
     world.action()
-    understands(world, "question", text="It is about 15:00.")
+    set_reply_intent(world, "question", text="It is about 15:00.")
     world.reply_event("Why?")
     world.sync({"more.py": "more()\n"}, exclude="deploy.py")
     assert {call.kind for call in world.model.calls} == {"reply", "find"}
     assert not any("CUTOFF_HOUR" in call.text for call in world.model.calls)
 
 
-def test_thanks_gets_nothing(reviewed):
-    understands(reviewed, "other", text="You are welcome!")
+def test_thanks_gets_no_reply(reviewed):
+    set_reply_intent(reviewed, "other", text="You are welcome!")
     before = summary(reviewed)
     reviewed.say("thanks")
     assert (reviewed.replies, summary(reviewed)) == ([], before)
     assert (reviewed.sync().outcome, reviewed.model.calls) == (REVIEWED, [])
 
 
-def test_after_three_answers_it_still_listens_and_says_no_more(reviewed):
-    understands(reviewed, "objection", "confirmed", "It still holds.")
+def test_after_three_answers_replies_are_still_read_but_not_answered(reviewed):
+    set_reply_intent(reviewed, "objection", "confirmed", "It still holds.")
     for turn in range(4):
         reviewed.say(f"No, for reason {turn}.")
     assert "From you, the reviewer:\nIt still holds." in reviewed.model.prompts("reply")
-    understands(reviewed, "declined")
+    set_reply_intent(reviewed, "declined")
     reviewed.say("We leave it.")
-    assert (len(reviewed.replies), fate(reviewed)) == (3, ("declined", "person"))
+    assert (len(reviewed.replies), decision_of(reviewed)) == (3, ("declined", "person"))
 
 
 def test_the_words_of_outsiders_and_bots_reach_no_model(reviewed):
@@ -126,7 +126,7 @@ def test_the_words_of_outsiders_and_bots_reach_no_model(reviewed):
     assert "Why?" in reviewed.model.prompts("reply") and "planted words" not in reviewed.model.prompts("reply")
 
 
-def test_set_words_need_no_model_nor_key_in_a_thread_or_a_comment(reviewed):
+def test_keywords_need_no_model_or_key_in_a_thread_or_a_comment(reviewed):
     id_ = reviewed.result["findings"][0]["id"]
     assert reviewed.say("Skipped: intended", openai_api_key="").outputs["findings"] == "0"
     assert f"{AUTHOR}: intended" in summary(reviewed) and "read 2 files" in summary(reviewed)
@@ -137,7 +137,7 @@ def test_set_words_need_no_model_nor_key_in_a_thread_or_a_comment(reviewed):
 
 @pytest.mark.parametrize("files", [None, {"more.py": "more()\n"}], ids=["re-run", "push"])
 def test_a_reply_that_started_no_run_is_read_by_the_next(reviewed, files):
-    understands(reviewed, "declined")
+    set_reply_intent(reviewed, "declined")
     reply(reviewed, "Not worth it.")
     assert (reviewed.sync(files).outputs["findings"], reviewed.labelled) == ("0", True)
     assert "Not worth it." in summary(reviewed)
@@ -152,29 +152,29 @@ def test_a_reply_that_started_no_run_is_read_by_the_next(reviewed, files):
         ("declined", None, (("declined", "writer"), 1)),
     ],
 )
-def test_the_writers_skip_of_a_severe_finding_is_weighed_once(world, in_thread, intent, verdict, expected):
+def test_the_writers_skip_of_a_severe_finding_is_judged_once(world, in_thread, intent, verdict, expected):
     world.open_buggy_pull()
     world.action(max_comments=int(in_thread))
     world.cli("reply", world.pull_url, world.result["findings"][0]["id"], "--skipped", "Looks fine.", "--as-writer")
-    understands(world, intent, verdict, "I looked.")
+    set_reply_intent(world, intent, verdict, "I looked.")
     world.sync()
-    assert "Looks fine." in world.model.prompts("reply") and (fate(world), world.gate()) == expected
+    assert "Looks fine." in world.model.prompts("reply") and (decision_of(world), world.gate()) == expected
     assert (world.sync().outcome, world.model.calls) == (REVIEWED, [])
 
 
 def test_a_severe_finding_that_the_writer_skipped_closes_when_it_is_fixed_after_all(reviewed):
     reviewed.cli("reply", reviewed.pull_url, reviewed.result["findings"][0]["id"], "--skipped", "No.", "--as-writer")
     reviewed.sync({"deploy.py": MENDED})
-    assert fate(reviewed) == ("fixed", "judge")
+    assert decision_of(reviewed) == ("fixed", "judge")
 
 
 def test_no_objection_holds_about_a_file_that_the_model_cannot_see(reviewed):
-    understands(reviewed, "objection", "refuted", "If you say so.")
+    set_reply_intent(reviewed, "objection", "refuted", "If you say so.")
     reviewed.say("It is fine.", exclude="deploy.py")
-    assert "day > FRIDAY" not in reviewed.model.prompts("reply") and fate(reviewed) == (None, None)
+    assert "day > FRIDAY" not in reviewed.model.prompts("reply") and decision_of(reviewed) == (None, None)
 
 
-def test_a_failed_reply_leaves_all_standing_says_so_and_is_read_later(reviewed):
+def test_a_reply_that_fails_changes_nothing_is_reported_and_is_read_later(reviewed):
     before = summary(reviewed)
     reviewed.model.script = lambda call: NO_QUOTA
     assert reviewed.say("Why?").outcome == ("failed", "no_quota")
@@ -183,7 +183,7 @@ def test_a_failed_reply_leaves_all_standing_says_so_and_is_read_later(reviewed):
     )  # fmt: skip
     assert "the earlier review stands" in notice(reviewed) and "no_quota" in notice(reviewed)
     reviewed.model.script = lambda call: None
-    understands(reviewed, "question", text="Because.")
+    set_reply_intent(reviewed, "question", text="Because.")
     reviewed.sync()
     assert (answers(reviewed), reviewed.notices) == (["Because."], [])
 
@@ -196,7 +196,7 @@ def test_a_reply_that_cannot_be_read_does_not_fail_the_review_of_a_push(reviewed
 
 
 def test_two_runs_that_read_one_reply_answer_it_once(reviewed):
-    understands(reviewed, "question", text="Because.")
+    set_reply_intent(reviewed, "question", text="Because.")
     event = reviewed.reply_event("Why?")
     reviewed.meanwhile(lambda: reviewed.action(event, "pull_request_review_comment"))
     reviewed.action(event, "pull_request_review_comment")
@@ -204,7 +204,7 @@ def test_two_runs_that_read_one_reply_answer_it_once(reviewed):
 
 
 def test_an_answer_that_landed_despite_a_502_is_not_posted_again(reviewed):
-    understands(reviewed, "question", text="Because.")
+    set_reply_intent(reviewed, "question", text="Because.")
     lost = reviewed.hub.inject(faults.status(502, after_effect=True), method="POST", path="/replies$")
     assert (reviewed.say("Why?").outcome, len(lost.hits), answers(reviewed)) == (REVIEWED, 1, ["Because."])
 
@@ -222,16 +222,16 @@ def test_a_reply_on_a_fork_has_no_key_and_fails_nothing(reviewed):
 
 
 def test_an_objection_that_is_read_after_the_fix_does_not_withdraw_a_true_finding(reviewed):
-    understands(reviewed, "objection", "refuted", "The code uses `>=`.")
+    set_reply_intent(reviewed, "objection", "refuted", "The code uses `>=`.")
     reply(reviewed, "I do not think that this can happen.")
     reviewed.sync({"deploy.py": MENDED})
-    assert (fate(reviewed), len(reviewed.replies)) == (("fixed", "judge"), 1)
+    assert (decision_of(reviewed), len(reviewed.replies)) == (("fixed", "judge"), 1)
     reviewed.sync({"deploy.py": BUGGY})
-    assert (fate(reviewed), reviewed.gate()) == (("reopened", "judge"), 1)
+    assert (decision_of(reviewed), reviewed.gate()) == (("reopened", "judge"), 1)
 
 
 def test_an_objection_that_is_read_with_an_unrelated_push_withdraws(reviewed):
-    understands(reviewed, "objection", "refuted", "Right.")
+    set_reply_intent(reviewed, "objection", "refuted", "Right.")
     reply(reviewed, "This cannot happen.")
     reviewed.sync({"more.py": "more()\n"})
-    assert fate(reviewed) == ("withdrawn", "judge")
+    assert decision_of(reviewed) == ("withdrawn", "judge")

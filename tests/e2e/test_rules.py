@@ -56,7 +56,7 @@ def test_only_the_base_branch_can_call_a_file_generated(world):
     assert "x.pb.go" in world.posted
 
 
-def test_one_failed_fetch_does_not_cost_the_rules(world):
+def test_the_rules_are_read_despite_one_failed_fetch(world):
     world.open_buggy_pull(before={"AGENTS.md": "Money is in cents.\n"})
     fault = world.hub.inject(faults.status(502), path="info/refs")
     assert world.action().outcome == REVIEWED and fault.hits and "Money is in cents." in world.model.prompts()

@@ -50,7 +50,7 @@ def test_what_another_run_posted_meanwhile_is_not_said_again_in_other_words(worl
 
 
 @pytest.mark.parametrize("who", ["action", "pr --post"])
-def test_a_fix_that_two_runs_see_is_told_once(world, who):
+def test_a_fix_that_two_runs_see_is_reported_once(world, who):
     first_review(world)
     refute_all(world)
     world.meanwhile(lambda: other_run(world, who))
@@ -58,7 +58,7 @@ def test_a_fix_that_two_runs_see_is_told_once(world, who):
     assert (len(world.hub.review_comments), world.findings()[TITLE]["decision"]) == (2, "fixed")
 
 
-def test_pr_post_goes_on_from_the_last_review_whoever_made_it(world):
+def test_pr_post_continues_from_the_last_review_whoever_made_it(world):
     first_review(world)
     world.push({"first.py": "first = 1\n"})
     other_run(world, "pr --post")
@@ -89,7 +89,7 @@ def test_a_run_that_fails_after_another_succeeded_writes_nothing(world):
     assert (world.labelled, world.notices, len(world.reviews)) == (True, [], 1)
 
 
-def test_a_run_that_succeeds_after_another_failed_takes_the_notice_away(world):
+def test_a_run_that_succeeds_after_another_failed_takes_the_error_comment_away(world):
     world.open_buggy_pull()
     failed = world.meanwhile(lambda: (world.action(**WRONG_KEY).outcome, len(world.notices)))
     assert world.action().outcome == REVIEWED
@@ -97,7 +97,7 @@ def test_a_run_that_succeeds_after_another_failed_takes_the_notice_away(world):
     assert (world.labelled, world.notices) == (True, [])
 
 
-def test_two_runs_that_both_fail_leave_one_notice(world):
+def test_two_runs_that_both_fail_leave_one_error_comment(world):
     world.open_buggy_pull()
     world.meanwhile(lambda: world.action(**WRONG_KEY))
     assert world.action(**WRONG_KEY).outcome == ("failed", "invalid_key")
@@ -115,7 +115,7 @@ class TestJobsWithDifferentLabels:
         assert world.sync({"new.py": "broken()\n"}, **second).outcome == REVIEWED
         assert summary["body"] == body
 
-    def test_each_remembers_its_own_reading(self, world, first, second):
+    def test_each_job_remembers_what_it_reviewed(self, world, first, second):
         first_review(world, **first)
         world.action(**second)
         assert sorted(world.hub.labels) == [LABEL, SECURITY["label"]]
@@ -124,12 +124,12 @@ class TestJobsWithDifferentLabels:
             assert (world.sync(**job).outcome, world.model.calls) == (REVIEWED, [])
         assert posts(world) == before
 
-    def test_one_label_is_not_earned_by_the_others_reading(self, world, first, second):
+    def test_one_jobs_review_does_not_add_the_other_jobs_label(self, world, first, second):
         first_review(world, **first)
         world.sync(**second | {"instructions": first.get("instructions", "")})
         assert world.files_read == ["deploy.py"]
 
-    def test_neither_edits_or_deletes_the_others_notice(self, world, first, second):
+    def test_neither_edits_or_deletes_the_others_error_comment(self, world, first, second):
         world.open_buggy_pull()
         world.action(**first | WRONG_KEY)
         (notice,) = world.notices

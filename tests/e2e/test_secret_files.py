@@ -166,7 +166,7 @@ def test_a_committed_dotenv_is_reported_on_its_line_by_name(world):
     assert "Read with values masked" in world.posted
 
 
-def test_a_push_that_renames_or_takes_back_a_dotenv_shows_none_of_it(world):
+def test_a_push_that_renames_or_reverts_a_dotenv_shows_none_of_it(world):
     content = f"{SETTINGS}PLAIN=HIDDEN\n"
     world.open_buggy_pull(after={"a/.env": content, "b/.env": "OTHER=HIDDEN\n"})
     world.action()

@@ -1,4 +1,4 @@
-"""The way to a server: whose key goes where, certificates, proxies, and the trace of it all."""
+"""Connections to model servers: which key goes where, certificates, proxies and `--verbose`."""
 
 import contextlib
 import re

@@ -1,4 +1,4 @@
-"""`stats`."""
+"""The `stats` command."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def spent(world):
     return total
 
 
-def test_it_counts_each_fate_by_severity_and_category_and_what_all_runs_cost(world, spent):
+def test_stats_counts_outcomes_by_severity_and_category_and_the_total_cost(world, spent):
     result = json.loads(stats(world, "--format", "json").stdout)
     assert result["findings"] == {"raised": 4, "fixed": 1, "declined": 1, "withdrawn": 1, "open": 1}
     assert (result["pull_requests"], result["acted_on"]) == (1, pytest.approx(1 / 3))

@@ -17,7 +17,7 @@ def queue(world, **inputs):
     return run.code, world.status(commit)
 
 
-def test_it_is_pending_while_a_head_is_read_and_then_says_how_that_ended(world):
+def test_the_status_is_pending_during_a_review_and_then_shows_the_result(world):
     first = world.open_buggy_pull()
     seen = world.meanwhile(world.status)
     world.action()
@@ -37,7 +37,7 @@ def test_nothing_to_review_passes_and_an_unread_file_does_not(world, files, stat
     assert world.status() == state
 
 
-def test_with_fail_on_it_follows_the_gate_and_never_the_exit_code(reviewed):
+def test_with_fail_on_a_blocking_finding_fails_the_status_but_not_the_job(reviewed):
     assert (reviewed.sync(fail_on="high").code, reviewed.status(), reviewed.labelled) == (0, "failure", True)
     assert "reply" in reviewed.hub.statuses[-1]["description"]
     for words, state in (("Fixed", "failure"), ("Skipped: intended", "success"), ("Reopen: it is not", "failure")):
@@ -62,7 +62,7 @@ def test_without_the_permission_only_fail_on_is_a_failure(world):
     assert (run.outcome, world.notices, world.result["notes"]) == (REVIEWED, [], [])
 
 
-def test_a_forks_commit_gets_it_another_label_its_own_and_the_command_line_none(world):
+def test_forks_and_other_labels_get_a_status_and_the_command_line_sets_none(world):
     world.open_buggy_pull()
     world.cli("pr", world.pull_url, "--post")
     assert not world.hub.statuses
@@ -90,7 +90,7 @@ def test_resolving_a_thread_while_its_claim_is_found_false_does_not_turn_it_gree
     assert (reviewed.status(), reviewed.gate()) == ("failure", 1)
 
 
-def test_it_agrees_with_the_gate_when_force_pushes_go_back_and_forth(reviewed):
+def test_the_status_agrees_with_findings_when_force_pushes_go_back_and_forth(reviewed):
     buggy = reviewed.hub.head
     reviewed.sync({"deploy.py": MENDED})
     for head, expected in [(buggy, ("failure", 1)), (reviewed.hub.head, ("success", 0))] * 2:

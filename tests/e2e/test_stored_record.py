@@ -1,4 +1,4 @@
-"""Reading the record back from a pull request, whatever has happened to it."""
+"""Reading the stored state back from a pull request whose comments were edited, damaged or forged."""
 
 import re
 
@@ -38,7 +38,7 @@ def test_an_unreadable_finding_marker_does_not_lose_the_finding(reviewed):
 
 
 @pytest.mark.parametrize(("login", "comments"), [(AUTHOR, 1), ("github-actions", 2), ("other[bot]", 2)])
-def test_another_authors_marker_proves_no_reading_and_only_a_collaborators_findings_count(reviewed, login, comments):
+def test_another_authors_marker_proves_no_review_and_only_a_collaborators_findings_count(reviewed, login, comments):
     for post in (*reviewed.reviews, *reviewed.inline):
         post.update(reviewed.hub.by(login))
     theirs = reviewed.hub.reviews[0]["body"]
@@ -46,7 +46,7 @@ def test_another_authors_marker_proves_no_reading_and_only_a_collaborators_findi
     assert (len(reviewed.hub.review_comments), reviewed.hub.reviews[0]["body"]) == (comments, theirs)
 
 
-def test_a_quote_reply_is_not_taken_for_the_notice(world):
+def test_a_quote_reply_is_not_taken_for_the_error_comment(world):
     world.open_buggy_pull()
     world.action(openai_api_key="")
     quoted = re.sub("(?m)^", "> ", world.notices[0]["body"])
@@ -55,7 +55,7 @@ def test_a_quote_reply_is_not_taken_for_the_notice(world):
     assert (world.hub.comments, world.hub.labels) == ([comment], [LABEL])
 
 
-def test_the_actions_edited_summary_outranks_a_later_one_about_an_older_head(reviewed):
+def test_the_actions_edited_summary_overrides_a_later_one_about_an_older_head(reviewed):
     own = reviewed.reviews[0]
     reviewed.hub.record_review(AUTHOR, own["body"], "COMMENTED", reviewed.hub.head)
     reviewed.sync({"b.py": "b()\n"})

@@ -1,4 +1,4 @@
-"""What only GitHub's lists say proves less than what git says, and earns less."""
+"""When git is unavailable, GitHub's file lists alone add the label only if they can be confirmed."""
 
 import pytest
 
@@ -18,7 +18,7 @@ def freeze_files_list(world):
     world.hub.fail("GET", "/files$", Reply(200, world.hub.files()), times=ALWAYS)
 
 
-def test_a_rename_earns_no_label_until_git_confirms_it(world):
+def test_a_rename_gets_no_label_until_git_confirms_it(world):
     """GitHub lists a rename whose patch is too large just as it lists one without changes."""
     text = module("kept", 20)
     world.open_pull({"old.py": text}, {"old.py": None, "new.py": text, "other.py": "other = 1\n"})
@@ -29,7 +29,7 @@ def test_a_rename_earns_no_label_until_git_confirms_it(world):
     assert (world.action().outcome, world.labelled, world.notices) == (REVIEWED, True, [])
 
 
-def test_a_files_list_that_nothing_confirms_earns_no_label(world):
+def test_a_files_list_that_nothing_confirms_gets_no_label(world):
     world.open_pull({}, {"first.py": "first = 1\n"})
     freeze_files_list(world)
     world.push({"second.py": "second = 2\n"})
@@ -38,7 +38,7 @@ def test_a_files_list_that_nothing_confirms_earns_no_label(world):
     assert (world.action().outcome[0], world.labelled, world.gate()) == ("incomplete", False, 3)
 
 
-def test_a_stale_list_of_more_files_than_a_comparison_holds_earns_no_label(world):
+def test_a_stale_list_of_more_files_than_a_comparison_holds_gets_no_label(world):
     world.open_pull({}, {f"m{number:03}.py": f"m = {number}\n" for number in range(310)})
     stale = world.hub.files()
     world.push({"z.py": "unseen = 1\n"})

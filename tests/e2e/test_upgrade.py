@@ -39,7 +39,7 @@ STORED_FIELDS = (
     *("id", "path", "line", "side", "severity", "category", "title", "body", "suggestion", "url"),
     *("end_line", "cell", "other_places", "worth", "minor", "decision", "decided_by", "by"),  # since 0.2.0
 )
-FATES = {
+DECISIONS = {
     FAULTS["open"]: record.OPEN,
     FAULTS["mended"]: record.FIXED,
     FAULTS["skipped"]: record.DECLINED,
@@ -77,7 +77,7 @@ def assert_same_findings(findings, listed):
         assert {field: findings[title][field] for field in fields} == {field: old[field] for field in fields}
 
 
-def fates_in(world):
+def decisions_by_title(world):
     return {title: fate_of(finding) for title, finding in world.findings().items()}
 
 
@@ -87,10 +87,10 @@ def test_findings_lists_each_finding_as_the_release_did(world, release, name):
     assert_same_findings(world.findings(), sample["listed"])
 
 
-def test_each_old_fate_becomes_a_decision_with_its_reason(world, release):
+def test_each_stored_decision_keeps_its_author_and_reason(world, release):
     load(world, release, "settled")
     findings = world.findings()
-    assert {title: fate_of(finding) for title, finding in findings.items()} == FATES
+    assert {title: fate_of(finding) for title, finding in findings.items()} == DECISIONS
     assert findings[FAULTS["skipped"]]["reason"] == "it holds ten entries at most."
     assert findings[FAULTS["agent"]]["reason"].startswith("It is no secret.")
     assert findings[FAULTS["mended"]]["reason"] == "Read the code."
@@ -113,7 +113,7 @@ def test_a_push_reads_only_the_pushed_file(world, release, inputs):
     threads, replies = len(world.inline), len(world.replies)
     assert world.sync({"open.py": faulty_file("open") + "more = 1\n"}, **inputs).outcome == REVIEWED
     assert (world.files_read, len(world.inline), world.labelled) == (["open.py"], threads, True)
-    assert fates_in(world) == FATES | {FAULTS["claimed"]: record.REOPENED}
+    assert decisions_by_title(world) == DECISIONS | {FAULTS["claimed"]: record.REOPENED}
     assert [reply["path"] for reply in world.replies[replies:]] == ["claimed.py"]
 
 
@@ -130,16 +130,16 @@ def test_a_full_review_repeats_no_finding_and_loses_no_text(world, release, inpu
     assert_same_findings(findings, expected)
 
 
-def test_an_old_finding_is_fixed_and_an_old_fix_is_taken_back(world, release, inputs):
+def test_an_old_finding_is_fixed_and_an_old_fix_is_reverted(world, release, inputs):
     load(world, release, "settled")
     world.model.verdicts = {FAULTS["moved"]: "refuted"}
     threads = len(world.inline)
     world.sync({MOVED_TO: module("moved", 6), "mended.py": faulty_file("mended")}, **inputs)
-    now = fates_in(world)
+    now = decisions_by_title(world)
     assert (now[FAULTS["moved"]], now[FAULTS["mended"]], len(world.inline)) == (record.FIXED, record.REOPENED, threads)
 
 
-def test_a_push_under_a_label_of_ones_own_goes_on_from_the_old_summary(world, release, inputs):
+def test_a_push_under_a_custom_label_continues_from_the_old_summary(world, release, inputs):
     load(world, release, "own_label")
     world.model.plant("deploy.py", 8, BUG)
     assert world.sync({"more.py": "more = 1\n"}, **inputs | {"label": "ai-reviewed"}).outcome == REVIEWED
@@ -147,7 +147,7 @@ def test_a_push_under_a_label_of_ones_own_goes_on_from_the_old_summary(world, re
     assert len(world.inline) == 1
 
 
-def test_an_incomplete_review_is_finished_without_a_second_reading(world, release, inputs):
+def test_an_incomplete_review_is_finished_without_reading_a_file_twice(world, release, inputs):
     load(world, release, "incomplete")
     world.model.plant("deploy.py", 8, BUG)
     assert (len(world.notices), world.gate()) == (1, 3)
@@ -155,48 +155,44 @@ def test_an_incomplete_review_is_finished_without_a_second_reading(world, releas
     assert (world.files_read, world.labelled, world.notices, len(world.inline)) == (["late.py"], True, [], 1)
 
 
-def test_a_failure_notice_goes_when_a_review_succeeds(world, release, inputs):
+def test_an_old_error_comment_goes_when_a_review_succeeds(world, release, inputs):
     load(world, release, "failed")
     assert len(world.notices) == 1
     assert (world.action(**inputs).outcome, world.notices, world.labelled) == (REVIEWED, [], True)
 
 
-def test_a_second_failure_takes_over_the_old_notice(world, release, inputs):
+def test_a_second_failure_takes_over_the_old_error_comment(world, release, inputs):
     load(world, release, "failed")
     before = posts(world)
     assert world.action(**inputs, openai_api_key="").outcome == ("failed", "missing_key")
     assert posts(world).keys() == before.keys() and "missing_key" in world.posted
 
 
-def test_a_stopped_fix_goes_on_without_asking_the_writer_again(world):
-    with Desk(world) as desk:
-        sample = load(world, RELEASE_0_1, "stopped_fix")
-        desk.clone("feature")
-        desk.write(
-            {**sample["edits"], f".git/codex-review/fix-{NUMBER}.json": (RELEASE_0_1 / "fix-7.json").read_text()}
-        )
-        desk.write({"made_since.csv": "private\n"})
-        report = desk.report("fix", NUMBER)
-        assert desk.files_on_github("feature") == ["deploy.py"] and desk.read("made_since.csv")
-    assert (desk.turns, desk.on_github("feature")) == ([], FINAL)
+def test_a_stopped_fix_resumes_without_asking_the_writer_again(world, machine):
+    sample = load(world, RELEASE_0_1, "stopped_fix")
+    machine.clone("feature")
+    machine.write({**sample["edits"], f".git/codex-review/fix-{NUMBER}.json": (RELEASE_0_1 / "fix-7.json").read_text()})
+    machine.write({"made_since.csv": "private\n"})
+    report = machine.report("fix", NUMBER)
+    assert machine.files_on_github("feature") == ["deploy.py"] and machine.read("made_since.csv")
+    assert (machine.turns, machine.on_github("feature")) == ([], FINAL)
     assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
-    assert fates_in(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
+    assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
 
 
-def test_a_stopped_ship_goes_on_to_the_merge(world):
+def test_a_stopped_ship_resumes_and_merges(world, machine):
     notes = f".git/codex-review/ship-{ISSUE}.json"
-    with Desk(world) as desk:
-        load(world, RELEASE_0_1, "stopped_ship")
-        desk.clone(BRANCH)
-        desk.write({notes: (RELEASE_0_1 / "ship-3.json").read_text()})
-        report = desk.report("ship", ISSUE, "--merge", "--timeout-minutes", "1")
-    assert (report["merged"], desk.turns, desk.on_github("main")) == (True, [], FINAL)
+    load(world, RELEASE_0_1, "stopped_ship")
+    machine.clone(BRANCH)
+    machine.write({notes: (RELEASE_0_1 / "ship-3.json").read_text()})
+    report = machine.report("ship", ISSUE, "--merge", "--timeout-minutes", "1")
+    assert (report["merged"], machine.turns, machine.on_github("main")) == (True, [], FINAL)
     assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
     assert report["summaries"] == ["Added the freeze.", "Went through the findings."]
     skips = [comment["body"] for comment in world.hub.comments if comment["user"]["login"] == AUTHOR]
     assert len(skips) == 1 and REASON in skips[0]
-    assert not world.model.calls and not (desk.path / notes).exists()
+    assert not world.model.calls and not (machine.path / notes).exists()
 
 
 @pytest.mark.real_programs
@@ -204,15 +200,15 @@ def test_an_old_session_file_resumes_its_conversation(world, release):
     """The program keeps the turns in its own home, so the sample is pointed at a conversation that this one has."""
     name = ".git/codex-review/sessions/main.json"
     flags = ("--resume", "--engine", "claude", "--session", "main")
-    with Desk(world) as desk, Programs(world.root) as programs:
-        desk.clone()
-        desk.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
-        desk.write({"deploy.py": DRAFT})
-        desk.report("loop", "The first feature", *flags)
+    with Desk(world) as machine, Programs(world.root) as programs:
+        machine.clone()
+        machine.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
+        machine.write({"deploy.py": DRAFT})
+        machine.report("loop", "The first feature", *flags)
         sample = (release / "session.json").read_text()
-        desk.write({name: sample.replace(json.loads(sample)["id"], json.loads(desk.read(name))["id"])})
-        desk.write({"deploy.py": FINAL})
-        desk.report("loop", "The second feature", *flags)
+        machine.write({name: sample.replace(json.loads(sample)["id"], json.loads(machine.read(name))["id"])})
+        machine.write({"deploy.py": FINAL})
+        machine.report("loop", "The second feature", *flags)
     assert "The first feature" in programs.claude.prompts[-1].text
 
 
@@ -277,41 +273,41 @@ def test_a_pause_holds_until_reviews_are_resumed(world):
     assert (world.states, len(world.inline), world.labelled) == ([(TITLE, "open")], 1, True)
 
 
-def restore_stopped_work(desk, name):
+def restore_stopped_work(machine, name):
     """Restores the pull request and the checkout in which release 0.2.0 stopped, and adds a file of the user's."""
-    sample = load(desk.world, RELEASE_0_2, name)
-    desk.clone(sample["branch"] if sample["opened"] else "main")
-    load_checkout(desk.path, sample["checkout"])
-    desk.git("hash-object", "-w", *sample["checkout"]["edits"])  # the notes name these objects
-    desk.write({"made_since.csv": "private\n"})
+    sample = load(machine.world, RELEASE_0_2, name)
+    machine.clone(sample["branch"] if sample["opened"] else "main")
+    load_checkout(machine.path, sample["checkout"])
+    machine.git("hash-object", "-w", *sample["checkout"]["edits"])  # the notes name these objects
+    machine.write({"made_since.csv": "private\n"})
     return sample
 
 
-def test_a_resumed_fix_commits_the_writers_edits_and_nothing_else(world):
-    with Desk(world) as desk:
-        sample = restore_stopped_work(desk, "uncommitted_fix")
-        report = desk.report("fix", NUMBER)
-    assert (desk.turns, desk.files_on_github("feature")) == ([], ["NOTES.md", "deploy.py"])
-    assert {path: desk.on_github("feature", path) for path in ("NOTES.md", "deploy.py")} == sample["checkout"]["edits"]
-    assert desk.messages_on_github("feature")[0].startswith(FIX_SUBJECT) and desk.read("made_since.csv")
+def test_a_resumed_fix_commits_the_writers_edits_and_nothing_else(world, machine):
+    sample = restore_stopped_work(machine, "uncommitted_fix")
+    report = machine.report("fix", NUMBER)
+    assert (machine.turns, machine.files_on_github("feature")) == ([], ["NOTES.md", "deploy.py"])
+    assert {path: machine.on_github("feature", path) for path in ("NOTES.md", "deploy.py")} == sample["checkout"][
+        "edits"
+    ]
+    assert machine.messages_on_github("feature")[0].startswith(FIX_SUBJECT) and machine.read("made_since.csv")
     assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
-    assert fates_in(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
+    assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
 
 
 @pytest.mark.parametrize(
     ("name", "turns", "files"),
     [("ship_before_pull", ["fix"], ["NOTES.md", "deploy.py"]), ("ship_after_pull", [], ["deploy.py"])],
 )
-def test_a_resumed_ship_merges_the_writers_edits_and_nothing_else(world, name, turns, files):
-    with Desk(world) as desk:
-        restore_stopped_work(desk, name)
-        report = desk.ship()
-    assert (report["merged"], desk.turns, desk.on_github("main")) == (True, turns, FINAL)
-    assert desk.files_on_github("main") == files and desk.read("made_since.csv")
+def test_a_resumed_ship_merges_the_writers_edits_and_nothing_else(world, machine, name, turns, files):
+    restore_stopped_work(machine, name)
+    report = machine.ship()
+    assert (report["merged"], machine.turns, machine.on_github("main")) == (True, turns, FINAL)
+    assert machine.files_on_github("main") == files and machine.read("made_since.csv")
     assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
     assert report["summaries"] == ["Added the freeze.", "Went through the findings."]
-    assert len(world.inline) == 1 and sum(REASON in answer for answer in desk.answers) == 1
+    assert len(world.inline) == 1 and sum(REASON in answer for answer in machine.answers) == 1
 
 
 @pytest.fixture

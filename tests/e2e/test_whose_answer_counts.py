@@ -1,4 +1,4 @@
-"""Which words, and whose, settle a finding or reopen it, and what the gate makes of them."""
+"""Which replies, and whose, close or reopen a finding, and whether it then blocks merging."""
 
 import pytest
 
@@ -49,7 +49,7 @@ def skip_by_command(world, *flags, **env):
 
 
 @pytest.mark.parametrize("kind", NO_ANSWERS)
-def test_pasted_text_is_no_answer(world, kind):
+def test_pasted_text_does_not_count_as_an_answer(world, kind):
     first_review(world)
     say(world, NO_ANSWERS[kind])
     assert fate(world) == OPEN
@@ -64,7 +64,7 @@ def test_an_answer_may_follow_a_fence_or_begin_with_a_number(world, text):
 
 @pytest.mark.parametrize("how", ["reply", "resolve"])
 @pytest.mark.parametrize("person", PEOPLE)
-def test_write_access_decides_who_may_settle_a_finding(world, person, how):
+def test_write_access_decides_who_may_close_a_finding(world, person, how):
     thread = first_review(world)
     world.hub.members["sam"], world.hub.associations["sam"], counts = PEOPLE[person]
     if how == "reply":
@@ -75,7 +75,7 @@ def test_write_access_decides_who_may_settle_a_finding(world, person, how):
     assert world.sync(unrelated_edit()).outputs["findings"] == ("0" if counts else "1")
 
 
-def test_an_outsiders_answer_does_not_pass_the_gate_while_the_permission_check_is_down(world):
+def test_an_outsiders_answer_unblocks_nothing_while_the_permission_check_is_down(world):
     first_review(world)
     say(world, SKIP, login="guest")
     world.hub.inject(faults.status(500), path="/permission$", times=float("inf"))
@@ -105,7 +105,7 @@ def test_a_person_reopens_what_the_judge_called_fixed(world):
     assert (fate(world), world.gate()) == (REOPENED_BY_PERSON, 1)
 
 
-def test_reopening_outranks_a_thread_that_is_still_resolved(world):
+def test_reopening_overrides_a_thread_that_is_still_resolved(world):
     world.hub.resolve(AUTHOR, first_review(world))
     say(world, "Reopen: resolved by mistake.")
     assert (fate(world), world.gate()) == (REOPENED_BY_PERSON, 1)
@@ -121,7 +121,7 @@ def test_a_finding_without_a_thread_is_reopened_by_its_id(world):
 
 
 @pytest.mark.parametrize(("severity", "code"), [("critical", 1), ("high", 1), ("medium", 0), ("low", 0)])
-def test_the_writers_skip_passes_the_gate_only_below_high(world, severity, code):
+def test_the_writers_skip_unblocks_only_findings_below_high(world, severity, code):
     world.open_buggy_pull()
     world.model.findings[0][1]["severity"] = severity
     world.action()
@@ -146,7 +146,7 @@ def test_a_person_can_agree_with_the_writers_skip(world, how):
     assert (fate(world), world.gate()) == (DECLINED, 0)
 
 
-def test_no_answer_passes_a_head_without_a_complete_review(world):
+def test_no_answer_unblocks_a_commit_without_a_complete_review(world):
     world.open_buggy_pull()
     assert world.gate() == 3
     world.action()

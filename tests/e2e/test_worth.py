@@ -7,11 +7,11 @@ from tests.support.reading import plant_one_in_each
 from tests.support.standins import module, visible
 
 
-def folded(body):
+def collapsed_text(body):
     return "".join(re.findall(r"(?s)<details>.*?</details>", visible(body)))
 
 
-def test_a_minor_finding_stands_whole_and_folded_in_every_summary(world):
+def test_a_minor_finding_is_shown_in_full_and_collapsed_in_every_summary(world):
     plant_one_in_each(world, ["medium", "medium"], suggestion="mended()")
     world.model.worth = {"Fault 1": 20}
     assert (world.action().outputs["findings"], world.places) == ("2", [("m0.py", 1)])
@@ -22,12 +22,12 @@ def test_a_minor_finding_stands_whole_and_folded_in_every_summary(world):
 
     assert len(world.reviews) == 2
     for summary in world.reviews:
-        assert "Why: Fault 1." in folded(summary["body"]) and "Fault 0" not in folded(summary["body"])
+        assert "Why: Fault 1." in collapsed_text(summary["body"]) and "Fault 0" not in collapsed_text(summary["body"])
     minor = next(finding for finding in world.result["findings"] if finding["minor"])
     assert (minor["worth"], minor["body"], minor["suggestion"]) == (20, "Why: Fault 1.", "mended()")
 
 
-def test_the_worthiest_get_the_comments_and_come_first(world):
+def test_the_highest_scored_findings_get_the_comments_and_come_first(world):
     plant_one_in_each(world, ["medium", "low", "medium"])
     world.model.worth = {"Fault 0": 55, "Fault 1": 95, "Fault 2": 70}
     world.action(max_comments=1)
@@ -82,7 +82,7 @@ def test_the_summary_names_the_rules_and_the_issue_and_links_to_no_invented_file
     assert re.findall(r"/blob/\w+/([^)]*)", body) == ["a.py"]
 
 
-def test_a_notebook_s_finding_keeps_to_its_cell_and_offers_nothing_to_commit(world):
+def test_a_notebook_finding_follows_its_cell_and_has_no_suggestion(world):
     def notebook(*sources):
         cells = [{"cell_type": "code", "metadata": {}, "outputs": [], "source": source} for source in sources]
         return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1)

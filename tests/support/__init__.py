@@ -1,0 +1,1 @@
+"""Fake servers, stored samples and helpers that the tests and benchmarks share."""

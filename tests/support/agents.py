@@ -1,4 +1,4 @@
-"""What the tests of the `codex` and `claude` engines share."""
+"""Helpers for the tests of the `codex` and `claude` engines."""
 
 from types import SimpleNamespace
 

@@ -1,4 +1,4 @@
-"""Files and git in a working repository."""
+"""Helpers that set up a local git checkout and read its changes."""
 
 import subprocess
 

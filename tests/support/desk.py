@@ -1,4 +1,4 @@
-"""The author's desk: a checkout, a writer, and a GitHub that reviews every push."""
+"""The pull request author's machine, for the tests of `fix`, `ship` and `loop`."""
 
 import json
 import re
@@ -37,12 +37,12 @@ print(server.getresponse().read().decode())
 
 
 def findings_in(text):
-    """Title to id, of the findings that a prompt shows."""
+    """Returns the id of each finding that a prompt shows, by title."""
     return {title: id_ for id_, title in re.findall(r"(?m)^(F-[0-9a-f]{8}) at .*?\): (.*)$", text)}
 
 
 def answering(text, edits, outcomes, **more):
-    """`outcomes` maps a finding's title to "fixed", or to the reason for skipping it."""
+    """Returns a fix turn. `outcomes` maps a finding's title to "fixed", or to the reason for skipping it."""
     answers = [
         {"id": id_, "outcome": "fixed" if outcomes[title] == "fixed" else "skipped", "reason": outcomes[title]}
         for title, id_ in findings_in(text).items()
@@ -56,11 +56,15 @@ def turn_of(text):
 
 
 def fates(report):
+    """Returns, for each round of a report, the state of each finding by title."""
     return [{finding["title"]: finding["state"] for finding in round_["findings"]} for round_ in report["rounds"]]
 
 
 class Desk:
-    """By default the first draft has `>` for `>=`; the writer fixes that, and skips a second finding."""
+    """A checkout with a scripted coding agent, connected to a fake GitHub that reviews every push.
+
+    By default the first draft has `>` for `>=`. The agent fixes that, and skips a second finding.
+    """
 
     def __init__(self, world):
         self.world, self.hub, self.env, self.path, self.job = world, world.hub, {}, None, None
@@ -91,7 +95,7 @@ class Desk:
         self._server.close()
 
     def plant(self, boundary="high", untested="low"):
-        """The severities of the two findings: one on a line, one in the summary."""
+        """Sets the severities of the model's two findings, one on a line and one in the summary. None omits one."""
         self.world.model.findings.clear()
         if boundary:
             self.world.model.plant("deploy.py", 8, BUG, BOUNDARY, severity=boundary)
@@ -189,7 +193,7 @@ class Desk:
         return self.report(*SHIP, *flags, code=code)
 
     def stopped(self, *flags):
-        """Why `ship --merge` did not even try to merge."""
+        """Runs `ship --merge`, checks that it did not try to merge, and returns its reason."""
         report = self.ship(*flags, code=1)
         assert (report["status"], report["merged"]) == ("stopped", False)
         assert not any(request.path.endswith("/merge") for request in self.hub.server.requests)

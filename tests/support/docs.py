@@ -1,4 +1,4 @@
-"""Reading the docs' tables."""
+"""Reads tables from the documentation."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The usual pull request after its first review."""
+"""Constants and checks for the standard test pull request, which has one bug in deploy.py."""
 
 from tests.support.standins import AUTHOR, BUG, DEPLOY, module, visible
 

@@ -1,4 +1,4 @@
-"""What may lie between the product and a server: TLS with a private authority, and a SOCKS proxy."""
+"""A TLS server with a self-signed certificate and a SOCKS proxy, both on the loopback address."""
 
 import contextlib
 import select
@@ -23,6 +23,8 @@ def over_tls(folder, handle):
     context.load_cert_chain(certificate, key)
 
     class Secure(Server):
+        """A server whose socket speaks TLS."""
+
         def server_activate(self):
             super().server_activate()
             self.socket = context.wrap_socket(self.socket, server_side=True)
@@ -37,6 +39,8 @@ def socks_proxy():
     ports = []
 
     class Relay(socketserver.BaseRequestHandler):
+        """Handles one SOCKS5 connection."""
+
         def handle(self):
             client = self.request
             client.recv(257)

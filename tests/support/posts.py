@@ -1,4 +1,4 @@
-"""What a run wrote to the pull request."""
+"""Helpers that show what a run wrote to the pull request."""
 
 from tests.support.standins import is_write, visible
 

@@ -1,4 +1,4 @@
-"""What the tests of the reading side share: a review in this process, and a reader of requests."""
+"""Helpers that run a review in the test's own process, and parse the requests sent to the model."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def change_and_tree(folder, revisions=None, exclude=(), staged=False):
 
 
 def review(world, history=None, **given):
-    """What `diff main...feature` does, without the second that a new process takes."""
+    """Does what `diff main...feature` does, without the cost of starting a process."""
     given = {"openai_api_key": KEY, "base_url": world.model.url} | given
     settings, error = read_settings({name: str(value) for name, value in given.items()})
     assert error is None

@@ -1,4 +1,4 @@
-"""What the tests of a finding's life share. They see the product only as a user does."""
+"""Helpers for testing how findings are closed and reopened. They see the product only as a user does."""
 
 from tests.support.follow_up import BUGGY, REVIEWED, TITLE
 from tests.support.standins import AUTHOR, error
@@ -23,7 +23,7 @@ def fate_of(finding):
 
 
 def fate(world, title=TITLE):
-    """What `findings` says has become of a finding."""
+    """Returns a finding's state, its decision and who made it, as `findings` lists them."""
     return fate_of(world.findings()[title])
 
 

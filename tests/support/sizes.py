@@ -1,4 +1,4 @@
-"""Changes of a given size, and what was sent for them."""
+"""Helpers that build changes of a given size and return the model requests for them."""
 
 from reviewer.core.settings import Settings
 from reviewer.review.pipeline import first_requests

@@ -102,7 +102,7 @@ def load(world, release, name):
     hub.repo_labels = set(hub.labels)
     hub.opened = sample.get("opened", True)
     if posts := [*hub.reviews, *hub.review_comments, *hub.comments]:
-        hub.go_on_after(posts)
+        hub.continue_ids_after(posts)
     assert hub.head == sample["head"]
     return sample
 

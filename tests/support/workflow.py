@@ -1,4 +1,4 @@
-"""The workflow that `init` writes."""
+"""Reads the workflow that `init` writes."""
 
 import yaml
 

@@ -1,4 +1,4 @@
-"""The programs in `.tools`, each given a scratch home and nowhere to go but a loopback server."""
+"""Runs the real programs in `.tools`, each with a temporary home and only a loopback server to talk to."""
 
 import base64
 import contextlib
@@ -41,7 +41,7 @@ def installed(name):
 
 
 class Programs:
-    """Under `env`, `codex` and `claude` are the real ones, on subscriptions. Their models are `codex` and `claude`."""
+    """The real `codex` and `claude`, logged in and on the PATH of `env`. Each has a scripted model."""
 
     def __init__(self, root):
         self._real = {name: installed(f"bin/{name}") for name in ("codex", "claude")}

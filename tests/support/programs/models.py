@@ -1,4 +1,4 @@
-"""The two vendors' streaming APIs, as far as their programs use them, played from a script."""
+"""Scripted fakes of OpenAI's and Anthropic's streaming APIs, as far as `codex` and `claude` use them."""
 
 import json
 import shlex
@@ -40,7 +40,7 @@ class Prompt:
 
 
 class ScriptedModel:
-    """`script` takes a `Prompt` and returns a `Play`, just its answer, or a `Reply` to send as it is."""
+    """A fake model. `script` takes a `Prompt` and returns a `Play`, just its answer, or a raw `Reply`."""
 
     def __init__(self):
         self.script = lambda prompt: {}
@@ -71,6 +71,8 @@ class ScriptedModel:
 
 
 class CodexModel(ScriptedModel):
+    """The fake Responses API that `codex` talks to."""
+
     path = "/v1/responses"
 
     def _read(self, sent):
@@ -114,6 +116,8 @@ class CodexModel(ScriptedModel):
 
 
 class ClaudeModel(ScriptedModel):
+    """The fake Messages API that `claude` talks to."""
+
     path = "/v1/messages"
 
     def _read(self, sent):

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, Desk
 from tests.support.programs import Programs
+from tests.support.record import refuse
 from tests.support.standins import AUTHOR, NUMBER, World, error, faults, module
 from tests.support.standins.repo import GIT_ENV
 from tests.support.upgrade import (
@@ -60,7 +61,7 @@ def workflow(world):
 
 
 def settled(world):
-    """Two reviews, and a finding for each fate."""
+    """Records two reviews, and a finding with each kind of decision."""
     hub = world.hub
     hub.body = "Adds eight modules."
     world.open_pull({"README.md": "An app.\n"}, {f"{name}.py": faulty_file(name) for name in FAULTS})
@@ -84,8 +85,7 @@ def settled(world):
 def incomplete(world):
     """The model read deploy.py, and refused late.py."""
     world.open_buggy_pull(after={"late.py": module("late", 200)})
-    refusal = error(400, "context_length_exceeded", "Your input exceeds the context window of this model.")
-    world.model.script = lambda call: refusal if "late_value_200 " in call.text else None
+    refuse(world, "late_value_200 ")
     assert world.action().outcome == ("incomplete", "too_large")
     return dump(world, listed=world.findings())
 
@@ -104,34 +104,34 @@ def own_label(world):
 
 def stopped_fix(world):
     """The writer has edited and answered, but a guard stopped the commit."""
-    with Desk(world) as desk:
+    with Desk(world) as machine:
         world.push({"deploy.py": DRAFT})
-        desk.review()
-        desk.clone("feature")
-        desk.report("fix", NUMBER, "--guard", "false", code=1)
-        (world.release / f"fix-{NUMBER}.json").write_text(desk.read(f".git/codex-review/fix-{NUMBER}.json"))
-        return dump(world, edits={"deploy.py": desk.read("deploy.py")})
+        machine.review()
+        machine.clone("feature")
+        machine.report("fix", NUMBER, "--guard", "false", code=1)
+        (world.release / f"fix-{NUMBER}.json").write_text(machine.read(f".git/codex-review/fix-{NUMBER}.json"))
+        return dump(world, edits={"deploy.py": machine.read("deploy.py")})
 
 
 def stopped_ship(world):
     """The fix is pushed and reviewed, but GitHub refused the first answer."""
-    with Desk(world) as desk:
-        desk.clone()
+    with Desk(world) as machine:
+        machine.clone()
         refusal = faults.status(403, "Forbidden")
         world.hub.inject(refusal, method="POST", path="/replies$", when=lambda request: b"Fixed in" in request.body)
-        desk.report("ship", ISSUE, "--merge", "--check", "true", code=3)
-        assert world.hub.branch == BRANCH and desk.turns == ["implement", "fix"]
-        (world.release / f"ship-{ISSUE}.json").write_text(desk.read(f".git/codex-review/ship-{ISSUE}.json"))
+        machine.report("ship", ISSUE, "--merge", "--check", "true", code=3)
+        assert world.hub.branch == BRANCH and machine.turns == ["implement", "fix"]
+        (world.release / f"ship-{ISSUE}.json").write_text(machine.read(f".git/codex-review/ship-{ISSUE}.json"))
         return dump(world)
 
 
 def session(world):
-    with Desk(world) as desk, Programs(world.root) as programs:
-        desk.clone()
-        desk.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
-        desk.write({"deploy.py": DRAFT})
-        desk.report("loop", "--engine", "claude", "--session", "main")
-        (world.release / "session.json").write_text(desk.read(".git/codex-review/sessions/main.json"))
+    with Desk(world) as machine, Programs(world.root) as programs:
+        machine.clone()
+        machine.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
+        machine.write({"deploy.py": DRAFT})
+        machine.report("loop", "--engine", "claude", "--session", "main")
+        (world.release / "session.json").write_text(machine.read(".git/codex-review/sessions/main.json"))
 
 
 def discussed(world):
@@ -199,32 +199,32 @@ def paused(world):
 
 def uncommitted_fix(world):
     """Records a `fix` whose guard failed before the commit."""
-    with Desk(world) as desk:
+    with Desk(world) as machine:
         world.push({"deploy.py": DRAFT})
-        desk.review()
-        desk.clone("feature")
-        desk.fixes({"deploy.py": FINAL, "NOTES.md": "15:00 is blocked.\n"}, {BOUNDARY: "fixed", UNTESTED: REASON})
-        desk.report("fix", NUMBER, "--guard", "false", code=1)
-        return dump(world, checkout=dump_checkout(desk.path), listed=world.findings())
+        machine.review()
+        machine.clone("feature")
+        machine.fixes({"deploy.py": FINAL, "NOTES.md": "15:00 is blocked.\n"}, {BOUNDARY: "fixed", UNTESTED: REASON})
+        machine.report("fix", NUMBER, "--guard", "false", code=1)
+        return dump(world, checkout=dump_checkout(machine.path), listed=world.findings())
 
 
 def ship_before_pull(world):
     """Records a `ship` whose guard failed before the first commit, so that there is no pull request yet."""
-    with Desk(world) as desk:
-        desk.clone()
-        desk.implements({"deploy.py": DRAFT, "NOTES.md": "Fridays are frozen.\n"})
-        desk.report("ship", ISSUE, "--merge", "--guard", "false", code=1)
-        assert not world.hub.opened and desk.turns == ["implement"]
-        return dump(world, checkout=dump_checkout(desk.path))
+    with Desk(world) as machine:
+        machine.clone()
+        machine.implements({"deploy.py": DRAFT, "NOTES.md": "Fridays are frozen.\n"})
+        machine.report("ship", ISSUE, "--merge", "--guard", "false", code=1)
+        assert not world.hub.opened and machine.turns == ["implement"]
+        return dump(world, checkout=dump_checkout(machine.path))
 
 
 def ship_after_pull(world):
     """Records a `ship` whose pull request is reviewed, and whose guard failed before the commit of the fix."""
-    with Desk(world) as desk:
-        desk.clone()
-        desk.report("ship", ISSUE, "--merge", "--guard", "! grep -q '>=' deploy.py", code=1)
-        assert world.hub.opened and desk.turns == ["implement", "fix"]
-        return dump(world, checkout=dump_checkout(desk.path), listed=world.findings())
+    with Desk(world) as machine:
+        machine.clone()
+        machine.report("ship", ISSUE, "--merge", "--guard", "! grep -q '>=' deploy.py", code=1)
+        assert world.hub.opened and machine.turns == ["implement", "fix"]
+        return dump(world, checkout=dump_checkout(machine.path), listed=world.findings())
 
 
 def diff_memory(world):

@@ -1,4 +1,4 @@
-"""Loopback stand-ins for GitHub and OpenAI, and a runner that starts the product against them."""
+"""Fake GitHub and OpenAI servers on the loopback address, and a runner that starts the product against them."""
 
 from .github import ACTION_TOKEN, AUTHOR, AUTHOR_TOKEN, BOT, NAME, NUMBER
 from .github_server import is_write

@@ -1,4 +1,4 @@
-"""What GitHub knows about one repository with at most one pull request. Tests set and read these fields."""
+"""The state of the fake GitHub: one repository with at most one pull request."""
 
 import itertools
 import re
@@ -17,6 +17,8 @@ EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 class Refused(Exception):
+    """An error response from the fake GitHub."""
+
     def __init__(self, status, message, *errors):
         super().__init__(message)
         self.reply = Reply(status, {"message": message, "errors": list(errors), "status": str(status)})
@@ -33,6 +35,8 @@ def check_body(body):
 
 
 class Forge:
+    """The repository's pull request, comments, statuses and permissions. Tests set and read these fields."""
+
     def __init__(self, repo, site):
         self.repo, self.lock = repo, threading.RLock()
         self.api, self.html = f"{site}/api/v3", f"{site}/{NAME}"
@@ -91,8 +95,8 @@ class Forge:
         self._seconds = max(self._seconds + 1, int(time.monotonic() - self._started))
         return f"{EPOCH + timedelta(seconds=self._seconds):%Y-%m-%dT%H:%M:%SZ}"
 
-    def go_on_after(self, items):
-        """Ids and times continue from those of `items`, which another stand-in made."""
+    def continue_ids_after(self, items):
+        """Continues ids and timestamps after those of `items`, which were loaded from a sample."""
         self._ids = itertools.count(max(item["id"] for item in items) + 1)
         latest = max(datetime.fromisoformat(item["updated_at"]) for item in items)
         self._seconds = int((latest - EPOCH).total_seconds())

@@ -34,7 +34,7 @@ def actor(user):
 
 
 class Root:
-    """The resolvers, as one viewer sees things."""
+    """The GraphQL resolvers, for one authenticated user."""
 
     def __init__(self, hub, login):
         self.hub, self.login = hub, login

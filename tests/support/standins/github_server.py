@@ -1,4 +1,4 @@
-"""GitHub's front door: checks the token, then hands a request to REST, GraphQL or git."""
+"""The fake GitHub's HTTP server. It checks the token, then hands a request to REST, GraphQL or git."""
 
 import base64
 import contextlib
@@ -16,6 +16,8 @@ from .server import Reply, Server
 
 
 class GitHub(Forge):
+    """The fake GitHub's state, served over HTTP."""
+
     def __init__(self, repo):
         self.latency = 0.0
         self.before = lambda request: None  # lets a test act between two API requests

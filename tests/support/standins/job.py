@@ -1,4 +1,4 @@
-"""The product as a process, and what it left behind."""
+"""Runs the product as a process and collects its output."""
 
 import contextlib
 import os
@@ -13,6 +13,8 @@ from pathlib import Path
 
 @dataclass
 class Run:
+    """The exit code and the output of a finished process."""
+
     code: int
     stdout: str
     stderr: str
@@ -30,7 +32,7 @@ class Run:
 
 
 class Job(subprocess.Popen):
-    """Writes to files and not to pipes, so that it never blocks while nobody waits for it."""
+    """A running process. It writes to files, not pipes, so it never blocks while nobody reads."""
 
     def __init__(self, command, env, cwd, root, stdin=""):
         self._env, self._folder, self._started = env, Path(tempfile.mkdtemp(dir=root)), time.monotonic()

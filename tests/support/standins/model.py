@@ -1,4 +1,4 @@
-"""OpenAI with a scripted model: it reports a planted bug only if the request shows that code."""
+"""A fake OpenAI server whose model reports a planted bug only if the request shows that code."""
 
 import json
 import re
@@ -23,6 +23,8 @@ def message(text, kind="output_text"):
 
 
 class Model:
+    """A scripted model behind the Responses and Chat Completions APIs. It records every call."""
+
     def __init__(self):
         self.findings, self.calls, self.latency, self.window = [], [], 0.0, 3_600_000  # characters
         self.verdict = lambda call: "confirmed"  # on every finding of a request

@@ -19,6 +19,8 @@ PATCH_BYTES = 400_000  # past this a file is listed without its `patch`
 
 
 class Repo:
+    """The git repository behind the fake GitHub."""
+
     def __init__(self, path):
         self.path, self._lock = path, threading.RLock()
         path.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""What OpenAI's strict mode does with a JSON schema."""
+"""Fills in and checks JSON schemas as OpenAI's strict mode does."""
 
 
 def fill(schema, given, root=None):

@@ -15,6 +15,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 @dataclass
 class Request:
+    """An HTTP request that a fake server received."""
+
     method: str
     path: str
     query: dict
@@ -31,6 +33,8 @@ class Request:
 
 @dataclass
 class Reply:
+    """An HTTP response for a fake server to send."""
+
     status: int = 200
     body: object = None  # bytes go out as they are, anything else as JSON
     headers: dict = field(default_factory=dict)
@@ -38,6 +42,8 @@ class Reply:
 
 @dataclass
 class Injection:
+    """A fault, and the rule for which requests get it."""
+
     fault: Callable
     matches: Callable
     skip: int
@@ -54,6 +60,8 @@ class Injection:
 
 
 class Server(ThreadingHTTPServer):
+    """A loopback HTTP server that records requests and can inject faults."""
+
     request_queue_size = 128
     daemon_threads = False  # so that `close` waits until no handler uses the test's files
 
@@ -98,6 +106,8 @@ class Server(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    """Turns each HTTP request into a `Request`, and sends the server's `Reply`."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

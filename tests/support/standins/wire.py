@@ -1,4 +1,4 @@
-"""One request to the model and the form of its answer, in the Responses API and in Chat Completions."""
+"""Parses model requests and formats responses, for the Responses and Chat Completions APIs."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""One repository, one pull request and one model, and the product started against them."""
+"""The test environment: one repository, one pull request and one model, and ways to run the product on them."""
 
 import atexit
 import functools
@@ -51,8 +51,9 @@ def _launcher_address():
 
 
 class World:
-    """The product starts by `launcher.py`, with `constants` replaced, so that it hardly waits before a retry.
+    """A repository, a fake GitHub and a fake model, with methods that run the action or the command line.
 
+    The product starts through `launcher.py`, with `constants` replaced so that it hardly waits before a retry.
     Set `forks` to False for the real console script: in tests of start-up, of terminals and of being killed.
     """
 
