@@ -1,76 +1,76 @@
 name: Codex PR reviewer
-description: Codex reviews the pull request, comments on the exact lines, and labels it once every reviewable line is read.
+description: Codex reviews each pull request, comments on the lines concerned, and adds a label once it has read the change.
 branding:
   icon: eye
   color: gray-dark
 inputs:
   openai_api_key:
-    description: The model's API key. Optional with the `chat` engine.
+    description: The API key for the model. It is optional with the `chat` engine.
   github_token:
-    description: "Needs `contents: read`, `pull-requests: write` and `issues: write`, and `statuses: write` to set the commit status."
+    description: "The token for GitHub. It needs `contents: read`, `pull-requests: write` and `issues: write`. To set the commit status, it also needs `statuses: write`."
     default: ${{ github.token }}
   engine:
-    description: "`openai` for the Responses API, or `chat` for any Chat Completions server."
+    description: How to connect to the model. Use `openai` for the Responses API, or `chat` for any Chat Completions server.
     default: openai
   base_url:
-    description: The API's address. OpenAI's by default.
+    description: The URL of the model's API. The default is OpenAI's API.
   model:
-    description: The model that reviews. `gpt-6.2-sol` by default.
+    description: The model that reviews. The default is `gpt-6.2-sol`.
   effort:
-    description: Reasoning effort. `high` by default; the `chat` engine sends none unless you set it.
+    description: The model's reasoning effort. The default is `high`, but the `chat` engine sends no effort unless you set one.
   label:
-    description: Added only after a complete review of the current head.
+    description: The label to add after a complete review of the pull request's latest commit.
     default: reviewed_by_codex
   exclude:
-    description: Files to keep from the model, as gitignore patterns split at line ends and commas.
+    description: Files that the model must never see, as gitignore patterns separated by line breaks or commas.
   instructions:
-    description: The team's own review rules.
+    description: Your team's own review rules, in plain text.
   min_severity:
-    description: The least severe finding to report (`critical`, `high`, `medium` or `low`, the default).
+    description: The lowest severity to report (`critical`, `high`, `medium` or `low`). The default is `low`.
   min_worth:
-    description: A medium or low finding whose worth is under this is folded into the summary. 50 by default.
+    description: Each finding is rated from 0 to 100 by how likely the author is to act on it. A medium or low finding rated below this value goes in a collapsed list in the summary, and gets no comment on its line. The default is 50.
   fail_on:
-    description: "A severity. The commit status fails while a finding at least this severe is unsettled. Needs `statuses: write`."
+    description: "A severity. The commit status fails while a finding of this severity or higher is unresolved. The token needs `statuses: write`."
   review_drafts:
-    description: Whether drafts are reviewed without being asked for. `true` by default.
+    description: Whether draft pull requests are reviewed automatically. If `false`, they are reviewed only on request. The default is `true`.
   pr_number:
-    description: The pull request to review, for `workflow_dispatch`. The event's by default.
+    description: The number of the pull request to review, for `workflow_dispatch`. The default is the pull request that triggered the run.
   max_comments:
-    description: Comments on lines in one review. The rest goes in the summary. 25 by default.
+    description: The maximum number of comments on lines in one review. Further findings go in the summary. The default is 25.
   token_budget:
-    description: Input plus output tokens for one run. 2000000 by default.
+    description: The maximum number of input and output tokens for one run. The default is 2000000.
   timeout_minutes:
-    description: Time for reading and verifying. May be a fraction.
+    description: The time limit in minutes for reading the change and checking the findings. It may be a fraction.
     default: "20"
   verify:
-    description: Whether a judge checks and weighs the new findings. `true` by default.
+    description: Whether a second model call, the judge, checks and rates each new finding. The default is `true`.
   verify_engine:
-    description: The judge's engine, `openai` or `chat`. `engine` by default.
+    description: The judge's engine, `openai` or `chat`. The default is the value of `engine`.
   verify_base_url:
-    description: The address of the judge's API, for a judge from another vendor.
+    description: The URL of the judge's API, if the judge should use a different server.
   verify_api_key:
-    description: The key for `verify_base_url`.
+    description: The API key for `verify_base_url`.
   verify_model:
-    description: The judge's model. `model` by default, unless `verify_engine` differs from `engine`.
+    description: The judge's model. The default is the value of `model`, unless `verify_engine` differs from `engine`.
   fail_on_error:
     description: Whether a failed or incomplete review fails the job.
     default: "true"
   json_path:
-    description: Also write the result to this file as JSON.
+    description: A file to which the result is also written as JSON.
   sarif_path:
-    description: Also write the open findings to this file as SARIF.
+    description: A file to which the open findings are also written as SARIF.
   verbose:
-    description: Whether the log traces each request, look-up and verdict.
+    description: Whether to log each request to the model, each tool call and each verdict.
     default: "false"
 outputs:
   status:
-    description: "`reviewed`, `incomplete`, `failed` or `skipped`."
+    description: The outcome of the run (`reviewed`, `incomplete`, `failed` or `skipped`).
   error:
-    description: The error class, or empty.
+    description: The error class, such as `missing_key`. It is empty if there was no error.
   findings:
-    description: How many findings are open.
+    description: The number of open findings, including those from earlier pushes.
   review_url:
-    description: The summary's address, or empty.
+    description: The URL of the review's summary. It is empty if there is none.
 runs:
   using: docker
   image: Dockerfile

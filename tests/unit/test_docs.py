@@ -43,19 +43,21 @@ def names_in(page, header):
 def test_every_field_of_the_json_has_a_row():
     finding = Finding("F-1234abcd", Anchor("deploy.py", 8), "Title", "Body", "high", "bug")
     result = json.loads(as_json(Review(new=(Record.of(finding),))))
-    assert names_in("docs/command-line.md", "field") == set(result)
-    assert names_in("docs/command-line.md", "a finding's field") == set(result["findings"][0])
+    assert names_in("docs/output.md", "field") == set(result)
+    assert names_in("docs/output.md", "a finding's field") == set(result["findings"][0])
 
 
 def test_every_key_of_the_policy_has_a_row():
-    assert names_in("docs/policy.md", "keys") == set(POLICY_KEYS)
+    assert names_in("docs/configuration.md", "keys") == set(POLICY_KEYS)
 
 
 def test_the_readme_has_the_workflow_that_init_writes():
     assert (ROOT / "reviewer/cli/workflow.yml").read_text() in (ROOT / "README.md").read_text()
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
