@@ -1,1 +1,1 @@
-"""Measures of the product. Run one as `.venv/bin/python -m benchmarks.NAME`."""
+"""Benchmarks of speed, finding placement and review quality. Run one as `.venv/bin/python -m benchmarks.NAME`."""

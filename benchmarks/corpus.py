@@ -1,4 +1,4 @@
-"""Labelled pull requests: reading a corpus file (see docs/quality.md), and getting a case's code."""
+"""Reads a corpus of labelled pull requests and rebuilds their code. The file format is in docs/quality.md."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-_SAME_EVERYWHERE = {
+_REPRODUCIBLE_GIT_ENV = {
     "GIT_AUTHOR_NAME": "dev", "GIT_AUTHOR_EMAIL": "dev@example.com", "GIT_AUTHOR_DATE": "2026-01-01T00:00:00Z",
     "GIT_COMMITTER_NAME": "dev", "GIT_COMMITTER_EMAIL": "dev@example.com", "GIT_COMMITTER_DATE": "2026-01-01T00:00:00Z",
     "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1",
@@ -18,10 +18,12 @@ _SAME_EVERYWHERE = {
 
 
 class CaseError(Exception):
-    """One case cannot be measured. The others go on, and the report names it."""
+    """One case could not be measured. The other cases still run, and the report names this one."""
 
 
 class Label(BaseModel):
+    """A known issue in a pull request, with its location if the corpus gives one."""
+
     text: str
     path: str | None = None
     line_from: int | None = None
@@ -30,6 +32,8 @@ class Label(BaseModel):
 
 
 class Case(BaseModel):
+    """One pull request of the corpus, with its known issues."""
+
     id: str = Field(pattern=r"^\w[\w.-]*$")
     source: str = "unnamed"
     repo: str = Field(pattern=r"^\w[\w-]*/[\w.-]+$")
@@ -40,12 +44,15 @@ class Case(BaseModel):
 
 
 class Commits(NamedTuple):
+    """The two commits of a rebuilt case."""
+
     base: str
     head: str
     absent: list[str]  # unchanged files whose content the mirror lacks, left out of both
 
 
 def read(path: Path) -> list[Case]:
+    """Reads a corpus file. Raises `ValueError` if it is empty, has an invalid line or repeats an id."""
     cases: dict[str, Case] = {}
     for number, row in enumerate(path.read_bytes().split(b"\n"), 1):
         if not row.strip():
@@ -53,8 +60,10 @@ def read(path: Path) -> list[Case]:
         try:
             case = Case.model_validate_json(row)
         except ValidationError as invalid:
-            first = invalid.errors()[0]
-            raise ValueError(f"{path}:{number}: {'.'.join(map(str, first['loc'])) or 'line'}: {first['msg']}") from None
+            first_error = invalid.errors()[0]
+            raise ValueError(
+                f"{path}:{number}: {'.'.join(map(str, first_error['loc'])) or 'line'}: {first_error['msg']}"
+            ) from None
         if case.id in cases:
             raise ValueError(f"{path} repeats the id {case.id}")
         cases[case.id] = case
@@ -64,13 +73,17 @@ def read(path: Path) -> list[Case]:
 
 
 def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
-    """Makes `folder` a repository of two commits, `main` and `feature`, whose only message is the case's title.
+    """Creates a repository in `folder` with the case's base on `main` and its head on `feature`.
 
-    Only their objects are copied, so no earlier message and no later fix is there for a reviewer to find.
+    Only those two trees are copied, and the head's message is the case's title. A reviewer therefore cannot find a
+    later fix or an original commit message.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, _holding(case.repo, [case.base, case.head], mirror) as source:
-        env = _SAME_EVERYWHERE | {"GIT_INDEX_FILE": f"{scratch}/index"}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        _source_repository(case.repo, [case.base, case.head], mirror) as source,
+    ):
+        env = _REPRODUCIBLE_GIT_ENV | {"GIT_INDEX_FILE": f"{scratch}/index"}
         env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(source.resolve() / "objects")
 
         def git(*args: str, stdin: str = "") -> str:
@@ -89,9 +102,9 @@ def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
         def copy(commit: str, branch: str, message: str, *parent: str) -> str:
             git("read-tree", commit)
             git("update-index", "--force-remove", "--", *absent)
-            made = git("commit-tree", git("write-tree"), *parent, stdin=message)
-            git("update-ref", f"refs/heads/{branch}", made)
-            return made
+            new_commit = git("commit-tree", git("write-tree"), *parent, stdin=message)
+            git("update-ref", f"refs/heads/{branch}", new_commit)
+            return new_commit
 
         git("init", "-q", "--template=", "-b", "main")
         absent = absent_from(case.base)
@@ -103,15 +116,15 @@ def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
     return Commits(base, head, sorted(absent))
 
 
-def files_at(repo: str, commit: str, paths: Sequence[str], mirror: Path | None) -> dict[str, str]:
-    """The text of these files. Git checks what it receives against the commit's id."""
-    with _holding(repo, [commit], mirror) as source:
+def read_files(repo: str, commit: str, paths: Sequence[str], mirror: Path | None) -> dict[str, str]:
+    """Returns the text of files at a commit, by path. Git checks what it receives against the commit's id."""
+    with _source_repository(repo, [commit], mirror) as source:
         return {path: _git(source, {"GIT_DIR": "."}, "cat-file", "blob", f"{commit}:{path}") for path in paths}
 
 
 @contextlib.contextmanager
-def _holding(repo: str, commits: Sequence[str], mirror: Path | None) -> Iterator[Path]:
-    """A bare repository that holds these commits: the mirror's, or one fetched for the occasion."""
+def _source_repository(repo: str, commits: Sequence[str], mirror: Path | None) -> Iterator[Path]:
+    """Yields a bare repository that contains the commits: the mirror's, or a temporary one fetched from GitHub."""
     if mirror:
         source = mirror / repo.replace("/", "+") / "repo"
         if not (source / "objects").is_dir():
@@ -128,9 +141,9 @@ def _holding(repo: str, commits: Sequence[str], mirror: Path | None) -> Iterator
 
 def _git(folder: Path, env: Mapping[str, str], *args: str, stdin: str = "") -> str:
     # A git hook's variables would point every command at the user's own repository.
-    pointers = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
-    env = {name: value for name, value in os.environ.items() if name not in pointers} | dict(env)
-    done = subprocess.run(["git", *args], cwd=folder, env=env, input=stdin.encode(), capture_output=True)
-    if done.returncode:
-        raise CaseError(f"git {args[0]}: {' '.join(done.stderr.decode(errors='replace').split())[-300:]}")
-    return os.fsdecode(done.stdout)
+    hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
+    env = {name: value for name, value in os.environ.items() if name not in hook_variables} | dict(env)
+    process = subprocess.run(["git", *args], cwd=folder, env=env, input=stdin.encode(), capture_output=True)
+    if process.returncode:
+        raise CaseError(f"git {args[0]}: {' '.join(process.stderr.decode(errors='replace').split())[-300:]}")
+    return os.fsdecode(process.stdout)

@@ -1,6 +1,8 @@
-"""Reviews labelled pull requests, has a judge match findings to labels, and prints precision, recall and F1.
-Without a CORPUS file it runs 13 cases of Martian's Code Review Bench. Any other flag goes to `codex-review diff`.
-Exits 1 if a case failed; the same command resumes."""
+"""Reviews labelled pull requests, has a judge model match findings to labels, and prints precision, recall and F1.
+
+Without a CORPUS file it runs 13 cases of Martian's Code Review Bench. Any other flag goes to `codex-review diff`. Exits
+with 1 if a case failed. Run the same command again to resume.
+"""
 
 import argparse
 import hashlib
@@ -14,12 +16,12 @@ from pathlib import Path
 from typing import get_args
 
 import reviewer
-from benchmarks import corpus, matching, selection
+from benchmarks import corpus, selection
 from benchmarks.corpus import Case, CaseError
-from benchmarks.installs import ROOT
-from benchmarks.scorecard import Scored, report
-from benchmarks.scores import Counts, most_matches
-from benchmarks.store import Json, Store
+from benchmarks.scoring import matching
+from benchmarks.scoring.report import ScoredCase, format_report
+from benchmarks.scoring.run_folder import Json, RunFolder
+from benchmarks.scoring.scores import Counts, count_matches
 from reviewer.cli.parser import build_parser
 from reviewer.cli.session import Session
 from reviewer.core.errors import ReviewError, UsageError
@@ -27,93 +29,102 @@ from reviewer.core.settings import EngineName, Settings, read_settings
 from reviewer.engines.choose import make_engine, make_engines
 from reviewer.engines.protocol import Engine
 
+_ROOT = Path(__file__).parents[1]
 _PROGRAM = str(Path(sys.executable).with_name("codex-review"))
-_NOT_FOR_A_CORPUS = ("range", "base", "paths", "staged", "dry_run", "fail_on", "json_path", "sarif_path")
+_UNSUPPORTED_FLAGS = ("range", "base", "paths", "staged", "dry_run", "fail_on", "json_path", "sarif_path")
 # The time limit may be raised to finish a case: it changes no review that ends in time.
 _NOT_RECORDED = {"openai_api_key", "verify_api_key", "github_token", "timeout_minutes", "verbose"}
 
 
-def review(case: Case, flags: Sequence[str], mirror: Path | None) -> Json:
+def review_case(case: Case, flags: Sequence[str], mirror: Path | None) -> Json:
+    """Runs `codex-review diff` on a case and returns its JSON result."""
     with tempfile.TemporaryDirectory() as folder:
         base, head, absent = corpus.rebuild(case, Path(folder), mirror)
         command = [_PROGRAM, "diff", f"{base}..{head}", *flags, "--format", "json"]
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        process = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     try:
-        return json.loads(done.stdout) | {"absent": absent}
+        return json.loads(process.stdout) | {"absent": absent}
     except ValueError:
-        raise CaseError(f"codex-review exited with {done.returncode}: {done.stderr.strip()[-300:]}") from None
+        raise CaseError(f"codex-review exited with {process.returncode}: {process.stderr.strip()[-300:]}") from None
 
 
 def check_review(result: Json) -> None:
-    """A review that skipped everything is scored: its labels are missed."""
+    """Raises `CaseError` if the review failed. A review that skipped every file is scored, and misses all labels."""
     if result["error"]:
         raise CaseError(f"the review is {result['status']} ({result['error']}): {result['message']}")
 
 
-def score(case: Case, flags: Sequence[str], mirror: Path | None, judge: Engine, store: Store) -> Scored:
-    result = store.once(case.id, "review", lambda: review(case, flags, mirror), check_review)
-    findings = matching.findings_of(result)
-    # Named after what it judged, so that a review made again never meets the pairs of an earlier one.
+def score_case(
+    case: Case, flags: Sequence[str], mirror: Path | None, judge: Engine, run_folder: RunFolder
+) -> ScoredCase:
+    """Reviews a case and matches its findings to its labels, reusing any saved answers."""
+    result = run_folder.load_or_compute(case.id, "review", lambda: review_case(case, flags, mirror), check_review)
+    findings = matching.all_findings(result)
+    # The name includes a digest of the findings, so a repeated review never reuses an earlier review's pairs.
     step = f"judge-{_digest(json.dumps(findings).encode())}"
-    judged = store.once(case.id, step, lambda: matching.ask(judge, case, findings), matching.pairs_of)
-    pairs = matching.pairs_of(judged)
+    judged = run_folder.load_or_compute(
+        case.id, step, lambda: matching.ask_judge(judge, case, findings), matching.parse_pairs
+    )
+    pairs = matching.parse_pairs(judged)
 
     def counts(chosen: Sequence[Json]) -> Counts:
         own_pairs = [pair for pair in pairs if findings[pair[0] - 1] in chosen]
-        return Counts(most_matches(own_pairs), len(chosen), len(case.labels))
+        return Counts(count_matches(own_pairs), len(chosen), len(case.labels))
 
     comments = [finding for finding in result["findings"] if not finding["minor"]]
-    return Scored(case, counts(comments), counts(result["findings"]), counts(findings), result, judged)
+    return ScoredCase(case, counts(comments), counts(result["findings"]), counts(findings), result, judged)
 
 
 def review_settings(flags: Sequence[str]) -> Settings:
-    """What `codex-review diff` makes of these flags, its choice of keys included."""
+    """Returns the settings, including the API key, that `codex-review diff` would use with these flags."""
     args = build_parser().parse_args(["diff", *flags])
-    for name in _NOT_FOR_A_CORPUS:
+    for name in _UNSUPPORTED_FLAGS:
         if getattr(args, name, None):
-            raise ValueError(f"{name.replace('_', '-')} makes no sense for a corpus")
+            raise ValueError(f"{name.replace('_', '-')} cannot be used with a corpus")
     return Session(args, Path()).settings
 
 
-def judge_settings(args: argparse.Namespace, reviewing: Settings) -> Settings:
-    """The reviewer's engine, server and model, as far as no other is named. A key goes only to its own server."""
-    engine = args.judge_engine or reviewing.engine
-    like = reviewing
-    if engine != reviewing.engine:
-        like = review_settings([])
+def judge_settings(args: argparse.Namespace, reviewer_config: Settings) -> Settings:
+    """Returns the judge's settings, which default to the reviewer's. An API key is sent only to its own server."""
+    engine = args.judge_engine or reviewer_config.engine
+    defaults = reviewer_config
+    if engine != reviewer_config.engine:
+        defaults = review_settings([])
     key = os.environ.get("JUDGE_API_KEY")
     if not key and not args.judge_base_url:
-        key = like.openai_api_key.get_secret_value()
+        key = defaults.openai_api_key.get_secret_value()
     settings, error = read_settings({
-        "engine": engine, "model": args.judge_model or like.model, "effort": args.judge_effort,
-        "base_url": args.judge_base_url or like.base_url, "openai_api_key": key,
+        "engine": engine, "model": args.judge_model or defaults.model, "effort": args.judge_effort,
+        "base_url": args.judge_base_url or defaults.base_url, "openai_api_key": key,
     })  # fmt: skip
     if error:
         raise ValueError(f"For the judge: {error.cause}")
     return settings
 
 
-def identity(cases: Sequence[Case], reviewing: Settings, judging: Settings) -> Json:
-    """Everything that two halves of one run must share."""
+def describe_run(cases: Sequence[Case], reviewer_config: Settings, judge_config: Settings) -> Json:
+    """Returns everything that must stay the same for an interrupted run to be resumed."""
     code = sorted(file for file in Path(reviewer.__file__).parent.rglob("*") if file.suffix in (".py", ".md"))
-    shared = reviewing.model_dump(mode="json", exclude=_NOT_RECORDED)
+    description = reviewer_config.model_dump(mode="json", exclude=_NOT_RECORDED)
     for name in ("engine", "model", "effort", "base_url"):
-        shared[f"judge_{name}"] = getattr(judging, name)
-    shared["corpus"] = _digest("".join(map(Case.model_dump_json, cases)).encode())
-    shared["judge_prompt"] = _digest(matching.PROMPT.encode())
-    shared["reviewer_code"] = _digest(b"".join(map(Path.read_bytes, code)))
-    return shared
+        description[f"judge_{name}"] = getattr(judge_config, name)
+    description["corpus"] = _digest("".join(case.model_dump_json() for case in cases).encode())
+    description["judge_prompt"] = _digest(matching.PROMPT.encode())
+    description["reviewer_code"] = _digest(b"".join(file.read_bytes() for file in code))
+    return description
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
-def _parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     usage = "%(prog)s [CORPUS] [FLAG ...]"
     parser = argparse.ArgumentParser(prog="scripts/quality", usage=usage, description=__doc__, allow_abbrev=False)
     selection.add_flags(parser)
-    parser.add_argument("--out", type=Path, metavar="DIR", help="keeps the raw answers (default: in .tools/quality)")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="where to save the raw answers (default: in .tools/quality)"
+    )
     parser.add_argument("--judge-engine", choices=get_args(EngineName), help="default: the reviewer's")
     parser.add_argument("--judge-model", metavar="MODEL", help="default: the reviewer's, on the same engine")
     parser.add_argument("--judge-base-url", metavar="URL", help="its key is JUDGE_API_KEY")
@@ -129,36 +140,43 @@ def _advice(error: ReviewError) -> str:
 
 
 def main() -> int:
-    parser = _parser()
+    """Runs the benchmark, prints its report and returns the exit code."""
+    parser = _build_parser()
     args, flags = parser.parse_known_args()
     # As an argument of the parser, the corpus file would take the value of the first flag that is meant for `diff`.
     corpus_file = None
     if flags and not flags[0].startswith("-"):
         corpus_file = Path(flags.pop(0))
     try:
-        reviewing = review_settings(flags)
-        judging = judge_settings(args, reviewing)
-        finder, judge = make_engines(reviewing).finder, make_engine(judging.engine, judging.model, judging)
-        every_case = selection.load(parser, corpus_file, args.mirror)
-        cases = selection.only(parser, args, every_case)
-        shared = identity(every_case, reviewing, judging)
-        store = Store(args.out or ROOT / ".tools/quality" / _digest(json.dumps(shared).encode()), shared)
+        reviewer_config = review_settings(flags)
+        judge_config = judge_settings(args, reviewer_config)
+        finder = make_engines(reviewer_config).finder
+        judge = make_engine(judge_config.engine, judge_config.model, judge_config)
+        all_cases = selection.load_cases(parser, corpus_file, args.mirror)
+        cases = selection.filter_cases(parser, args, all_cases)
+        description = describe_run(all_cases, reviewer_config, judge_config)
+        run_folder = RunFolder(
+            args.out or _ROOT / ".tools/quality" / _digest(json.dumps(description).encode()), description
+        )
     except ReviewError as error:
         parser.error(f"{error.cause} {_advice(error)}")
     except (OSError, UsageError, ValueError) as error:
         parser.error(str(error))
-    print(f"The answers and the report go to {store.folder}.", file=sys.stderr)
-    scored, failed = [], []
+    print(f"The answers and the report go to {run_folder.folder}.", file=sys.stderr)
+    scored = []
+    failed = []
     for number, case in enumerate(cases, 1):
         print(f"[{number}/{len(cases)}] {case.id}", file=sys.stderr)
         try:
-            scored.append(score(case, [*flags, "--engine", reviewing.engine], args.mirror, judge, store))
+            scored.append(
+                score_case(case, [*flags, "--engine", reviewer_config.engine], args.mirror, judge, run_folder)
+            )
         except CaseError as error:
             print(f"  failed: {error}", file=sys.stderr)
             failed.append((case, str(error)))
-    who = f"Reviewer: {finder.name}, {finder.model}. Matched by: {judge.name}, {judge.model}."
-    text = report(scored, failed, reviewing.verify, who, args.seed)
-    (store.folder / "report.md").write_text(text, encoding="utf-8")
+    models = f"Reviewer: {finder.name}, {finder.model}. Matched by: {judge.name}, {judge.model}."
+    text = format_report(scored, failed, reviewer_config.verify, models, args.seed)
+    (run_folder.folder / "report.md").write_text(text, encoding="utf-8")
     print(text, end="")
     return int(bool(failed))
 
@@ -167,4 +185,4 @@ if __name__ == "__main__":
     try:
         raise SystemExit(main())
     except KeyboardInterrupt:
-        raise SystemExit("Stopped. The same command resumes.") from None
+        raise SystemExit("Stopped. Run the same command again to resume.") from None

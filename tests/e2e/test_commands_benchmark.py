@@ -1,18 +1,18 @@
-"""The benchmark of all commands: that it still plays, and that it times no failure."""
+"""The benchmark of all commands: it runs each command, and refuses to time one that failed."""
 
 import ast
 
 import pytest
 
-from benchmarks.scene import Size, scene
-from benchmarks.sources import Author
+from benchmarks.performance.command_runner import Size, command_runner
+from benchmarks.performance.sample_project import ProjectGenerator
 
-SMALL = Size(files=10, findings=2, others=5)
+SMALL = Size(files=10, findings=2, other_files=5)
 
 
 def test_a_seed_gives_one_pull_request_of_the_size_asked_for():
-    pull = Author(1).pull(files=20, bugs=4, others=30)
-    assert pull == Author(1).pull(20, 4, 30) != Author(2).pull(20, 4, 30)
+    pull = ProjectGenerator(1).generate_pull(files=20, bugs=4, other_files=30)
+    assert pull == ProjectGenerator(1).generate_pull(20, 4, 30) != ProjectGenerator(2).generate_pull(20, 4, 30)
     assert (len(pull.changed), len(pull.old_paths), len(pull.base)) == (20, 2, 30 + 14)
     buggy = [source for source in pull.changed if source.bug]
     assert [source.text.splitlines(True)[source.bug_line - 1] for source in buggy] == [source.bug for source in buggy]
@@ -22,9 +22,9 @@ def test_a_seed_gives_one_pull_request_of_the_size_asked_for():
 
 
 @pytest.mark.slow
-def test_every_command_is_played():
-    with scene(SMALL, seed=0) as played:
-        costs = dict(played.play())
+def test_every_command_is_measured():
+    with command_runner(SMALL, seed=0) as runner:
+        costs = dict(runner.run_all())
     assert len(costs) == 11
     assert costs["`diff`"].tokens > costs["`diff`, after a one-line edit"].tokens > costs["`diff`, unchanged"].tokens
     assert costs["action, first review"].github_requests > costs["`diff`"].github_requests == 0
@@ -32,7 +32,7 @@ def test_every_command_is_played():
 
 @pytest.mark.slow
 def test_a_review_that_loses_its_findings_is_not_timed():
-    with scene(SMALL, seed=0) as played:
-        played.world.model.verdict = lambda call: "refuted"
+    with command_runner(SMALL, seed=0) as runner:
+        runner.world.model.verdict = lambda call: "refuted"
         with pytest.raises(SystemExit, match="a finding is lost"):
-            played.first_review()
+            runner.first_review()

@@ -1,4 +1,4 @@
-"""The quality benchmark as a command, against the stand-ins."""
+"""The quality benchmark as a command, against a fake GitHub and model."""
 
 import itertools
 import json
@@ -17,7 +17,7 @@ from tests.support.standins.repo import Repo
 ROOT = Path(__file__).parents[2]
 
 
-class Bench:
+class SampleCorpus:
     """Two cases. `one` has 2 labels and 3 findings, one minor; `two` has 2 labels and 2 findings, both refuted."""
 
     def __init__(self, world):
@@ -32,7 +32,7 @@ class Bench:
         ]
         self.later = self.repo.commit("one", {"fix.py": "the later fix\n"})
         self.file.write_text("".join(f"{case.model_dump_json()}\n" for case in self.cases))
-        # A run records a digest of this package, so a test needs a copy that holds still, or that it may edit.
+        # A run records a digest of this package, so a test needs a copy that does not change, or that it may edit.
         self.package = shutil.copytree(ROOT / "reviewer", world.root / "reviewer")
         world.model.script = self.judge
         world.model.worth["noise"] = 10
@@ -69,7 +69,7 @@ class Bench:
         return self.world.run(command, self.world.cli_env(key) | {"PYTHONPATH": str(ROOT), **env}, self.world.root)
 
     def publish(self):
-        """Makes case `one` the default, with its code and its labels on the stand-in GitHub, as Martian keeps them."""
+        """Makes case `one` the default, with its code and its labels on the fake GitHub, as Martian keeps them."""
         repo = self.world.repo
         repo.git("fetch", self.repo.path, "one:one")
         pulls = [
@@ -83,7 +83,7 @@ class Bench:
         copy = shutil.copytree(ROOT / "benchmarks", self.world.root / "benchmarks")
         (copy / "martian.json").write_text(json.dumps({"repo": NAME, "commit": pinned, "cases": [entry]}))
 
-    def lose(self, name):
+    def delete_object(self, name):
         oid = self.repo.git("rev-parse", name).decode().strip()
         (self.repo.path / ".git/objects" / oid[:2] / oid[2:]).unlink()
 
@@ -94,7 +94,7 @@ def is_matching(call):
 
 @pytest.fixture
 def bench(world):
-    return Bench(world)
+    return SampleCorpus(world)
 
 
 def test_a_run_scores_each_variant_and_resumes_after_a_failure(bench, world):
@@ -115,7 +115,7 @@ def test_a_run_scores_each_variant_and_resumes_after_a_failure(bench, world):
     assert not any("Title of one" in call.text for call in world.model.calls)
     assert "| comments | 1.0 | 1 | 2 | 4 | 50.0 (0.0 to 50.0) | 25.0 (0.0 to 50.0) | 33.3 (" in second.stdout
     assert "| all findings | 1.5 | 1 | 3 | 4 | 33.3 (0.0 to 33.3) | 25.0 (0.0 to 50.0) | 28.6 (" in second.stdout
-    assert "| refuted ones too | 2.5 | 2 | 5 | 4 | 40.0 (33.3 to 50.0) | 50.0 (50.0 to 50.0) | 44.4 (" in second.stdout
+    assert "| including refuted | 2.5 | 2 | 5 | 4 | 40.0 (33.3 to 50.0) | 50.0 (50.0 to 50.0) | 44.4 (" in second.stdout
     assert "changes F1 by -11.1 (-50.0 to 10.0) points" in second.stdout
     assert "and 800 output tokens" in second.stdout  # a reading and a verification of 200 each, twice
     assert json.loads((bench.out / "cases/two/review.failed-1.json").read_text())["error"] == "refused"
@@ -144,7 +144,9 @@ def test_flags_reach_the_review_and_the_judge_and_are_never_mixed(bench, world):
 
 def test_without_a_corpus_file_the_labels_are_downloaded_at_their_pinned_commit(bench, world):
     bench.publish()
-    site = world.hub.server.url.replace("//", f"//{AUTHOR}:{AUTHOR_TOKEN}@")  # the stand-in has no public repositories
+    site = world.hub.server.url.replace(
+        "//", f"//{AUTHOR}:{AUTHOR_TOKEN}@"
+    )  # the fake GitHub has no public repositories
     run = bench.run_bare("--effort", "low", GITHUB_SERVER_URL=site)
     assert run.code == 0
     assert "| martian (1) | comments | 2.0 | 1 | 2 | 1 |" in run.stdout
@@ -185,7 +187,7 @@ def test_a_named_server_gets_only_its_own_key(bench, flags, env, keys):
 
 
 @pytest.mark.parametrize("answer", ["Both match.", '{"pairs": [{"reason": "", "finding": 1, "label": 3}]}'])
-def test_an_unusable_judge_fails_the_case_and_the_review_is_not_paid_again(bench, world, answer):
+def test_an_unusable_judge_fails_the_case_and_the_review_is_not_repeated(bench, world, answer):
     world.model.script = lambda call: {"output": [message(answer)]} if is_matching(call) else None
     run = bench.run("--only", "one")
     assert run.code == 1
@@ -197,22 +199,26 @@ def test_an_unusable_judge_fails_the_case_and_the_review_is_not_paid_again(bench
 
 
 @pytest.mark.parametrize(
-    ("flags", "key", "said"),
-    [((), "", "Set OPENAI_API_KEY"), (("--dry-run",), KEY, "dry-run makes no"), (("--only", "x"), KEY, "no such case")],
+    ("flags", "key", "expected"),
+    [
+        ((), "", "Set OPENAI_API_KEY"),
+        (("--dry-run",), KEY, "dry-run cannot be used"),
+        (("--only", "x"), KEY, "no such case"),
+    ],
 )
-def test_wrong_usage_starts_nothing(bench, flags, key, said):
+def test_a_usage_error_writes_nothing(bench, flags, key, expected):
     run = bench.run(*flags, key=key)
     assert (run.code, bench.out.exists()) == (2, False)
-    assert said in run.stderr
+    assert expected in run.stderr
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "expected"),
     [('"two"', '"../two"', ":2: id"), ('"two"', '"one"', "repeats the id one"), ("{", "", ":1: line")],
 )
-def test_a_bad_corpus_line_is_named(bench, old, new, said):
+def test_a_bad_corpus_line_is_named(bench, old, new, expected):
     bench.file.write_text(bench.file.read_text().replace(old, new))
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(ValueError, match=expected):
         corpus.read(bench.file)
 
 
@@ -227,10 +233,10 @@ def test_a_rebuilt_case_holds_its_two_trees_and_nothing_later(bench, tmp_path):
 
 def test_a_file_that_the_mirror_lacks_is_left_out_only_if_unchanged(bench, tmp_path):
     copy = Repo(tmp_path / "copy")
-    bench.lose("main:video.bin")
+    bench.delete_object("main:video.bin")
     commits = corpus.rebuild(bench.cases[0], copy.path, bench.mirror)
     assert commits.absent == ["video.bin"]
     assert copy.git("ls-tree", "--name-only", commits.head).decode().split() == ["README.md", "one.py"]
-    bench.lose("one:one.py")
+    bench.delete_object("one:one.py")
     with pytest.raises(CaseError, match=r"lacks one\.py"):
         corpus.rebuild(bench.cases[0], tmp_path / "other", bench.mirror)

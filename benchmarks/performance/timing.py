@@ -1,4 +1,4 @@
-"""One process's time and peak memory."""
+"""Measures the time and peak memory of a process."""
 
 import subprocess
 import sys
@@ -19,18 +19,21 @@ sys.exit(code)"""
 _RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
-class Timed(NamedTuple):
+class TimedRun(NamedTuple):
+    """The time, memory and output of a finished process."""
+
     seconds: float
     cpu_seconds: float  # with those of the processes that it started, such as git
     megabytes: float  # resident, of the largest process that it started or was
     log: str
 
 
-def timed(command: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> Timed:
+def run_timed(command: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> TimedRun:
+    """Runs a command and measures it. Stops the benchmark if the command fails or takes over ten minutes."""
     launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command]
     folder = cwd or env["HOME"]
-    done = subprocess.run(launch, env=env, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{done.stderr[-3000:]}\n{' '.join(command)} failed with {done.returncode}.")
-    seconds, cpu_seconds, peak = done.stdout.split()
-    return Timed(float(seconds), float(cpu_seconds), int(peak) * _RSS_BYTES / 1e6, done.stderr)
+    process = subprocess.run(launch, env=env, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if process.returncode:
+        raise SystemExit(f"{process.stderr[-3000:]}\n{' '.join(command)} failed with {process.returncode}.")
+    seconds, cpu_seconds, peak = process.stdout.split()
+    return TimedRun(float(seconds), float(cpu_seconds), int(peak) * _RSS_BYTES / 1e6, process.stderr)

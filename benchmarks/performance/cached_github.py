@@ -1,4 +1,4 @@
-"""The stand-in GitHub, with the routes that PR-Agent needs, and its own work remembered so that it is not timed."""
+"""A fake GitHub that caches its own work, so that it is not timed, and has the routes that PR-Agent needs."""
 
 import base64
 import functools
@@ -17,11 +17,11 @@ from tests.support.standins.server import Reply, Request
 
 LATENCY = 0.05
 # Parsed once and not validated: PR-Agent asks for an id that the schema here lacks, of comments that it never has.
-_document = functools.cache(graphql.parse)
+_parse_query = functools.cache(graphql.parse)
 
 
-class WarmHub(GitHub):
-    """Make every commit first: from here on, git's answers are remembered. Set `head` to play a push."""
+class CachedGitHub(GitHub):
+    """A fake GitHub that caches git's output. Make every commit first, then set `head` to simulate a push."""
 
     head = ""
 
@@ -29,36 +29,39 @@ class WarmHub(GitHub):
         super().__init__(repo)
         repo.git = functools.cache(repo.git)
         self.opened = True
-        self.own_seconds = 0.0
-        self._served: dict[object, Reply] = {}
+        self.busy_seconds = 0.0
+        self._git_replies: dict[object, Reply] = {}
 
-    def forget(self) -> None:
-        """Back to a pull request that nobody has looked at."""
+    def reset(self) -> None:
+        """Removes all reviews, comments, labels and statuses from the pull request."""
         for items in (self.reviews, self.review_comments, self.comments, self.labels, self.repo_labels):
             items.clear()
         self.statuses.clear()
 
     def handle(self, request: Request) -> Reply:
+        """Answers a request, taking at least `LATENCY` seconds including the server's own work."""
         started = time.monotonic()
         reply = super().handle(request)
         spent = time.monotonic() - started
-        self.own_seconds += spent
+        self.busy_seconds += spent
         time.sleep(max(LATENCY - spent, 0))
         return reply
 
     def pull(self) -> dict[str, Any]:
+        """Returns the pull request's JSON with the number of changed files."""
         return super().pull() | {"changed_files": len(self.files())}
 
     def _serve_git(self, request: Request, path: str) -> Reply:
         key = (self.head, request.login, path, str(request.query), request.body)
-        if key not in self._served:
-            self._served[key] = super()._serve_git(request, path)
-        return self._served[key]
+        if key not in self._git_replies:
+            self._git_replies[key] = super()._serve_git(request, path)
+        return self._git_replies[key]
 
     def _dispatch(self, request: Request) -> Reply:
         if request.path == "/api/graphql":
-            sent, root = request.json, Root(self, request.login)
-            result = graphql.execute_sync(schema(), _document(sent["query"]), root, None, sent.get("variables"))
+            sent = request.json
+            root = Root(self, request.login)
+            result = graphql.execute_sync(schema(), _parse_query(sent["query"]), root, None, sent.get("variables"))
             self.unknown += [f"GraphQL: {error.message}" for error in result.errors or ()]
             return Reply(200, result.formatted)
         path = unquote(request.path.removeprefix(f"/api/v3/repos/{NAME}"))
@@ -73,7 +76,7 @@ class WarmHub(GitHub):
                 return Reply(200, {"name": name, "commit": self._commit(name)})
             case "GET", "pulls", _, "commits":
                 shas = self.repo.git("rev-list", "--reverse", f"{self.base}..{self.head}").decode().split()
-                return self._page(request, [*map(self._commit, shas)])
+                return self._page(request, [self._commit(sha) for sha in shas])
             case "GET", "contents", *parts:
                 return Reply(200, self._content(request.query.get("ref", self.base), "/".join(parts)))
             case "GET", "issues", _, "comments":
@@ -88,7 +91,8 @@ class WarmHub(GitHub):
         return super()._dispatch(request)
 
     def _commit(self, ref: str) -> dict[str, Any]:
-        sha, person = self.repo.sha(ref), {"date": f"{EPOCH:%Y-%m-%dT%H:%M:%SZ}"}
+        sha = self.repo.sha(ref)
+        person = {"date": f"{EPOCH:%Y-%m-%dT%H:%M:%SZ}"}
         links = {"url": f"{self.url}/commits/{sha}", "html_url": f"{self.html}/commit/{sha}"}
         tree = {"sha": self.repo.git("rev-parse", f"{sha}^{{tree}}").decode().strip()}
         details = {"message": "change", "author": person, "committer": person, "tree": tree}

@@ -1,4 +1,4 @@
-"""A judge model says which findings and labels are the same issue."""
+"""Asks a judge model which findings and labels describe the same issue."""
 
 import json
 from collections.abc import Sequence
@@ -14,9 +14,11 @@ from reviewer.review.budget import Budget
 
 Json = dict[str, Any]
 PROMPT = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")
-_TOKENS, _SECONDS = 500_000, 1200
+_TOKENS = 500_000
+_SECONDS = 1200
 
 
+# One match, and the judge's whole answer. These have no docstrings, which pydantic would send to the model.
 class Pair(Answer):
     reason: str
     finding: int
@@ -27,36 +29,38 @@ class Pairs(Answer):
     pairs: list[Pair]
 
 
-def findings_of(review: Json) -> list[Json]:
-    """Kept and refuted ones in one order, which does not tell the judge which are which."""
+def all_findings(review: Json) -> list[Json]:
+    """Returns kept and refuted findings sorted by id, so that their order does not tell the judge which is which."""
     return sorted(review["findings"] + review["refuted"], key=lambda finding: finding["id"])
 
 
-def ask(engine: Engine, case: Case, findings: Sequence[Json]) -> Json:
-    """The judge's input, its answer as it came, and what that used."""
+def ask_judge(engine: Engine, case: Case, findings: Sequence[Json]) -> Json:
+    """Asks the judge to match findings to the case's labels. Returns its input, its raw answer and its usage."""
     labels = [label.model_dump(exclude_none=True) for label in case.labels]
     reported = []
     for finding in findings:
         reported.append({key: finding[key] for key in ("path", "line", "title", "body")})
-    shown = {"title": case.title, "labels": dict(enumerate(labels, 1)), "findings": dict(enumerate(reported, 1))}
-    request = Request(PROMPT, json.dumps(shown, indent=1, ensure_ascii=False), Pairs.model_json_schema())
-    budget, answer = Budget(_TOKENS, Deadline(_SECONDS)), None
+    judge_input = {"title": case.title, "labels": dict(enumerate(labels, 1)), "findings": dict(enumerate(reported, 1))}
+    request = Request(PROMPT, json.dumps(judge_input, indent=1, ensure_ascii=False), Pairs.model_json_schema())
+    budget = Budget(_TOKENS, Deadline(_SECONDS))
+    answer = None
     if labels and findings:
         (answer,) = budget.run([(len(request.input), lambda gate: engine.ask(request, gate))], 1)
         if isinstance(answer, ReviewError):
             raise CaseError(f"the judge failed ({answer.kind}): {answer.cause}")
-    return {"input": shown, "answer": answer, "usage": usage_data(budget.usage)}
+    return {"input": judge_input, "answer": answer, "usage": usage_data(budget.usage)}
 
 
-def pairs_of(judged: Json) -> list[tuple[int, int]]:
-    """(finding, label), each counted from 1."""
+def parse_pairs(judged: Json) -> list[tuple[int, int]]:
+    """Returns the judge's (finding, label) pairs, numbered from 1. Raises `CaseError` if the answer is invalid."""
     if judged["answer"] is None:
         return []
     try:
         answer = parse_answer(judged["answer"], Pairs)
     except ReviewError:
         raise CaseError("the judge's answer did not have the form asked for") from None
-    findings, labels = len(judged["input"]["findings"]), len(judged["input"]["labels"])
+    findings = len(judged["input"]["findings"])
+    labels = len(judged["input"]["labels"])
     pairs = []
     for pair in answer.pairs:
         if not (0 < pair.finding <= findings and 0 < pair.label <= labels):
