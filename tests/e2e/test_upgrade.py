@@ -252,6 +252,13 @@ def test_an_unverified_finding_is_verified_by_the_next_run(world):
     assert (finding["id"], finding["verified"]) == (sample["listed"][TITLE]["id"], True)
 
 
+def test_a_push_that_the_model_refused_is_shown_to_it_again(world):
+    load(world, RELEASE_0_2, "missed_push")
+    assert world.gate() == 3
+    assert world.action(**action_inputs(RELEASE_0_2)).outcome == REVIEWED
+    assert "late_value_200 " in world.model.prompts() and world.labelled
+
+
 def test_a_waiver_holds_for_its_commit_and_is_not_answered_again(world):
     sample = load(world, RELEASE_0_2, "waived")
     inputs = action_inputs(RELEASE_0_2) | {"openai_api_key": ""}

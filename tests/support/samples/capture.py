@@ -179,6 +179,15 @@ def unverified(world):
     return dump(world, listed=world.findings())
 
 
+def missed_push(world):
+    """Records a push of which the model read the edited file, but refused the code that it removed."""
+    world.open_pull({}, {"late.py": module("late", 200), "kept.py": "kept = 1\n"})
+    world.action()
+    refuse(world, "late_value_200 ")
+    assert world.sync({"late.py": None, "kept.py": "kept = 2\n"}).outcome[0] == "incomplete"
+    return dump(world)
+
+
 def waived(world):
     """Records a review that failed, and a waiver of its commit."""
     world.open_buggy_pull()
@@ -249,6 +258,7 @@ SCENES = {
         *BOTH_RELEASES,
         discussed,
         unverified,
+        missed_push,
         waived,
         paused,
         uncommitted_fix,
