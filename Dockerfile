@@ -1,14 +1,14 @@
-# 3.15 can import lazily, which spares each run much of the SDKs: see reviewer/startup.py.
+# Python 3.15 has lazy imports, so a run loads only the parts of the SDKs that it uses. See `speed_up_imports`.
 FROM python:3.15-slim-trixie
 
 COPY . /src
 
-# Unless a workflow names a release, every run waits for this build. So git is installed in the background, beside the
-# Python packages, and `wait` fails the build if that failed. The base keeps no package cache, so `update` need not
-# make one.
+# Unless a workflow uses a release, every run waits for this build. To save time, git is installed in the background
+# while pip runs, and `wait` fails the build if that failed. The base image discards apt's package cache, so `update`
+# does not generate one.
 #
-# `preload` writes bytecode for just what a run loads, the standard library included, which the base ships without.
-# Compiling every file instead would cost each build seconds.
+# `preload` compiles bytecode only for the modules that a run imports, including those of the standard library, which
+# the base image ships uncompiled. Compiling every file would add seconds to each build.
 RUN set -e; \
     (apt-get update -o pkgCacheFile::Generate=false \
         && apt-get install -y --no-install-recommends git \

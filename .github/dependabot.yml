@@ -1,4 +1,4 @@
-# The Python locks are made from one another, so `scripts/lock --upgrade` updates them and Dependabot does not.
+# The Python lock files are generated from one another, so Dependabot leaves them to `scripts/lock --upgrade`.
 version: 2
 updates:
   - package-ecosystem: github-actions

@@ -3,14 +3,15 @@ on:
   pull_request:
     types: [opened, reopened, synchronize, ready_for_review, edited]
   pull_request_review_comment: { types: [created] }
-  issue_comment: { types: [created] } # zizmor: ignore[dangerous-triggers] no code of the pull request runs
+  issue_comment: { types: [created] } # zizmor: ignore[dangerous-triggers] the pull request's code is never run
   workflow_dispatch:
     inputs:
       pr_number: { description: Pull request number, required: true }
 permissions: {}
 jobs:
   review:
-    # Not for a mere edit, nor for a comment that is a bot's, the reviewer's own, or no reply, command or answer.
+    # Skip edits that do not change the base branch, and comments by bots or by the reviewer itself.
+    # Of other comments, run only for thread replies, /codex-review commands and mentions of a finding's id.
     if: >-
       (github.event.action != 'edited' || github.event.changes.base) && (!github.event.comment ||
       github.event.comment.user.type != 'Bot' && !endsWith(github.event.comment.body, '-->') &&
@@ -20,13 +21,14 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions: { contents: read, pull-requests: write, issues: write }
-    concurrency: # A command waits for nothing, and a reply only for its author's last: no comment displaces a review.
+    # A new push cancels the running review. Comments get separate groups, so that they never replace a queued review.
+    concurrency:
       group: >-
         codex-review-${{ github.event.pull_request.number || github.event.issue.number || inputs.pr_number }}-${{
         startsWith(github.event.comment.body, '/codex-review') && github.event.comment.id || github.event.comment.user.login }}
       cancel-in-progress: ${{ github.event.action == 'synchronize' }}
     steps:
-      # The default branch's action: a pull request's own code must not get the key.
+      # Run the default branch's copy of the action, so that a pull request's own code never gets the API key.
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           ref: ${{ github.event.repository.default_branch }}

@@ -14,7 +14,7 @@ env:
   REGISTRY: ghcr.io
 
 jobs:
-  # On its own, so that no test dependency runs beside a token that can publish.
+  # This is a separate job, so that no test dependency runs with a token that can publish.
   test:
     name: Test on ${{ matrix.runner }}
     strategy:
@@ -50,7 +50,7 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          fetch-depth: 0 # brings the tags, so that a published version is refused
+          fetch-depth: 0 # fetches the tags, so that an already published version is rejected
           persist-credentials: false
       - name: Check the version, then build and push
         env:
@@ -77,7 +77,7 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          fetch-depth: 0 # brings the tags, so that a published version is refused
+          fetch-depth: 0 # fetches the tags, so that an already published version is rejected
           persist-credentials: false
       - name: Check the version
         id: version
@@ -93,7 +93,7 @@ jobs:
           image=$REGISTRY/${GITHUB_REPOSITORY,,}:$VERSION
           docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-          # The digest of the list of both, from which each runner pulls its own.
+          # This is the multi-platform digest, from which each runner pulls the image for its architecture.
           digest=$(docker buildx imagetools inspect --format '{{json .Manifest}}' "$image" | jq -er .digest)
           pinned=${image%:*}@$digest
           docker logout "$REGISTRY"
@@ -106,7 +106,7 @@ jobs:
           gh auth setup-git
           git push origin "refs/tags/$VERSION"
 
-  # On its own, so that it can be re-run once the tag exists.
+  # This is a separate job, so that it can be re-run after the tag has been created.
   wheel:
     name: Publish the wheel
     needs: image

@@ -1,35 +1,39 @@
-"""From arguments to an exit code. A command's modules are imported only when it runs."""
+"""This module parses the arguments, runs the chosen command and returns its exit code."""
 
 import importlib
 from pathlib import Path
 
 from reviewer.cli.parser import parse
 from reviewer.core.errors import UsageError
+from reviewer.startup import fast_imports
 
-_MODULES = {"diff": "reviewing", "pr": "reviewing", "init": "scaffold", "stats": "statistics"}
+_MODULES = {"diff": "reviewing", "pr": "reviewing", "init": "commands.init", "stats": "commands.stats"}
 
 
 def run(arguments: list[str], scratch: Path) -> int:
+    """Runs the command that `arguments` name. Only that command's modules are imported, to keep start-up fast."""
     try:
         args = parse(arguments or ["--help"])
-    except SystemExit as done:
+    except SystemExit as exit_request:
         if not arguments:
             return 2
-        return int(done.code or 0)
+        return int(exit_request.code or 0)
 
-    from reviewer.cli.session import Session
+    with fast_imports():
+        from reviewer.cli.session import Session
 
     session = Session(args, scratch)
     try:
-        module = importlib.import_module(f"reviewer.cli.{_MODULES.get(args.command, 'handing_off')}")
-        code: int = getattr(module, args.command)(session)
+        with fast_imports():
+            command = importlib.import_module(f"reviewer.cli.{_MODULES.get(args.command, 'handing_off')}")
+        exit_code: int = getattr(command, "run" if args.command in ("init", "stats") else args.command)(session)
     except UsageError as error:
         session.screen.say(f"codex-review: {error}", "red")
         return 2
     except BrokenPipeError:
         raise
-    except Exception as error:  # noqa: BLE001 - a failure is a result too, in every format
+    except Exception as error:  # noqa: BLE001 - every failure is printed in the format that the user asked for
         return session.fail(error)
     finally:
         session.screen.stop()
-    return code
+    return exit_code

@@ -1,4 +1,7 @@
-"""Which GitHub, which repository, which pull request and which token. The token goes to the configured host alone."""
+"""This module finds the GitHub server, repository, pull request and token that a command should use.
+
+The token is sent only to the configured server.
+"""
 
 import contextlib
 import os
@@ -8,113 +11,126 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from reviewer import process
-from reviewer.cli.remotes import REPOSITORY_NAME, repositories_on
+from reviewer.cli.remotes import REPOSITORY_NAME, find_remotes_on_host
 from reviewer.core.errors import GitHubPermissionError, UsageError
 from reviewer.git.branches import Branches
 from reviewer.git.local import Repository
 from reviewer.github.client import Client, Json, NotFound
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.retry import Deadline
 
-_WHEN_REFUSED = "Check the number or URL, and that your GitHub token is valid and may do this there."
+_PERMISSION_ADVICE = "Check the number or URL, and that your GitHub token is valid and has access to the repository."
+_HOST_ADVICE = "To use another GitHub server, set GH_HOST."
 _NUMBER = r"[1-9]\d{0,8}"
 _GIT_SECONDS = 60
 
 
-class Site(NamedTuple):
+class GitHubServer(NamedTuple):
+    """Holds the web and API addresses of github.com or of a GitHub Enterprise server."""
+
     url: str
-    api: str
+    api_url: str
 
     @property
     def host(self) -> str:
+        """Returns the host name, with its port if it has one."""
         return urlsplit(self.url).netloc.lower()
 
-    def client(self, seconds: float) -> Client:
-        return Client(self.api, _token(self.host), Deadline(seconds), _WHEN_REFUSED)
+    def create_client(self, seconds: float) -> Client:
+        """Creates a client with the user's token, which stops retrying after `seconds`."""
+        return Client(self.api_url, _read_token(self.host), Deadline(seconds), _PERMISSION_ADVICE)
 
 
-def locate(given: str | None, kind: str, seconds: float) -> tuple[Repo, int]:
-    """`given` is a number, a URL, or None for the current branch's pull request. `kind` is "pull" or "issues"."""
-    site = _site()
-    if given is None:
-        return _pull_of_branch(site, seconds)
-    given = given.strip()
-    if number := re.fullmatch(f"#?({_NUMBER})", given):
-        names = _team_repositories(_checkout())
+def locate(reference: str | None, kind: str, seconds: float) -> tuple[Repo, int]:
+    """Returns the repository and the number of the pull request or issue that the user named.
+
+    `reference` is a number, a URL, or None for the current branch's pull request. `kind` is "pull" or "issues".
+    """
+    server = _read_server_config()
+    if reference is None:
+        return _find_current_pull(server, seconds)
+    reference = reference.strip()
+    if number := re.fullmatch(f"#?({_NUMBER})", reference):
+        names = _list_base_repositories(_open_checkout())
         if len(names) != 1:
-            advice = "Give the URL instead of a number."
-            raise UsageError(f"The remotes do not name one repository on {site.host}. {advice}")
-        return Repo(site.client(seconds), site.url, names[0]), int(number[1])
-    url = re.fullmatch(rf"(?i)(?:https?://)?([^/]+)/({REPOSITORY_NAME})/{kind}/({_NUMBER})(?:[/?#].*)?", given)
+            cause = f"The git remotes do not point to exactly one repository on {server.host}."
+            raise UsageError(f"{cause} Give the URL instead of a number.")
+        return Repo(server.create_client(seconds), server.url, names[0]), int(number[1])
+    url = re.fullmatch(rf"(?i)(?:https?://)?([^/]+)/({REPOSITORY_NAME})/{kind}/({_NUMBER})(?:[/?#].*)?", reference)
     if not url:
-        raise UsageError(f"Not a number or a URL like {site.url}/OWNER/REPO/{kind}/42: {given}")
-    if url[1].lower().removeprefix("www.") != site.host:
-        advice = "GH_HOST names another GitHub."
-        raise UsageError(f"That URL is not on {site.host}, and the token goes nowhere else. {advice}")
-    return Repo(site.client(seconds), site.url, url[2]), int(url[3])
+        raise UsageError(f"Expected a number or a URL like {server.url}/OWNER/REPO/{kind}/42, but got: {reference}")
+    if url[1].lower().removeprefix("www.") != server.host:
+        raise UsageError(f"That URL is not on {server.host}, and your token is not sent to other hosts. {_HOST_ADVICE}")
+    return Repo(server.create_client(seconds), server.url, url[2]), int(url[3])
 
 
 def checkout_repo(seconds: float) -> Repo:
-    """The repository that this checkout's pull requests go to: in a fork's checkout, `upstream`."""
-    site = _site()
-    names = _team_repositories(_checkout())
+    """Returns the repository that this checkout's pull requests go to. In a clone of a fork, that is `upstream`."""
+    server = _read_server_config()
+    names = _list_base_repositories(_open_checkout())
     if not names:
-        raise UsageError(f"No remote of this checkout is on {site.host}. GH_HOST names another GitHub.")
-    return Repo(site.client(seconds), site.url, names[0])
+        raise UsageError(f"No remote of this checkout is on {server.host}. {_HOST_ADVICE}")
+    return Repo(server.create_client(seconds), server.url, names[0])
 
 
-def remote_repositories(repository: Repository) -> dict[str, str]:
-    """Each remote that is on the configured GitHub, with its OWNER/REPO."""
-    return repositories_on(urlsplit(_site().url).hostname or "", repository)
+def _list_github_remotes(repository: Repository) -> dict[str, str]:
+    """Returns the OWNER/REPO of each remote on the configured server, by remote name."""
+    return find_remotes_on_host(urlsplit(_read_server_config().url).hostname or "", repository)
 
 
 def remotes_of(repo: Repo, repository: Repository) -> list[str]:
-    """The remotes that are `repo`, under its present name or a former one."""
-    remotes = remote_repositories(repository)
-    found = [remote for remote, name in remotes.items() if name.casefold() == repo.name.casefold()]
-    if found or not remotes:
-        return found
-    wanted = _details(repo.client, repo.name)["id"]
+    """Returns the names of the remotes that point to `repo`, under its current name or a former one."""
+    remotes = _list_github_remotes(repository)
+    matching = [remote for remote, name in remotes.items() if name.casefold() == repo.name.casefold()]
+    if matching or not remotes:
+        return matching
+    repository_id = _read_repository(repo.client, repo.name)["id"]
     for remote, name in remotes.items():
         with contextlib.suppress(NotFound):
-            if _details(repo.client, name)["id"] == wanted:
-                found.append(remote)
-    return found
+            if _read_repository(repo.client, name)["id"] == repository_id:
+                matching.append(remote)
+    return matching
 
 
-def _pull_of_branch(site: Site, seconds: float) -> tuple[Repo, int]:
-    repository = _checkout()
-    branches, remotes = repository.branches, remote_repositories(repository)
+def _find_current_pull(server: GitHubServer, seconds: float) -> tuple[Repo, int]:
+    repository = _open_checkout()
+    branches = repository.branches
+    remotes = _list_github_remotes(repository)
     if not (branch := branches.current):
         raise UsageError("No branch is checked out. Give the pull request's number or URL.")
     if not remotes:
-        raise UsageError(f"No remote of this checkout is on {site.host}. Give the pull request's URL.")
-    client = site.client(seconds)
-    tracked_remote, tracked = branches.setting(f"branch.{branch}.remote"), branches.setting(f"branch.{branch}.merge")
-    # `gh pr checkout` notes the number of a pull request whose branch cannot be pushed to.
-    if (noted := re.fullmatch(f"refs/pull/({_NUMBER})/head", tracked)) and tracked_remote in remotes:
-        return Repo(client, site.url, remotes[tracked_remote]), int(noted[1])
+        raise UsageError(f"No remote of this checkout is on {server.host}. Give the pull request's URL.")
+    client = server.create_client(seconds)
+    tracked_remote = branches.setting(f"branch.{branch}.remote")
+    tracked = branches.setting(f"branch.{branch}.merge")
+    # If it cannot push to the branch, `gh pr checkout` tracks a ref that contains the pull request's number.
+    if (pull_ref := re.fullmatch(f"refs/pull/({_NUMBER})/head", tracked)) and tracked_remote in remotes:
+        return Repo(client, server.url, remotes[tracked_remote]), int(pull_ref[1])
 
-    targets = _team_repositories(repository)
-    for remote in _push_remotes(branches, branch, list(remotes)):
-        source = _details(client, remotes[remote])  # after a rename, only GitHub knows the owner
+    targets = _list_base_repositories(repository)
+    for remote in _list_push_remotes(branches, branch, list(remotes)):
+        source = _read_repository(client, remotes[remote])  # After a rename, the remote's URL has the old owner.
         if parent := source.get("parent"):
             targets.append(parent["full_name"])
-        for name in _pushed_names(branches, branch, tracked, source["default_branch"]):
-            if pull := _open_pull(client, targets, source, name):
-                return Repo(client, site.url, pull["base"]["repo"]["full_name"]), pull["number"]
-    raise UsageError(f"The branch {branch} has no open pull request. Give a number or URL.")
+        for name in _list_pushed_names(branches, branch, tracked=tracked, default=source["default_branch"]):
+            if pull := _find_open_pull(client, targets=targets, source=source, branch=name):
+                return Repo(client, server.url, pull["base"]["repo"]["full_name"]), pull["number"]
+    raise UsageError(f"The branch {branch} has no open pull request. Give a pull request's number or URL.")
 
 
-def _push_remotes(branches: Branches, branch: str, remotes: list[str]) -> list[str]:
-    """Where the branch may have been pushed, the likeliest first."""
+def _list_push_remotes(branches: Branches, branch: str, remotes: list[str]) -> list[str]:
+    """Returns the remotes that the branch may have been pushed to, the most likely first."""
     settings = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
-    likely = [*map(branches.setting, settings), "origin"]
+    likely = [branches.setting(name) for name in settings] + ["origin"]
     return [remote for remote in dict.fromkeys(likely) if remote in remotes] or remotes
 
 
-def _pushed_names(branches: Branches, branch: str, tracked: str, default: str) -> list[str]:
-    """The tracked branch may only be the one that this started from, whose pull request is another's."""
+def _list_pushed_names(branches: Branches, branch: str, tracked: str, default: str) -> list[str]:
+    """Returns the names that the branch may have on the remote.
+
+    The tracked branch is not always one of them. It may be the branch that this one started from, which has its own
+    pull request.
+    """
     tracked = tracked.removeprefix("refs/heads/")
     if tracked in ("", branch, default):
         return [branch]
@@ -124,31 +140,33 @@ def _pushed_names(branches: Branches, branch: str, tracked: str, default: str) -
     return [branch]
 
 
-def _open_pull(client: Client, targets: list[str], source: Json, branch: str) -> Json | None:
+def _find_open_pull(client: Client, targets: list[str], source: Json, branch: str) -> Json | None:
     query = urlencode({"state": "open", "head": f"{source['owner']['login']}:{branch}"})
     for target in dict.fromkeys(targets):
         listed: list[Json] = client.call("GET", f"/repos/{target}/pulls?{query}")
         pulls = [pull for pull in listed if pull["head"]["ref"] == branch]
         if len(pulls) > 1:
             numbers = ", ".join(f"#{pull['number']}" for pull in pulls)
-            raise UsageError(f"The branch {branch} has several open pull requests: {numbers}. Give one.")
+            raise UsageError(
+                f"The branch {branch} has several open pull requests: {numbers}. Give one of these numbers."
+            )
         if pulls:
             return pulls[0]
     return None
 
 
-def _details(client: Client, name: str) -> Json:
-    found: Json = client.call("GET", f"/repos/{name}")
-    return found
+def _read_repository(client: Client, name: str) -> Json:
+    details: Json = client.call("GET", f"/repos/{name}")
+    return details
 
 
-def _checkout() -> Repository:
+def _open_checkout() -> Repository:
     return Repository(Path.cwd(), Deadline(_GIT_SECONDS))
 
 
-def _team_repositories(repository: Repository) -> list[str]:
-    """Those of `upstream` and `origin`, else those of the other remotes, each once."""
-    remotes = remote_repositories(repository)
+def _list_base_repositories(repository: Repository) -> list[str]:
+    """Returns the distinct repositories of `upstream` and `origin`, or of the other remotes if those are not on GitHub."""
+    remotes = _list_github_remotes(repository)
     main_remotes = [remote for remote in repository.branches.remotes if remote in remotes]
     names: dict[str, str] = {}
     for remote in main_remotes or remotes:
@@ -156,23 +174,25 @@ def _team_repositories(repository: Repository) -> list[str]:
     return list(names.values())
 
 
-def _site() -> Site:
-    url, api, host = map(_variable, ("GITHUB_SERVER_URL", "GITHUB_API_URL", "GH_HOST"))
-    url = url or api.removesuffix("/api/v3").replace("://api.", "://") or f"https://{host.lower() or 'github.com'}"
+def _read_server_config() -> GitHubServer:
+    api = _read_variable("GITHUB_API_URL")
+    host = _read_variable("GH_HOST").lower() or "github.com"
+    url_from_api = api.removesuffix("/api/v3").replace("://api.", "://")
+    url = _read_variable("GITHUB_SERVER_URL") or url_from_api or f"https://{host}"
     if urlsplit(url).scheme not in ("http", "https"):
         raise UsageError("GITHUB_SERVER_URL and GITHUB_API_URL must be http(s) URLs.")
     if api:
-        return Site(url, api)
+        return GitHubServer(url, api)
     if re.search(r"(//github|\.ghe)\.com$", url):
-        return Site(url, url.replace("://", "://api."))
-    return Site(url, f"{url}/api/v3")
+        return GitHubServer(url, url.replace("://", "://api."))
+    return GitHubServer(url, f"{url}/api/v3")
 
 
-def _variable(name: str) -> str:
+def _read_variable(name: str) -> str:
     return os.environ.get(name, "").strip().rstrip("/")
 
 
-def _token(host: str) -> str:
+def _read_token(host: str) -> str:
     token = os.environ.get("GITHUB_TOKEN", "").strip() or os.environ.get("GH_TOKEN", "").strip()
     with contextlib.suppress(FileNotFoundError):
         token = token or process.run(["gh", "auth", "token", "--hostname", host], seconds=20).stdout.decode().strip()

@@ -1,4 +1,7 @@
-"""Which API key goes to which server. A flag can name any server, so it never draws the key of another."""
+"""This module decides which API key is sent to which server.
+
+A flag can name any server, so a server never gets a key that was meant for another.
+"""
 
 import os
 import re
@@ -9,18 +12,19 @@ OPENAI_KEY = "OPENAI_API_KEY"
 SERVER_KEY = "CODEX_REVIEW_API_KEY"
 JUDGE_KEY = "CODEX_REVIEW_VERIFY_API_KEY"
 
-_OPENAI = re.compile(r"https://(?:[a-z]+\.)?api\.openai\.com(?::443)?(?:/\S*)?", re.IGNORECASE)  # regional hosts too
+# This also matches regional hosts.
+_OPENAI_URL = re.compile(r"https://(?:[a-z]+\.)?api\.openai\.com(?::443)?(?:/\S*)?", re.IGNORECASE)
 
 
 class KeyNames(NamedTuple):
-    """The environment variables that hold the keys. They may be unset."""
+    """Names the environment variables that hold the API keys. The variables may be unset."""
 
     reviewer: str
-    judge: str  # empty if the judge has no server of its own
+    judge: str  # This is empty unless the judge has its own server.
 
 
 def key_names(base_url: str, verify_base_url: str) -> KeyNames:
-    """The addresses are those that the flags give, or ""."""
+    """Chooses the variables for the servers that `--base-url` and `--verify-base-url` name. Either may be ""."""
     reviewer = OPENAI_KEY
     if base_url and (key_in(SERVER_KEY) or not _takes_openai_key(base_url)):
         reviewer = SERVER_KEY
@@ -28,7 +32,7 @@ def key_names(base_url: str, verify_base_url: str) -> KeyNames:
         return KeyNames(reviewer, "")
     if key_in(JUDGE_KEY):
         return KeyNames(reviewer, JUDGE_KEY)
-    if _is_same(verify_base_url, base_url):
+    if _is_same_url(verify_base_url, base_url):
         return KeyNames(reviewer, reviewer)
     if _takes_openai_key(verify_base_url):
         return KeyNames(reviewer, OPENAI_KEY)
@@ -36,21 +40,22 @@ def key_names(base_url: str, verify_base_url: str) -> KeyNames:
 
 
 def key_in(variable: str) -> str:
+    """Returns the key in an environment variable, or "" if it is unset."""
     return os.environ.get(variable, "").strip()
 
 
 def _takes_openai_key(url: str) -> bool:
-    return bool(_OPENAI.fullmatch(url)) or _is_same(url, os.environ.get("OPENAI_BASE_URL", ""))
+    return bool(_OPENAI_URL.fullmatch(url)) or _is_same_url(url, os.environ.get("OPENAI_BASE_URL", ""))
 
 
-def _is_same(url: str, other: str) -> bool:
-    """The path counts: on a shared gateway, another path is another account."""
+def _is_same_url(url: str, other: str) -> bool:
+    """Compares two URLs including their paths, because on a shared gateway another path is another account."""
     try:
-        return _plain(url) == _plain(other)
-    except ValueError:  # the settings will say what is wrong with it
+        return _normalize_url(url) == _normalize_url(other)
+    except ValueError:  # Validating the settings reports the invalid URL.
         return False
 
 
-def _plain(url: str) -> SplitResult:
+def _normalize_url(url: str) -> SplitResult:
     parts = urlsplit(url.strip())
     return parts._replace(netloc=parts.netloc.lower(), path=parts.path.rstrip("/"))

@@ -1,7 +1,9 @@
-"""The files under `.git/codex-review/diff`, each with the last review of one branch.
+"""This module reads and writes the files in `.git/codex-review/diff`. Each holds the last review of one branch.
 
-A file has three parts: a line with the format and a checksum of the rest, a line of JSON, and a git pack with the
-uncommitted work that was read. It is only ever replaced whole, so two runs need no lock and nothing piles up in it.
+A file has three parts: a header line with the format and a checksum of the rest, a line of JSON, and a git pack with
+the uncommitted work that was reviewed. A file is always replaced whole, so concurrent runs need no lock.
+
+The JSON keys are the field names of the dataclasses, so renaming a field changes the format.
 """
 
 import contextlib
@@ -24,31 +26,38 @@ KEPT_FILES = 30
 
 @dataclass(frozen=True)
 class StoredCheckpoint(Checkpoint):
+    """Represents a checkpoint whose set of reviewed files is in a form that can be written as JSON."""
+
     read: ReadBits
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
+        """Converts a checkpoint for storage."""
         return replace(cls(**vars(checkpoint)), read=ReadBits(checkpoint.read.packed))
 
 
 @dataclass(frozen=True)
 class Notes:
+    """Holds the JSON part of a file: the findings, and what was reviewed with which settings."""
+
     records: tuple[Record, ...]
     checkpoint: StoredCheckpoint
-    judging: str  # the digest of the settings under which the findings were judged
-    raised_unseen: tuple[str, ...] = ()  # the findings about a file that the model was never shown
+    judging: str  # A digest of the engine and verification settings.
+    raised_unseen: tuple[str, ...] = ()  # The ids of findings about files that the model was not shown.
 
 
 class Stored(NamedTuple):
+    """Holds the contents of one file."""
+
     notes: Notes
     pack: bytes
 
 
 def load(file: Path) -> Stored | None:
-    """Returns None if the file is missing, damaged or of another format. That costs only a fresh reading."""
+    """Reads a file. Returns None if it is missing, damaged or in another format, which only causes a full review."""
     try:
-        seal, _, content = file.read_bytes().partition(b"\n")
-        if seal != _seal(content):
+        header, _, content = file.read_bytes().partition(b"\n")
+        if header != _build_header(content):
             return None
         text, _, pack = content.partition(b"\n")
         return Stored(TypeAdapter(Notes).validate_python(json.loads(text)), pack)
@@ -57,17 +66,18 @@ def load(file: Path) -> Stored | None:
 
 
 def save(file: Path, stored: Stored) -> None:
-    text = json.dumps(asdict(stored.notes), default=lambda member: member.value)  # only enums are not JSON
+    """Replaces a file atomically, and deletes the oldest files in its folder if there are too many."""
+    text = json.dumps(asdict(stored.notes), default=lambda member: member.value)  # Enums are stored by value.
     content = text.encode() + b"\n" + stored.pack
-    write_atomically(file, _seal(content) + b"\n" + content)
-    _drop_the_oldest(file.parent)
+    write_atomically(file, _build_header(content) + b"\n" + content)
+    _delete_oldest_files(file.parent)
 
 
-def _seal(content: bytes) -> bytes:
+def _build_header(content: bytes) -> bytes:
     return _FORMAT + b" " + hashlib.sha256(content).hexdigest().encode()
 
 
-def _drop_the_oldest(folder: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):  # another run is doing the same
+def _delete_oldest_files(folder: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):  # Another run may be deleting the same files.
         for file in sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)[KEPT_FILES:]:
             file.unlink()

@@ -1,4 +1,4 @@
-"""Which repository on GitHub each of the checkout's remotes is."""
+"""This module finds the GitHub repository that each git remote points to."""
 
 import os
 import re
@@ -9,41 +9,43 @@ from reviewer.git.command import decode
 from reviewer.git.local import Repository
 
 REPOSITORY_NAME = r"\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+"
-_REMOTE = re.compile(
+_REMOTE_URL = re.compile(
     rf"(?:(?P<scheme>[\w+]+)://)?(?:[^@/]+@)?(?P<host>\w[\w.-]*)(?::\d+/|[:/])/?(?P<name>{REPOSITORY_NAME}?)(?:\.git)?/?"
 )
 _SSH_SECONDS = 10
 
 
-def repositories_on(host: str, repository: Repository) -> dict[str, str]:
-    """Each remote that is on `host`, with its OWNER/REPO."""
-    found = {}
+def find_remotes_on_host(host: str, repository: Repository) -> dict[str, str]:
+    """Returns the OWNER/REPO of each remote that is on `host`, by remote name."""
+    names = {}
     for remote in repository.git.text("remote").split():
-        as_written = repository.branches.setting(f"remote.{remote}.url")
-        as_used = decode(repository.git.attempt("remote", "get-url", remote).stdout).strip()  # after `insteadOf`
-        for url in dict.fromkeys((as_used, as_written)):
-            address = _REMOTE.fullmatch(url)
-            if address and _leads_to(host, address, repository):
-                found[remote] = address["name"]
+        configured_url = repository.branches.setting(f"remote.{remote}.url")
+        effective_url = decode(
+            repository.git.attempt("remote", "get-url", remote).stdout
+        ).strip()  # applies `insteadOf`
+        for url in dict.fromkeys((effective_url, configured_url)):
+            address = _REMOTE_URL.fullmatch(url)
+            if address and _points_to_host(host, address, repository):
+                names[remote] = address["name"]
                 break
-    return found
+    return names
 
 
-def _leads_to(host: str, address: re.Match[str], repository: Repository) -> bool:
-    names = (host, f"www.{host}", f"ssh.{host}")
-    if address["host"].lower() in names:
+def _points_to_host(host: str, address: re.Match[str], repository: Repository) -> bool:
+    accepted_hosts = (host, f"www.{host}", f"ssh.{host}")
+    if address["host"].lower() in accepted_hosts:
         return True
     is_ssh = "ssh" in (address["scheme"] or "ssh").lower()
-    return is_ssh and _host_behind(address["host"], repository) in names
+    return is_ssh and _resolve_ssh_alias(address["host"], repository) in accepted_hosts
 
 
-def _host_behind(alias: str, repository: Repository) -> str:
-    """Asks the ssh that git would use. With `-G` it prints its settings and connects nowhere."""
+def _resolve_ssh_alias(alias: str, repository: Repository) -> str:
+    """Returns the host name behind an SSH alias. `ssh -G` prints its configuration without connecting."""
     ssh = os.environ.get("GIT_SSH_COMMAND") or repository.branches.setting("core.sshCommand")
     arguments = ["-G", alias]
-    if not ssh and (settings := Path.home() / ".ssh/config").is_file():
-        arguments = ["-F", str(settings), *arguments]  # by itself, ssh ignores HOME
-    done = process.run(["sh", "-c", f'{ssh or "ssh"} "$@"', "ssh", *arguments], seconds=_SSH_SECONDS)
-    if named := re.search(r"(?m)^hostname (\S+)", decode(done.stdout)):
-        return named[1].lower()
+    if not ssh and (config_file := Path.home() / ".ssh/config").is_file():
+        arguments = ["-F", str(config_file), *arguments]  # ssh does not look at $HOME.
+    result = process.run(["sh", "-c", f'{ssh or "ssh"} "$@"', "ssh", *arguments], seconds=_SSH_SECONDS)
+    if hostname := re.search(r"(?m)^hostname (\S+)", decode(result.stdout)):
+        return hostname[1].lower()
     return alias

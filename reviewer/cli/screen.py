@@ -1,4 +1,4 @@
-"""Results go to standard output, progress to standard error. Both are plain when piped."""
+"""This module writes to the terminal."""
 
 import contextlib
 import os
@@ -13,62 +13,72 @@ from reviewer.report.text import one_line, printable, without_commands
 
 
 class Screen:
+    """Prints results to standard output and progress to standard error. Both are plain text when piped."""
+
     def __init__(self, is_verbose: bool = False) -> None:
-        self._out, self._err = Console(highlight=False), Console(stderr=True, highlight=False)
-        self.wraps = self._out.is_terminal
-        self._spins = self._err.is_interactive and not is_verbose  # a spinner would draw over the trace
-        self._live: Progress | None = None
-        self._is_in_workflow = os.environ.get("GITHUB_ACTIONS") == "true"  # whose runner obeys commands in a log
+        self._stdout = Console(highlight=False)
+        self._stderr = Console(stderr=True, highlight=False)
+        self.wraps = self._stdout.is_terminal
+        self._uses_spinner = self._stderr.is_interactive and not is_verbose  # It would draw over the log.
+        self._spinner: Progress | None = None
+        # The Actions runner executes workflow commands that appear in a log, so they are neutralized there.
+        self._is_github_actions = os.environ.get("GITHUB_ACTIONS") == "true"
 
     def progress(self, text: str) -> None:
-        if not self._spins:
+        """Shows the current step: next to a spinner on a terminal, and as a line of its own otherwise."""
+        if not self._uses_spinner:
             self.say(one_line(text))
             return
-        if not self._live:
+        if not self._spinner:
             columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-            self._live = Progress(*columns, console=self._err, transient=True, redirect_stdout=False)
-            self._live.add_task("", total=None)
-            self._live.start()
-        self._live.update(self._live.task_ids[0], description=one_line(text))
+            self._spinner = Progress(*columns, console=self._stderr, transient=True, redirect_stdout=False)
+            self._spinner.add_task("", total=None)
+            self._spinner.start()
+        self._spinner.update(self._spinner.task_ids[0], description=one_line(text))
 
     def stop(self) -> None:
-        if self._live:
-            self._live.stop()
-            self._live = None
+        """Removes the spinner."""
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
 
     def say(self, text: str, style: str = "") -> None:
+        """Prints a message to standard error."""
         self.aside(paragraph(text, style))
 
-    def aside(self, shown: RenderableType) -> None:
-        self._print(self._err, shown)
+    def aside(self, renderable: RenderableType) -> None:
+        """Prints formatted output to standard error."""
+        self._print(self._stderr, renderable)
 
     def show(self, result: Iterable[RenderableType]) -> None:
+        """Prints a formatted result to standard output."""
         self.stop()
-        for shown in result:
-            self._print(self._out, shown)
+        for renderable in result:
+            self._print(self._stdout, renderable)
 
-    def _print(self, console: Console, shown: RenderableType) -> None:
-        if not self._is_in_workflow:
-            console.print(shown, soft_wrap=not console.is_terminal)
+    def _print(self, console: Console, renderable: RenderableType) -> None:
+        if not self._is_github_actions:
+            console.print(renderable, soft_wrap=not console.is_terminal)
             return
         with console.capture() as captured:
-            console.print(shown, soft_wrap=not console.is_terminal)
+            console.print(renderable, soft_wrap=not console.is_terminal)
         console.file.write(without_commands(captured.get()))
         console.file.flush()
 
     def write(self, text: str) -> None:
+        """Writes unformatted text, such as JSON, to standard output."""
         self.stop()
         text = printable(text)
-        if self._is_in_workflow:
+        if self._is_github_actions:
             text = without_commands(text)
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
 
     def confirm(self, question: str) -> bool:
-        """False when there is nobody to ask."""
+        """Asks a yes-or-no question. Returns False if standard input is not a terminal."""
         self.stop()
         with contextlib.suppress(EOFError):
             if sys.stdin.isatty():
                 self.say(question)
-                return self._err.input("Go on? (y/N) ").strip().lower() in ("y", "yes")
+                return self._stderr.input("Continue? (y/N) ").strip().lower() in ("y", "yes")
         return False

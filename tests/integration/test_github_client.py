@@ -54,7 +54,7 @@ def test_the_token_follows_no_redirect_to_another_server(server, status, host):
     ],
 )
 @pytest.mark.parametrize(("can_shrink", "attempts"), [(True, 1), (False, 5)])
-def test_a_write_that_can_shrink_is_not_sent_whole_again(server, refusal, can_shrink, attempts):
+def test_a_rate_limited_write_is_not_retried_if_the_caller_can_shrink_it(server, refusal, can_shrink, attempts):
     server.handle = lambda request: refusal
     with pytest.raises(TooMuchAtOnce):
         client_of(server.url).create("/reviews", {}, lambda: None, can_shrink=can_shrink)
@@ -70,7 +70,7 @@ def test_graphqls_rate_limit_lasts_until_its_reset(server, kind):
     assert len(server.requests) == 1
 
 
-def test_a_private_authority_is_named_and_then_trusted_beside_the_others(tmp_path, monkeypatch):
+def test_a_private_certificate_authority_is_reported_and_can_be_trusted(tmp_path, monkeypatch):
     with (
         over_tls(tmp_path / "private", lambda request: CREATED) as (private, its_certificate),
         over_tls(tmp_path / "public", lambda request: CREATED) as (public, public_authorities),

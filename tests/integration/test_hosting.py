@@ -48,7 +48,7 @@ def test_a_number_is_looked_up_in_the_remote(checkout, remote):
         {"origin": "git@github.com:dev/app", "upstream": "git@github.com:acme/app"},
     ],
 )
-def test_a_number_is_not_guessed_at(checkout, remotes):
+def test_a_number_is_rejected_unless_the_remotes_name_one_repository(checkout, remotes):
     for name, url in remotes.items():
         checkout.git("remote", "add", name, url)
     with pytest.raises(UsageError, match="Give the URL"):
@@ -65,17 +65,17 @@ def test_a_number_is_not_guessed_at(checkout, remotes):
         ({"GITHUB_API_URL": "https://git.example/api/v3/"}, "git.example", "https://git.example/api/v3"),
     ],
 )
-def test_the_token_is_the_configured_hosts_and_goes_nowhere_else(checkout, monkeypatch, env, host, api):
+def test_the_token_is_sent_only_to_the_configured_host(checkout, monkeypatch, env, host, api):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     client = locate(f"https://{host}/acme/app/pull/42/files", "pull", 1)[0].client
     assert (client._api_url, client.token) == (api, f"auth-token--hostname={host}")
     for url in (f"https://{host}.example/acme/app/pull/42", f"https://{host}@other.example/acme/app/pull/42"):
-        with pytest.raises(UsageError, match="goes nowhere else"):
+        with pytest.raises(UsageError, match="token is not sent"):
             locate(url, "pull", 1)
 
 
-def test_where_the_token_comes_from(checkout, monkeypatch, tmp_path):
+def test_the_token_is_read_from_the_environment(checkout, monkeypatch, tmp_path):
     url = "https://github.com/acme/app/issues/42"
     (tmp_path / "gh").write_text("#!/bin/sh\necho not logged in >&2; exit 1\n")
     with pytest.raises(ReviewError, match="no usable GitHub token"):
@@ -87,7 +87,7 @@ def test_where_the_token_comes_from(checkout, monkeypatch, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("ssh"), reason="needs ssh")
 @pytest.mark.parametrize("remote", ["git@work:acme/app.git", "work:acme/app", "ssh://git@work/acme/app.git"])
-def test_an_ssh_host_alias_is_seen_through(checkout, tmp_path, remote):
+def test_an_ssh_host_alias_is_resolved(checkout, tmp_path, remote):
     write(tmp_path, {".ssh/config": "Host work\n  HostName GitHub.com\nHost lab\n  HostName gitlab.example\n"})
     checkout.git("remote", "add", "origin", remote)
     checkout.git("remote", "add", "upstream", "git@lab:other/app.git")

@@ -79,7 +79,7 @@ def test_an_action_that_is_already_pinned_is_refused(repo):
 
 
 def test_this_repository_is_reviewed_by_the_workflow_that_users_get():
-    paths = (".github/workflows/codex-review.yml", "reviewer/cli/workflow.yml")
+    paths = (".github/workflows/codex-review.yml", "reviewer/cli/templates/workflow.yml")
     own, shipped = (yaml.safe_load((ROOT / path).read_text()) for path in paths)
     (checkout, action), (published,) = (workflow["jobs"]["review"].pop("steps") for workflow in (own, shipped))
 

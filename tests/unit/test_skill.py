@@ -6,10 +6,10 @@ import shlex
 from reviewer.cli.parser import parse
 from tests.support.docs import ROOT
 
-SKILL = (ROOT / "reviewer/cli/skill.md").read_text()
+SKILL = (ROOT / "reviewer/cli/templates/skill.md").read_text()
 
 
-def test_its_commands_parse_and_each_reply_is_the_writers():
+def test_skill_commands_parse_and_every_reply_uses_as_writer():
     commands = [parse(shlex.split(words)) for words in re.findall(r"`codex-review ([^`]+)`", SKILL)]
     assert {args.command for args in commands} == {"diff", "findings", "reply"}
     assert all(args.as_writer for args in commands if args.command == "reply")

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from reviewer.cli.workflow import workflow_text
+from reviewer.cli.commands.init import render_workflow
 
 FUNCTIONS = {
     "contains": lambda text, part: part.lower() in (text or "").lower(),
@@ -15,11 +15,11 @@ FUNCTIONS = {
 
 
 def job(required=True):
-    return yaml.safe_load(workflow_text("acme/reviewer@v1", required))["jobs"]["review"]
+    return yaml.safe_load(render_workflow("acme/reviewer@v1", required=required))["jobs"]["review"]
 
 
 def evaluate(expression, event):
-    """As much of GitHub's expression language as the workflow uses."""
+    """Evaluates the subset of GitHub's expression language that the workflow uses."""
 
     def look_up(path):
         value = {"github": {"event": event}, "inputs": event.get("inputs")}
@@ -62,7 +62,7 @@ def queued(commit):
         comment("Thanks.\n- Fixed `F-1234abcd`"), reply("Why?"), reply("> <!-- codex-review:end -->\n\nWhy?"),
     ],
 )  # fmt: skip
-def test_what_starts_a_job(event):
+def test_events_that_start_a_job(event):
     assert evaluate(job()["if"], event)
 
 
@@ -74,7 +74,7 @@ def test_what_starts_a_job(event):
         comment("/codex-review") | {"issue": {"number": 7}},
     ],
 )  # fmt: skip
-def test_what_starts_none(event):
+def test_events_that_start_no_job(event):
     assert not evaluate(job()["if"], event)
 
 

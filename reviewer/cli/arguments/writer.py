@@ -1,100 +1,183 @@
-"""The commands of the writer's side, and their flags."""
+"""This module defines the flags of the writer's commands: `findings`, `reply`, `fix`, `ship` and `loop`."""
 
 import argparse
-from collections.abc import Callable
 from typing import Any, get_args
 
 from reviewer.cli.flags import (
+    Subcommands,
+    add_command,
+    add_exclude,
+    add_fail_on,
     add_format,
     add_pull_request,
-    add_required_pull_request,
     add_review_flags,
     add_reviewer_login,
     add_setting,
-    choice,
+    one_of,
     positive,
 )
 from reviewer.core.settings import DEFAULT_MODEL, Effort
-from reviewer.core.severity import SEVERITIES
 
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
+_DEFAULT_ENGINE = "codex if it is logged in, otherwise openai"
+_TIMEOUT_HELP = "the time limit for each step, such as one run of the writer or one check"
 
 
-def add_handoff_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
-    """`command` takes a name, a summary and examples."""
-    _findings(command("findings", "list a pull request's findings and their state", "42", "42 --wait --format json"))
-    _reply(command("reply", "answer one finding", "42 F-1234abcd --fixed", '42 F-1234abcd --skipped "Intended"'))
-    _fix(command("fix", "have the writer make one pass over the open findings", "42 --check pytest"))
-    _ship(command("ship", "from an issue to a reviewed pull request, with one fix pass", "17 --check pytest --merge"))
-    _loop(command("loop", "write, check, review and fix locally until clean", '"Add a --quiet flag" --check pytest'))
+def add_writer_commands(commands: Subcommands) -> None:
+    """Adds the commands that read, answer and fix findings."""
+    _add_findings(commands)
+    _add_reply(commands)
+    _add_fix(commands)
+    _add_ship(commands)
+    _add_loop(commands)
 
 
-def _findings(parser: argparse.ArgumentParser) -> None:
+def _add_findings(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "findings",
+        summary="list the findings on a pull request",
+        description="List the findings that were posted on a pull request, with their ids and states. "
+        "This calls no model.",
+        examples=["42", "42 --wait --format json"],
+    )
     add_pull_request(parser)
-    parser.add_argument("--wait", action="store_true", help="until the current head is reviewed, skipped or failed")
-    add_setting(parser, "timeout_minutes", "MINUTES", "the limit for --wait")
-    parser.add_argument("--fail-on", **choice(SEVERITIES), help="exit 1 on an unsettled finding this severe")
+    parser.add_argument(
+        "--wait", action="store_true", help="wait until the latest commit's review finishes, is skipped or fails"
+    )
+    add_setting(parser, "timeout_minutes", "MINUTES", "the time limit for --wait")
+    add_fail_on(parser)
     add_format(parser, "sarif", "markdown")
 
 
-def _reply(parser: argparse.ArgumentParser) -> None:
-    add_required_pull_request(parser)
-    parser.add_argument("id", type=_finding_id, metavar="ID", help="the finding's id, as `findings` shows it")
+def _add_reply(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "reply",
+        summary="mark a finding as fixed or skipped",
+        description="Post a reply on a pull request that marks one finding as fixed or skipped.",
+        examples=["42 F-1234abcd --fixed", '42 F-1234abcd --skipped "This is intended."'],
+    )
+    add_pull_request(parser, required=True)
+    parser.add_argument("id", type=_parse_finding_id, metavar="ID", help="the finding's id, as `findings` shows it")
     answer = parser.add_mutually_exclusive_group(required=True)
-    answer.add_argument("--fixed", action="store_true", help="it is fixed; the next push is checked for that")
-    answer.add_argument("--skipped", metavar="REASON", help="it stays as it is, for this reason")
+    answer.add_argument("--fixed", action="store_true", help="say that it is fixed; Codex checks this on the next push")
+    answer.add_argument("--skipped", metavar="REASON", help="say that it will not be fixed, and why")
     parser.add_argument(
-        "--as-writer", action="store_true", help="answer as the coding agent (the default if CLAUDECODE is set)"
+        "--as-writer",
+        action="store_true",
+        help="mark the reply as a coding agent's, not a person's (automatic if CLAUDECODE is set)",
     )
 
 
-def _fix(parser: argparse.ArgumentParser) -> None:
+def _add_fix(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "fix",
+        summary="have a coding agent fix a pull request's open findings",
+        description="Have a coding agent (the writer) fix or skip each open finding on a pull request, once. "
+        "Then run the checks, commit, push, and reply to each finding.",
+        examples=["42 --check pytest"],
+    )
     add_pull_request(parser)
-    parser.add_argument("--only", **_REPEATABLE, type=_finding_id, metavar="ID", help="just this finding (repeatable)")
-    parser.add_argument("--no-push", action="store_true", help="commit, but neither push nor answer")
-    parser.add_argument("--exclude", action="append", metavar="PATTERNS", help="keep these files from the writer")
-    add_setting(parser, "timeout_minutes", "MINUTES", "the limit for each writer's turn, check and hook")
-    _committing(parser)
-    _writer(parser)
+    parser.add_argument(
+        "--only", **_REPEATABLE, type=_parse_finding_id, metavar="ID", help="fix only this finding (repeatable)"
+    )
+    parser.add_argument("--no-push", action="store_true", help="commit the fixes, but do not push or reply")
+    add_exclude(parser)
+    add_setting(parser, "timeout_minutes", "MINUTES", _TIMEOUT_HELP)
+    _add_commit_flags(parser)
+    _add_writer_flags(parser)
 
 
-def _ship(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("issue", metavar="ISSUE", help="a number or URL")
-    parser.add_argument("--merge", action="store_true", help="merge, close the issue and delete the branch")
-    parser.add_argument("--base", default="", metavar="BRANCH", help="start from and merge into this branch")
-    parser.add_argument("--review-here", action="store_true", help="review on this machine, and post the review")
-    parser.add_argument("--trust-issue", action="store_true", help="confirm beforehand an outsider's issue")
-    _committing(parser)
+def _add_ship(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "ship",
+        summary="have a coding agent turn an issue into a reviewed pull request",
+        description="Have a coding agent (the writer) implement an issue on a new branch. Then open a pull request, "
+        "wait for its review, and have the writer fix the findings once. Run the same command again to resume.",
+        examples=["17 --check pytest --merge"],
+    )
+    parser.add_argument("issue", metavar="ISSUE", help="the issue's number or URL")
+    parser.add_argument(
+        "--merge", action="store_true", help="if nothing blocks it, merge, close the issue and delete the branch"
+    )
+    parser.add_argument(
+        "--base", default="", metavar="BRANCH", help="start from and merge into this branch instead of the default one"
+    )
+    parser.add_argument(
+        "--review-here", action="store_true", help="run and post the review yourself instead of waiting for the action"
+    )
+    parser.add_argument(
+        "--trust-issue",
+        action="store_true",
+        help="do not ask for confirmation if the issue's author lacks write access",
+    )
+    _add_commit_flags(parser)
     add_reviewer_login(parser)
-    _writer(parser)
-    add_review_flags(parser, engine="a logged-in codex, or openai with a key")
+    _add_writer_flags(parser)
+    add_review_flags(parser, default_engine=_DEFAULT_ENGINE, timeout_help=_TIMEOUT_HELP)
 
 
-def _loop(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", nargs="?", metavar="TASK", help="what to build (default: finish the current changes)")
-    parser.add_argument("--max-rounds", type=positive, default=3, metavar="N", help="reviews at most (default: 3)")
-    parser.add_argument("--resume", action="store_true", help="TASK is already written: begin with the checks")
-    parser.add_argument("--session", metavar="NAME", help="keep the reviewer's conversation across runs")
-    _writer(parser)
-    add_review_flags(parser, engine="a logged-in codex, or openai with a key")
+def _add_loop(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "loop",
+        summary="have a coding agent write and fix code locally until the review passes",
+        description="Have a coding agent (the writer) implement a task in the working tree. Then run the checks, "
+        "review the change and fix the findings, until the review passes. Nothing is committed or pushed.",
+        examples=['"Add a --quiet flag" --check pytest'],
+    )
+    parser.add_argument(
+        "task", nargs="?", metavar="TASK", help="what to implement (default: review and fix the current changes)"
+    )
+    parser.add_argument(
+        "--max-rounds", type=positive, default=3, metavar="N", help="the maximum number of reviews (default: 3)"
+    )
+    parser.add_argument("--resume", action="store_true", help="TASK is already implemented, so start with the checks")
+    parser.add_argument(
+        "--session",
+        metavar="NAME",
+        help="keep the codex or claude reviewer's conversation across runs, under this name",
+    )
+    _add_writer_flags(parser)
+    add_review_flags(parser, default_engine=_DEFAULT_ENGINE, timeout_help=_TIMEOUT_HELP)
 
 
-def _committing(parser: argparse.ArgumentParser) -> None:
-    summary = "push changes to the workflows, .github/actions and the policy"
-    parser.add_argument("--allow-workflows", action="store_true", help=summary)
+def _add_commit_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-workflows",
+        action="store_true",
+        help="allow pushing changes to .github/workflows, .github/actions and the policy file",
+    )
     parser.add_argument("--signoff", action="store_true", help="add your Signed-off-by line to the writer's commits")
 
 
-def _writer(parser: argparse.ArgumentParser) -> None:
+def _add_writer_flags(parser: argparse.ArgumentParser) -> None:
     add_format(parser)
-    group = parser.add_argument_group("the writer")
-    group.add_argument("--writer", **choice(("claude", "codex")), default="claude", help="default: claude")
-    group.add_argument("--writer-model", default="", metavar="MODEL", help=f"default: opus; for codex, {DEFAULT_MODEL}")
-    group.add_argument("--writer-effort", **choice(get_args(Effort)[2:]), help="default: high")
-    commands: dict[str, Any] = _REPEATABLE | {"metavar": "COMMAND"}
-    group.add_argument("--check", **commands, help="must pass; a failure goes back to the writer (repeatable)")
-    group.add_argument("--guard", **commands, help="must pass; a failure stops everything (repeatable)")
+    efforts = tuple(effort for effort in get_args(Effort) if effort not in ("none", "minimal"))
+    group = parser.add_argument_group("writer options")
+    group.add_argument(
+        "--writer", **one_of(("claude", "codex")), default="claude", help="the coding agent to run (default: claude)"
+    )
+    group.add_argument(
+        "--writer-model", default="", metavar="MODEL", help=f"its model (default: opus, or {DEFAULT_MODEL} for codex)"
+    )
+    group.add_argument("--writer-effort", **one_of(efforts), help="its reasoning effort (default: high)")
+    group.add_argument(
+        "--check",
+        **_REPEATABLE,
+        metavar="COMMAND",
+        help="a shell command that must pass; if it fails, the writer is asked to repair the code (repeatable)",
+    )
+    group.add_argument(
+        "--guard",
+        **_REPEATABLE,
+        metavar="COMMAND",
+        help="a shell command that runs before the checks; if it fails, the run stops (repeatable)",
+    )
 
 
-def _finding_id(text: str) -> str:
+def _parse_finding_id(text: str) -> str:
     return f"F-{text.strip().lower().removeprefix('f-')}"

@@ -1,48 +1,80 @@
-"""`init`: writes the workflow and the policy, or the skill, and never over an existing file."""
+"""The `init` command writes the workflow and an example policy, or the Claude Code skill. It overwrites nothing."""
 
 import json
 import re
 from importlib.metadata import distribution
 from pathlib import Path
 
+from reviewer.cli.screen import Screen
 from reviewer.cli.session import Session
-from reviewer.cli.workflow import PLACEHOLDER, workflow_text
 from reviewer.core.errors import UsageError
 from reviewer.core.policy import POLICY_FILE
 from reviewer.git.local import Repository
 from reviewer.retry import Deadline
 
+_TEMPLATES = Path(__file__).parent.parent / "templates"
+_WORKFLOW_FILE = ".github/workflows/codex-review.yml"
+_SKILL_FILE = ".claude/skills/codex-review/SKILL.md"
+_ACTION_PLACEHOLDER = "<OWNER>/<REPO>@<COMMIT>"
+_GIT_SECONDS = 60
+_EDITS_FOR_REQUIRED_STATUS = {
+    "  workflow_dispatch:\n": "  merge_group:\n  workflow_dispatch:\n",
+    "issues: write }": "issues: write, statuses: write }",
+    "|| inputs.pr_number }}-": "|| inputs.pr_number ||\n        github.event.merge_group.head_sha }}-",
+}
 
-def init(session: Session) -> int:
-    root, given = Repository(Path.cwd(), Deadline(60)).root, (session.args.action or "").strip()
-    if given and not re.fullmatch(r"\w[\w.-]*/[\w./-]+@[\w./+-]+", given, re.ASCII):
-        raise UsageError("--action takes OWNER/REPO@REF, with a commit or a tag as REF.")
-    if session.args.skill:
-        _create(session, root, ".claude/skills/codex-review/SKILL.md", _template("skill.md"))
-    if given or session.args.required or not session.args.skill:
-        _set_up_the_action(session, root, given or _installed_from() or PLACEHOLDER)
+
+def run(session: Session) -> int:
+    """Writes the requested files, and prints what the user has to do next."""
+    args = session.args
+    screen = session.screen
+    root = Repository(Path.cwd(), Deadline(_GIT_SECONDS)).root
+    action = (args.action or "").strip()
+    if action and not re.fullmatch(r"\w[\w.-]*/[\w./-]+@[\w./+-]+", action, re.ASCII):
+        raise UsageError("--action must have the form OWNER/REPO@REF, where REF is a commit or a tag.")
+
+    if args.skill:
+        _create_file(screen, root, _SKILL_FILE, _read_template("skill.md"))
+    wants_workflow = action or args.required or not args.skill
+    if wants_workflow:
+        action = action or _find_install_source() or _ACTION_PLACEHOLDER
+        _create_workflow(screen, root, action=action, required=args.required)
+        if _create_file(screen, root, POLICY_FILE, _read_template("policy.toml")):
+            screen.write("  This optional policy file has every setting commented out.\n")
+            screen.write("  Changes to it take effect once they are on the default branch.\n")
     return 0
 
 
-def _set_up_the_action(session: Session, root: Path, action: str) -> None:
-    workflow = workflow_text(action, session.args.required)
-    if _create(session, root, ".github/workflows/codex-review.yml", workflow):
-        if action == PLACEHOLDER:
-            session.screen.write(f"Replace the placeholder {action} in it with where this action lives on GitHub.\n")
-        session.screen.write("Add the repository secret OPENAI_API_KEY, then commit the file.\n")
-        if session.args.required:
-            session.screen.write("Then require the status `codex-review` in the branch's protection or ruleset.\n")
-    elif session.args.required:
-        session.screen.write("For a required review it needs the event `merge_group` and `statuses: write`.\n")
-    if _create(session, root, POLICY_FILE, _template("policy.toml")):
-        session.screen.write("It is the team's policy, all commented out. It holds once it is on the default branch.\n")
+def render_workflow(action: str, *, required: bool) -> str:
+    """Returns the workflow's text. With `required`, the action may set a commit status, also in a merge queue."""
+    text = _read_template("workflow.yml")
+    if required:
+        for original, replacement in _EDITS_FOR_REQUIRED_STATUS.items():
+            text = text.replace(original, replacement)
+    return text.replace(_ACTION_PLACEHOLDER, action)
 
 
-def _template(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _create_workflow(screen: Screen, root: Path, *, action: str, required: bool) -> None:
+    steps = []
+    if _create_file(screen, root, _WORKFLOW_FILE, render_workflow(action, required=required)):
+        if action == _ACTION_PLACEHOLDER:
+            steps.append(f"Replace the placeholder {action} with this action's GitHub repository and commit.")
+        steps.append("Add the repository secret OPENAI_API_KEY (Settings > Secrets and variables > Actions).")
+        steps.append("Commit the workflow and push it.")
+        if required:
+            steps.append("Require the status check `codex-review` in the branch's protection rule or ruleset.")
+    elif required:
+        steps.append("To require the review, the workflow needs the `merge_group` event and `statuses: write`.")
+    for step in steps:
+        screen.write(f"  - {step}\n")
 
 
-def _installed_from() -> str | None:
+def _read_template(name: str) -> str:
+    return (_TEMPLATES / name).read_text(encoding="utf-8")
+
+
+def _find_install_source() -> str | None:
+    """Returns OWNER/REPO@COMMIT if this program was installed from a GitHub URL."""
     source = json.loads(distribution("codex-pr-reviewer").read_text("direct_url.json") or "{}")
     url = re.fullmatch(r"\w+://(?:[^@/]+@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?", source.get("url", ""))
     commit = source.get("vcs_info", {}).get("commit_id")
@@ -51,13 +83,14 @@ def _installed_from() -> str | None:
     return None
 
 
-def _create(session: Session, root: Path, path: str, text: str) -> bool:
+def _create_file(screen: Screen, root: Path, path: str, text: str) -> bool:
+    """Writes a new file and says so. Returns False if the file already exists."""
     (root / path).parent.mkdir(parents=True, exist_ok=True)
     try:
         with (root / path).open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        session.screen.write(f"{path} already exists, and was left as it is.\n")
+        screen.write(f"{path} already exists and was not changed.\n")
         return False
-    session.screen.write(f"Wrote {path}.\n")
+    screen.write(f"Wrote {path}.\n")
     return True

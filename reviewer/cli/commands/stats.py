@@ -1,4 +1,4 @@
-"""`stats`."""
+"""The `stats` command shows what happened to the findings on recent pull requests, and what the reviews cost."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
@@ -16,29 +16,35 @@ from reviewer.pull.stats import Stats, Tally, gather_stats
 from reviewer.report import data
 
 _WORTH_BANDS = ("80-100", "60-79", "40-59", "20-39", "0-19")
-_UNWEIGHED = "not weighed"
+_NO_WORTH = "not weighed"
+# The table uses these words in place of the JSON keys.
+_TABLE_LABELS = {"declined": "skipped", _NO_WORTH: "not scored"}
 
 
-def stats(session: Session) -> int:
+def run(session: Session) -> int:
+    """Reads the latest pull requests and prints their statistics."""
     args = session.args
     repo = checkout_repo(session.seconds)
     session.screen.progress(f"Reading the latest pull requests of {repo.name}")
-    found = gather_stats(repo, args.last, args.reviewer)
+    stats = gather_stats(repo, args.last, args.reviewer)
     if args.format == "json":
-        session.screen.write(data.dump(_as_data(found)))
+        session.screen.write(data.dump(_to_json(stats)))
     else:
-        session.screen.show(_render(found, repo.name))
+        session.screen.show(_render(stats, repo.name))
     return 0
 
 
-def _worth_band(record: Record) -> str:
+def _get_worth_band(record: Record) -> str:
     if record.finding.worth is None:
-        return _UNWEIGHED
-    return _WORTH_BANDS[-1 - min(max(record.finding.worth, 0) // 20, len(_WORTH_BANDS) - 1)]
+        return _NO_WORTH
+    bands_from_lowest = min(max(record.finding.worth, 0) // 20, len(_WORTH_BANDS) - 1)
+    return _WORTH_BANDS[-1 - bands_from_lowest]
 
 
-def _breakdowns(records: Sequence[Record]) -> dict[str, dict[str, Tally]]:
-    def by(names: Sequence[str], name_of: Callable[[Record], str]) -> dict[str, Tally]:
+def _group_findings(records: Sequence[Record]) -> dict[str, dict[str, Tally]]:
+    """Counts the findings by severity, by category and by worth, leaving out empty groups."""
+
+    def tally_by(names: Sequence[str], name_of: Callable[[Record], str]) -> dict[str, Tally]:
         tallies = {}
         for name in names:
             if group := [record for record in records if name_of(record) == name]:
@@ -46,69 +52,74 @@ def _breakdowns(records: Sequence[Record]) -> dict[str, dict[str, Tally]]:
         return tallies
 
     return {
-        "severity": by(SEVERITIES, lambda record: record.finding.severity),
-        "category": by(get_args(Category), lambda record: record.finding.category),
-        "worth": by([*_WORTH_BANDS, _UNWEIGHED], _worth_band),
+        "severity": tally_by(SEVERITIES, lambda record: record.finding.severity),
+        "category": tally_by(get_args(Category), lambda record: record.finding.category),
+        "worth": tally_by([*_WORTH_BANDS, _NO_WORTH], _get_worth_band),
     }
 
 
-def _cost(found: Stats) -> float:
-    return sum(usage.cost_usd or 0 for usage in found.spending)
+def _sum_cost(stats: Stats) -> float:
+    return sum(usage.cost_usd or 0 for usage in stats.spending)
 
 
-def _unpriced_tokens(found: Stats) -> int:
-    return sum(usage.total for usage in found.spending if usage.cost_usd is None)
+def _sum_unpriced_tokens(stats: Stats) -> int:
+    return sum(usage.total for usage in stats.spending if usage.cost_usd is None)
 
 
-def _as_data(found: Stats) -> dict[str, Any]:
-    total = Tally.of(found.records)
+def _to_json(stats: Stats) -> dict[str, Any]:
+    total = Tally.of(stats.records)
     result = {
         "version": 1,
-        "pull_requests": found.pull_requests,
-        "reviewed": found.reviewed,
+        "pull_requests": stats.pull_requests,
+        "reviewed": stats.reviewed,
         "findings": total._asdict(),
         "acted_on": total.acted_on,
-        "cost_usd": round(_cost(found), 6),
-        "unpriced_tokens": _unpriced_tokens(found),
-        "notes": found.notes,
+        "cost_usd": round(_sum_cost(stats), 6),
+        "unpriced_tokens": _sum_unpriced_tokens(stats),
+        "notes": stats.notes,
     }
-    for heading, tallies in _breakdowns(found.records).items():
-        result[f"by_{heading}"] = {name: one._asdict() | {"acted_on": one.acted_on} for name, one in tallies.items()}
+    for heading, tallies in _group_findings(stats.records).items():
+        result[f"by_{heading}"] = {
+            name: tally._asdict() | {"acted_on": tally.acted_on} for name, tally in tallies.items()
+        }
     return result
 
 
-def _render(found: Stats, repository: str) -> Iterator[RenderableType]:
-    yield Text(f"{repository}: {found.reviewed} of the latest {count(found.pull_requests, 'pull request')} reviewed")
-    if found.records:
-        yield from (Text(), _table(found.records), Text())
-        yield Text("Acted on: fixed, of all that were fixed, declined or withdrawn. A claimed fix is open.", "dim")
+def _render(stats: Stats, repository: str) -> Iterator[RenderableType]:
+    yield Text(f"{repository}: {stats.reviewed} of the latest {count(stats.pull_requests, 'pull request')} reviewed")
+    if stats.records:
+        yield Text()
+        yield _build_table(stats.records)
+        yield Text()
+        yield Text("Acted on = fixed / (fixed + skipped + withdrawn). A fix counts once Codex confirms it.", "dim")
     else:
         yield Text("No findings.")
-    cost = f"Cost: ${_cost(found):.2f}"
-    if found.reviewed:
-        cost += f", or ${_cost(found) / found.reviewed:.2f} a reviewed pull request"
-    if unpriced := _unpriced_tokens(found):
-        cost += f", and {unpriced:,} tokens at an unknown price"
+    cost = f"Cost: ${_sum_cost(stats):.2f}"
+    if stats.reviewed:
+        cost += f", or ${_sum_cost(stats) / stats.reviewed:.2f} per reviewed pull request"
+    if unpriced := _sum_unpriced_tokens(stats):
+        cost += f", plus {unpriced:,} tokens at an unknown price"
     yield Text(cost)
-    for note in found.notes:
+    for note in stats.notes:
         yield Text(note, "yellow")
 
 
-def _table(records: Sequence[Record]) -> Table:
+def _build_table(records: Sequence[Record]) -> Table:
     table = Table("", box=None, pad_edge=False)
     for column in (*Tally._fields, "acted on"):
-        table.add_column(column, justify="right")
-    table.add_row("all", *_cells(Tally.of(records)), style="bold")
-    for heading, tallies in _breakdowns(records).items():
+        table.add_column(_TABLE_LABELS.get(column, column), justify="right")
+    table.add_row("all", *_format_cells(Tally.of(records)), style="bold")
+    for heading, tallies in _group_findings(records).items():
         table.add_row()
         table.add_row(f"by {heading}", style="bold")
         for name, tally in tallies.items():
-            table.add_row(f"  {name.replace('_', ' ')}", *_cells(tally))
+            label = _TABLE_LABELS.get(name, name.replace("_", " "))
+            table.add_row(f"  {label}", *_format_cells(tally))
     return table
 
 
-def _cells(tally: Tally) -> list[str]:
+def _format_cells(tally: Tally) -> list[str]:
     acted_on = "-"
     if tally.acted_on is not None:
         acted_on = f"{tally.acted_on:.0%}"
-    return [*map(str, tally), acted_on]
+    return [str(number) for number in tally] + [acted_on]
