@@ -131,7 +131,8 @@ def add_review_flags(
 
     verify = parser.add_argument_group(
         "verification options",
-        "A second model call drops incorrect findings, and scores how much each of the\nothers is worth, from 0 to 100.",
+        "A second model call drops incorrect findings, and scores the others from\n"
+        "0 to 100 by how much they are worth fixing.",
     )
     verify.add_argument("--verify", nargs="?", const="true", metavar="BOOL", help="verify findings (default: true)")
     verify.add_argument(

@@ -165,7 +165,7 @@ def _open_checkout() -> Repository:
 
 
 def _list_base_repositories(repository: Repository) -> list[str]:
-    """Returns the distinct repositories of `upstream` and `origin`, or of the other remotes if those are not on GitHub."""
+    """Returns the distinct repositories of `upstream` and `origin`, or else those of the other remotes."""
     remotes = _list_github_remotes(repository)
     main_remotes = [remote for remote in repository.branches.remotes if remote in remotes]
     names: dict[str, str] = {}
