@@ -22,7 +22,7 @@ BOUNDARY, UNTESTED = "Boundary is off by one", "No test covers holidays"
 REASON = "Holidays are not part of the issue."
 FIX_SUBJECT = "Block the cutoff hour too"
 WORKFLOW = ".github/workflows/ci.yml"
-WORKFLOW_TEXT = (ROOT / "reviewer/cli/workflow.yml").read_text()
+WORKFLOW_TEXT = (ROOT / "reviewer/cli/templates/workflow.yml").read_text()
 SHIP = ("ship", ISSUE, "--merge", "--timeout-minutes", "1")
 
 # The real `claude` takes seconds to start. This one hands its input to the test, and prints what comes back.
