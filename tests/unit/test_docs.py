@@ -52,7 +52,7 @@ def test_every_key_of_the_policy_has_a_row():
 
 
 def test_the_readme_has_the_workflow_that_init_writes():
-    assert (ROOT / "reviewer/cli/workflow.yml").read_text() in (ROOT / "README.md").read_text()
+    assert (ROOT / "reviewer/cli/templates/workflow.yml").read_text() in (ROOT / "README.md").read_text()
 
 
 @pytest.mark.parametrize(
