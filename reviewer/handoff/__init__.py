@@ -1,1 +1,1 @@
-"""The writer's side, on the user's machine: findings, reply, fix, ship and loop."""
+"""The commands that run a coding agent ("the writer") on the user's machine, and those that answer findings."""

@@ -1,4 +1,4 @@
-"""The writer with the right to commit and push, and the limits of that right."""
+"""Commits and pushes the writer's work, and refuses to push anything else."""
 
 import re
 import shlex
@@ -10,124 +10,133 @@ from reviewer.core.policy import POLICY_FILE
 from reviewer.handoff.checkout import Ran
 from reviewer.handoff.messages import commit_message
 from reviewer.handoff.report import CheckRun, Stop, some_of
-from reviewer.handoff.writer import REPAIRS, Task, Writer
+from reviewer.handoff.writer import MAX_REPAIRS, Task, Writer
 
-_GUARDED = (".github/workflows/", ".github/actions/", f"{POLICY_FILE}/")
-_ABOUT_SIGNING_OFF = re.compile(r"sign(?:ed)?[ -]?off|\bDCO\b", re.IGNORECASE)
+_PROTECTED_PATHS = (".github/workflows/", ".github/actions/", f"{POLICY_FILE}/")
+_MENTIONS_SIGN_OFF = re.compile(r"sign(?:ed)?[ -]?off|\bDCO\b", re.IGNORECASE)
 
 
 class Delivery(NamedTuple):
-    """One piece of the writer's work, on its way to a branch."""
+    """Says where one piece of the writer's work is to be committed, and with what message."""
 
     task: Task
     branch: str
-    since: str  # the commit that the remote has already
-    subject: str  # for when the writer proposes none
-    reference: str  # to the issue or the review, below the writer's own words
+    since: str  # the commit that the remote already has
+    subject: str  # used if the writer proposes none
+    reference: str  # names the issue or the review, below the writer's own message
     will_push: bool = True
 
 
 @dataclass(frozen=True)
 class Author:
+    """Commits and pushes the writer's edits in the user's name, with the user's checks and git hooks."""
+
     writer: Writer
     remote: str
-    reviewer: str  # another login whose reviews count
+    reviewer: str  # another login whose reviews are trusted
     allow_workflows: bool
-    signs_off: bool  # in the user's name, so only at their word
+    signs_off: bool  # set by --signoff
 
     def require_branch(self, branch: str) -> None:
+        """Raises `UsageError` unless `branch` is checked out."""
         if self.writer.checkout.branch != branch:
             raise UsageError(f"Switch to the pull request's branch first: git switch {shlex.quote(branch)}")
 
     def has_work(self, since: str) -> bool:
+        """Returns True if the writer has uncommitted edits, or the commits after `since` change anything."""
         return bool(self.writer.draft.edits.pending or self.writer.checkout.committed_since(since))
 
-    def commit(self, delivery: Delivery) -> str:
-        """Checks and commits the writer's work. Returns the commit to push, or nothing if no change is left."""
+    def commit(self, request: Delivery) -> str:
+        """Checks and commits the writer's work. Returns the commit to push, or "" if no change is left."""
         writer = self.writer
-        for repairs_left in range(REPAIRS, -1, -1):
-            self._require_leave(delivery)  # before the checks too, to stop as early as possible
-            writer.pass_checks(delivery.task)
-            self._require_leave(delivery)
-            if not (refusal := self._first_refusal(delivery)):
+        for repairs_left in range(MAX_REPAIRS, -1, -1):
+            self._require_pushable(request)  # before the checks too, to stop as early as possible
+            writer.pass_checks(request.task)
+            self._require_pushable(request)
+            failed_hook = self._try_commit(request)
+            if not failed_hook:
                 break
-            if not (repairs_left and writer.repair(delivery.task, refusal)):
-                raise self._still_refused(refusal)
-        if others := writer.draft.others():
-            writer.report.notes.append(f"In the checkout, but not the writer's and not committed: {some_of(others)}")
-        if not self.has_work(delivery.since):
+            if not repairs_left or not writer.repair(request.task, failed_hook):
+                raise Stop(self._describe_hook_failure(failed_hook))
+        if paths := writer.draft.changes_by_others():
+            writer.report.notes.append(f"Left uncommitted, because these are not the writer's edits: {some_of(paths)}")
+        if not self.has_work(request.since):
             return ""
         return writer.checkout.head
 
     def push(self, branch: str, commit: str) -> None:
+        """Pushes `commit` to `branch` on the remote."""
         self.writer.progress("Pushing")
         self.writer.checkout.push(self.remote, branch, commit)
 
-    def _first_refusal(self, delivery: Delivery) -> CheckRun | None:
-        checkout, edits = self.writer.checkout, self.writer.draft.edits
-        replaces_head = edits.is_refused and self._may_replace_head(delivery)
-        if edits.pending or replaces_head:
-            if refusal := self._noted("git commit", self._commit(delivery, replaces_head)):
-                return refusal
-            self._require_leave(delivery)  # a hook may have added to it
-        if not delivery.will_push:
+    def _try_commit(self, request: Delivery) -> CheckRun | None:
+        """Commits, then runs the pre-push hook. Returns the run of the first hook that fails."""
+        edits = self.writer.draft.edits
+        amend = edits.is_refused and self._may_amend(request)
+        if edits.pending or amend:
+            result = self._run_git_commit(request, amend=amend)
+            if failed_hook := self._record_hook_run("git commit", result):
+                return failed_hook
+            self._require_pushable(request)  # a hook may have added files
+        if not request.will_push:
             return None
-        refusal = self._noted("git push", checkout.ask_pre_push_hook(self.remote, delivery.branch))
-        edits.is_refused = refusal is not None and self._may_replace_head(delivery)
-        return refusal
+        result = self.writer.checkout.run_pre_push_hook(self.remote, request.branch)
+        failed_hook = self._record_hook_run("git push", result)
+        edits.is_refused = failed_hook is not None and self._may_amend(request)
+        return failed_hook
 
-    def _may_replace_head(self, delivery: Delivery) -> bool:
-        """Only the writer's own commit, and only before it is pushed."""
+    def _may_amend(self, request: Delivery) -> bool:
+        """Returns True if HEAD is the writer's own commit and is not pushed yet."""
         head = self.writer.checkout.head
-        return head == self.writer.draft.edits.commit and head != delivery.since
+        return head == self.writer.draft.edits.commit and head != request.since
 
-    def _commit(self, delivery: Delivery, replaces_head: bool) -> Ran:
+    def _run_git_commit(self, request: Delivery, *, amend: bool) -> Ran:
         self.writer.progress("Committing")
-        draft, options = self.writer.draft, []
-        if replaces_head:  # a commit on top would leave what the hook refused in the branch
+        options = []
+        if amend:  # a commit on top would leave what the hook refused in the branch's history
             options += ["--amend", "--allow-empty"]
         if self.signs_off:
             options.append("--signoff")
-        subject = draft.edits.subject or delivery.subject
-        return draft.commit(commit_message(subject, draft.edits.body, delivery.reference), options)
-
-    def _still_refused(self, refusal: CheckRun) -> Stop:
-        message = f"A hook still refuses `{refusal.command}`."
-        may_want_one = _ABOUT_SIGNING_OFF.search(refusal.output) or self.writer.checkout.has_recent_sign_offs()
-        if may_want_one and not self.signs_off:
-            message += " If it wants a Signed-off-by line, add --signoff to sign off the writer's commits in your name."
-        return Stop(message)
-
-    def _noted(self, command: str, ran: Ran) -> CheckRun | None:
-        """Returns the run if a hook refused. Hooks are in the report only from their first refusal on."""
-        checks, run = self.writer.report.checks, CheckRun(command, "hook", not ran.code, ran.output)
-        if ran.code or any(earlier.command == command for earlier in checks):
-            checks.append(run)
-        if run.passed:
-            return None
-        return run
-
-    def _require_leave(self, delivery: Delivery) -> None:
-        """Stops unless all that would be pushed is the writer's, and is the writer's to change."""
-        self.require_branch(delivery.branch)
         edits = self.writer.draft.edits
-        committed = self.writer.checkout.committed_since(delivery.since)
-        if theirs := committed - edits.touched:
+        message = commit_message(edits.subject or request.subject, edits.body, request.reference)
+        return self.writer.draft.commit(message, options)
+
+    def _describe_hook_failure(self, failed_hook: CheckRun) -> str:
+        message = f"A hook still refuses `{failed_hook.command}`."
+        needs_sign_off = _MENTIONS_SIGN_OFF.search(failed_hook.output) or self.writer.checkout.has_recent_sign_offs()
+        if needs_sign_off and not self.signs_off:
+            message += " If it wants a Signed-off-by line, add --signoff to sign off the writer's commits in your name."
+        return message
+
+    def _record_hook_run(self, command: str, result: Ran) -> CheckRun | None:
+        """Adds the run to the report if this hook has ever failed. Returns the run if it failed this time."""
+        checks = self.writer.report.checks
+        run = CheckRun(command=command, kind="hook", passed=result.code == 0, output=result.output)
+        if not run.passed or any(earlier.command == command for earlier in checks):
+            checks.append(run)
+        return None if run.passed else run
+
+    def _require_pushable(self, request: Delivery) -> None:
+        """Stops if the push would include the user's own commits, or a protected file without permission."""
+        self.require_branch(request.branch)
+        edits = self.writer.draft.edits
+        committed = self.writer.checkout.committed_since(request.since)
+        if committed_by_user := committed - edits.touched:
             raise Stop(
-                f"Not pushed: your own commits on this branch change {some_of(theirs)}. "
-                "Push them yourself, or take them off the branch."
+                f"Not pushed: your own commits on this branch change {some_of(committed_by_user)}. "
+                "Push them yourself, or remove them from the branch."
             )
         paths = committed | edits.pending.keys()
         self.writer.report.add_changed(paths)
-        guarded = list(filter(_is_guarded, paths))
-        if guarded and delivery.will_push and not self.allow_workflows:
+        protected = [path for path in paths if _is_protected(path)]
+        if protected and request.will_push and not self.allow_workflows:
             raise Stop(
-                f"Not pushed: {some_of(guarded)} changed, which steers what runs with the repository's secrets. "
+                f"Not pushed: {some_of(protected)} changed, which controls what runs with the repository's secrets. "
                 "Undo that change, or read it and add --allow-workflows."
             )
 
 
-def _is_guarded(path: str) -> bool:
-    """`.github` itself counts too: as a link, it could lead anywhere."""
+def _is_protected(path: str) -> bool:
+    """Returns True for workflows, actions and the policy, and for `.github` itself, which could be a symlink."""
     folded = f"{path.casefold()}/"
-    return folded == ".github/" or folded.startswith(_GUARDED)
+    return folded == ".github/" or folded.startswith(_PROTECTED_PATHS)

@@ -1,4 +1,7 @@
-"""The notes that let `fix` and `ship` go on after a stop. Stored user data: a later release reads every earlier one."""
+"""The state that `fix` and `ship` save so that they can resume.
+
+It is stored under `.git/codex-review`. Field names must not change, because later releases read these files.
+"""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -11,80 +14,88 @@ from reviewer.handoff.report import Report, Work
 from reviewer.storage import write_atomically
 
 
-class Edits(BaseModel):
-    """What the writer has done since the last push."""
+class EditState(BaseModel):
+    """Records what the writer has done since the last push."""
 
-    pending: dict[str, str] = {}  # each path that awaits the commit, with its state as `Store` names it
-    touched: set[str] = set()  # committed or not
+    pending: dict[str, str] = {}  # each uncommitted path, with its mode and blob id
+    touched: set[str] = set()  # every path that it changed, committed or not
     subject: str = ""
     body: str = ""
-    commit: str = ""  # the last one that was made of these edits
-    is_refused: bool = False  # by the pre-push hook, so that the next commit replaces it
-    unfinished: list[str] = []  # and not yet told on the pull request
-    lacks_states: bool = False  # the first release noted only which paths the writer had changed
+    commit: str = ""  # the latest commit of these edits
+    is_refused: bool = False  # the pre-push hook refused that commit, so the next one amends it
+    unfinished: list[str] = []  # not yet posted on the pull request
+    lacks_states: bool = False  # `pending` is unknown, and must be read from the files in `touched`
 
 
-class Outcome(Answer):
+# The writer's answer to one finding. (A docstring would become part of the schema that the model is sent.)
+class FindingAnswer(Answer):
     id: str
     outcome: Literal["fixed", "skipped"]
     reason: str
 
 
 class Pass(BaseModel):
-    """How far a fix pass has come."""
+    """Records how far one round of fixing findings has come."""
 
     head: str  # the reviewed commit
     ids: list[str]
-    outcomes: list[Outcome] | None = None  # None until the writer has answered
+    outcomes: list[FindingAnswer] | None = None  # None until the writer has answered
     added: list[str] = []  # the ids that a later `--only` added, until the writer has answered those too
     commit: str = ""  # set before the push
     done: bool = False
 
 
 class Notes(BaseModel):
-    """Without a file, as for `loop`, they last for one run."""
+    """The state that all of the writer's commands share. Without a file, as in `loop`, it lasts for one run."""
 
     version: Literal[1] = 1
     work: Work = Field(default_factory=Work)
-    edits: Edits = Field(default_factory=Edits)
+    edits: EditState = Field(default_factory=EditState)
     _file: Path | None = PrivateAttr(None)
 
     @classmethod
     def load(cls, file: Path) -> Self:
+        """Reads the state from `file`, or starts a new one. `save` writes it there."""
         notes = cls()
         try:
             if file.exists():
                 notes = cls.model_validate_json(file.read_bytes())
         except ValueError:
-            raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start afresh.") from None
+            raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
         if notes.work.changed and "edits" not in notes.model_fields_set:
-            notes.edits = Edits(touched=set(notes.work.changed), lacks_states=True)
+            notes.edits = EditState(touched=set(notes.work.changed), lacks_states=True)
         notes._file = file
         return notes
 
     def carry_on(self, report: Report) -> None:
-        """The report takes up the earlier runs' work, and is saved from now on."""
+        """Copies the earlier runs' work into `report`, and saves that report from now on."""
         vars(report).update(vars(self.work))
         self.work = report
 
     def save(self) -> None:
+        """Writes the state to its file, if it has one."""
         if self._file:
             write_atomically(self._file, self.model_dump_json(indent=2).encode())
 
     def delete(self) -> None:
+        """Deletes the state's file, once there is nothing left to resume."""
         if self._file:
             self._file.unlink(missing_ok=True)
 
 
 class FixNotes(Notes):
+    """The saved state of `fix` for one pull request."""
+
     current: Pass | None = None
 
 
 class ShipNotes(Notes):
-    title: str = ""  # the issue as it was accepted: its author can edit it later
+    """The saved state of `ship` for one issue."""
+
+    title: str = ""  # the issue as it was when `ship` started, since its author can edit it later
     body: str = ""
-    base: str = ""
-    start: str = ""
+    base: str = ""  # the branch to merge into
+    start: str = ""  # the commit of that branch on which the work began
     summary: str | None = None  # set once the writer has implemented it
     pull_description: str = ""  # the repository's template, as the writer filled it in
     fix: Pass | None = None

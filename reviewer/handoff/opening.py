@@ -1,4 +1,4 @@
-"""The first half of `ship`: from an issue to an open pull request."""
+"""Runs the first half of `ship`: from an issue to an open pull request."""
 
 import functools
 from collections.abc import Callable
@@ -17,97 +17,132 @@ from reviewer.report.text import one_line
 
 @dataclass(frozen=True)
 class Order:
+    """What the user asked `ship` to do."""
+
     repo: Repo
     issue: int
     base: str  # empty for the default branch
     merge: bool
-    confirm: Callable[[str], bool]
+    confirm: Callable[[str], bool]  # asks the user whether to trust an issue
 
     @property
     def branch(self) -> str:
+        """The branch on which the issue is implemented."""
         return f"codex-review/issue-{self.issue}"
 
 
 class Opening:
-    def __init__(self, author: Author, order: Order, notes: ShipNotes) -> None:
-        self._author, self._order, self._notes = author, order, notes
-        self._checkout = author.writer.checkout
+    """Has the writer implement an issue on a new branch, and opens the pull request."""
+
+    def __init__(self, committer: Author, request: Order, state: ShipNotes) -> None:
+        self._committer = committer
+        self._request = request
+        self._state = state
+        self._checkout = committer.writer.checkout
 
     @functools.cached_property
     def task(self) -> Task:
-        remarks = maintainers.said_under_issue(self._order.repo, self._order.issue)
-        return Task(f"{self._notes.title}\n\n{self._notes.body}", remarks)
+        """The issue's text and its maintainers' comments, for the writer."""
+        remarks = maintainers.said_under_issue(self._request.repo, self._request.issue)
+        return Task(f"{self._state.title}\n\n{self._state.body}", remarks)
 
     def accept(self, existing_base: str) -> None:
-        """Notes the issue as it stands. `existing_base` is that of its pull request, if it has one already."""
-        order, notes, checkout, remote = self._order, self._notes, self._checkout, self._author.remote
-        issue = shipping.read_issue(order.repo, order.issue)
+        """Checks that work on the issue can start, and saves the issue's current text.
+
+        `existing_base` is the base branch of the issue's pull request, if it already has one.
+        """
+        request = self._request
+        state = self._state
+        checkout = self._checkout
+        remote = self._committer.remote
+        issue = shipping.read_issue(request.repo, request.issue)
         if issue.is_pull or not issue.is_open:
-            raise UsageError(f"#{order.issue} is not an open issue.")
+            raise UsageError(f"#{request.issue} is not an open issue.")
         checkout.require_clean()
-        notes.title, notes.body = one_line(issue.title), issue.body
-        if not maintainers.is_maintainer(order.repo, issue.author):
+        state.title = one_line(issue.title)
+        state.body = issue.body
+        if not maintainers.is_maintainer(request.repo, issue.author):
             warning = (
-                f"#{order.issue} is by {issue.author}, an outsider. Its text will steer code that runs on this machine."
+                f"#{request.issue} was opened by {issue.author}, who has no write access. "
+                "The writer will follow its text, and the resulting code will run on this machine."
             )
-            if not order.confirm(f"{notes.title}\n\n{notes.body}\n\n{warning}"):
+            if not request.confirm(f"{state.title}\n\n{state.body}\n\n{warning}"):
                 raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
 
-        notes.base = existing_base or order.base or shipping.default_branch(order.repo)
-        if not checkout.remote_tip(remote, notes.base):
-            raise UsageError(f"{remote} has no branch {notes.base}.")
-        if not existing_base and (checkout.tip(order.branch) or checkout.remote_tip(remote, order.branch)):
+        state.base = existing_base or request.base or shipping.default_branch(request.repo)
+        if not checkout.remote_tip(remote, state.base):
+            raise UsageError(f"{remote} has no branch {state.base}.")
+        if not existing_base and (checkout.tip(request.branch) or checkout.remote_tip(remote, request.branch)):
             raise UsageError(
-                f"The branch {order.branch} already exists, here or on {remote}. Rename or delete it first."
+                f"The branch {request.branch} already exists, here or on {remote}. Rename or delete it first."
             )
-        notes.start = checkout.fetch(remote, notes.base)
-        notes.save()
+        state.start = checkout.fetch(remote, state.base)
+        state.save()
 
     def switch(self, start: str) -> None:
-        """To the issue's branch, which is made at the commit `start` if this checkout lacks it."""
-        checkout, branch = self._checkout, self._order.branch
+        """Switches to the issue's branch. It is created at the commit `start` if this checkout lacks it."""
+        checkout = self._checkout
+        branch = self._request.branch
         if not checkout.tip(branch):
             checkout.switch("--create", branch, start)
-            checkout.run("config", f"branch.{branch}.remote", self._author.remote)
+            checkout.run("config", f"branch.{branch}.remote", self._committer.remote)
             checkout.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
         elif checkout.branch != branch:
             checkout.switch(branch)
 
     def open_pull(self) -> shipping.FoundPull:
-        author, order, notes, draft = self._author, self._order, self._notes, self._author.writer.draft
-        self.switch(notes.start)
-        draft.resume()
-        template = self._template()
-        if not author.has_work(notes.start):  # also when the user threw the edits away
+        """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
+        committer = self._committer
+        request = self._request
+        state = self._state
+        pending_edits = self._committer.writer.draft
+        self.switch(state.start)
+        pending_edits.resume()
+        template = self._read_template()
+        if not committer.has_work(state.start):  # also when the user discarded the edits
             self._checkout.require_clean()
-            draft.start_afresh()
-            notes.summary = None
-        if notes.summary is None:
+            pending_edits.start_afresh()
+            state.summary = None
+        if state.summary is None:
             self._implement(template)
 
-        pushed = self._checkout.remote_tip(author.remote, order.branch)
-        subject = messages.subject_line(notes.title)
-        delivery = Delivery(self.task, order.branch, pushed or notes.start, subject, f"Refs: #{order.issue}")
-        if not author.commit(delivery) and not pushed:
+        pushed = self._checkout.remote_tip(committer.remote, request.branch)
+        subject = messages.subject_line(state.title)
+        commit_request = Delivery(
+            task=self.task,
+            branch=request.branch,
+            since=pushed or state.start,
+            subject=subject,
+            reference=f"Refs: #{request.issue}",
+        )
+        if not committer.commit(commit_request) and not pushed:
             raise Stop("The writer changed nothing.")
-        author.push(order.branch, self._checkout.head)
+        committer.push(request.branch, self._checkout.head)
 
-        title = self._checkout.first_subject(since=self._checkout.fetch(author.remote, notes.base))
-        unfinished = draft.edits.unfinished
-        body = messages.description(notes.summary or "", template, notes.pull_description, unfinished, order.issue)
-        pull = shipping.open_pull(order.repo, order.branch, notes.base, messages.subject_line(title), body)
-        draft.edits.unfinished = []
+        title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, state.base))
+        body = messages.pull_description(
+            state.summary or "",
+            template=template,
+            filled=state.pull_description,
+            unfinished=pending_edits.edits.unfinished,
+            issue=request.issue,
+        )
+        pull = shipping.open_pull(request.repo, request.branch, state.base, messages.subject_line(title), body)
+        pending_edits.edits.unfinished = []
         return pull
 
     def _implement(self, template: str) -> None:
-        answer = self._author.writer.implement(self.task, template)
-        if not self._author.has_work(self._notes.start):
+        answer = self._committer.writer.implement(self.task, template)
+        if not self._committer.has_work(self._state.start):
             raise Stop("The writer changed nothing.")
-        self._notes.summary, self._notes.pull_description = answer.summary, answer.description
-        self._notes.save()
+        self._state.summary = answer.summary
+        self._state.pull_description = answer.description
+        self._state.save()
 
-    def _template(self) -> str:
-        commit, default = self._notes.start, shipping.default_branch(self._order.repo)
-        if default != self._notes.base:
-            commit = self._checkout.fetch(self._author.remote, default)
-        return conventions.pull_template(self._checkout, commit)
+    def _read_template(self) -> str:
+        """Returns the pull request template, which GitHub takes from the default branch."""
+        commit = self._state.start
+        default = shipping.default_branch(self._request.repo)
+        if default != self._state.base:
+            commit = self._checkout.fetch(self._committer.remote, default)
+        return conventions.read_pull_template(self._checkout, commit)

@@ -1,4 +1,4 @@
-"""What a handoff did, gathered as it goes."""
+"""Collects what `fix`, `ship` or `loop` did, for the report that it prints at the end."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,10 +13,12 @@ CheckKind = Literal["check", "guard", "hook"]
 
 
 class Stop(Exception):
-    """Nothing broke, but a person must decide: exit code 1."""
+    """Raised when nothing has failed, but the user must act before the command can continue. The exit code is 1."""
 
 
 class CheckRun(NamedTuple):
+    """The result of one run of a check, a guard or a git hook."""
+
     command: str
     kind: CheckKind
     passed: bool
@@ -25,13 +27,15 @@ class CheckRun(NamedTuple):
 
 @dataclass
 class Round:
+    """One review, and the findings that it raised."""
+
     head: str
-    findings: list[Record]  # those that this review raised, each with its latest fate
+    findings: list[Record]  # each in its latest state
 
 
 @dataclass
 class Work:
-    """The part of a report that outlasts a stop. Stored user data."""
+    """The part of a report that is saved between runs. Its field names are stored, and must not change."""
 
     summaries: list[str] = field(default_factory=list)  # the writer's own words
     unfinished: list[str] = field(default_factory=list)  # what it says it was asked to do, and did not
@@ -44,23 +48,26 @@ class Work:
 
 @dataclass
 class Report(Work):
+    """Everything that one of the writer's commands did, and how it ended."""
+
     status: Literal["done", "stopped", "failed"] = "done"
     message: str = ""
     error: ReviewError | None = None
-    go_on: str = ""  # the command that continues
+    go_on: str = ""  # the command that resumes this run
     url: str = ""
     merged: bool = False
     saved: list[str] = field(default_factory=list)  # the git refs that hold the user's uncommitted work
-    review_notes: list[str] = field(default_factory=list)  # of a loop's latest review
+    review_notes: list[str] = field(default_factory=list)  # from the latest review of `loop`
     rounds: list[Round] = field(default_factory=list)
     seconds: float = 0.0
 
     @property
     def unverified(self) -> list[str]:
+        """The sentences that tell the user what no review or check has confirmed."""
         sentences = list(dict.fromkeys([*self.notes, *self.review_notes]))
-        for round_ in self.rounds:
-            for record in round_.findings:
-                if record.state != "open":  # a note that it lacks an answer is out of date
+        for review_round in self.rounds:
+            for record in review_round.findings:
+                if record.state != "open":  # any note that it has no answer is out of date
                     sentences = [sentence for sentence in sentences if record.id not in sentence]
                 if record.kind is Kind.CLAIMED:
                     sentences.append(f"{record.id} is answered as fixed, but no review has confirmed it.")
@@ -69,17 +76,19 @@ class Report(Work):
         return sentences
 
     def add_changed(self, paths: Iterable[str]) -> None:
+        """Adds to the list of changed files."""
         self.changed = sorted({*self.changed, *paths})
 
     def update_fates(self, records: Iterable[Record]) -> None:
+        """Replaces each finding in the report with its latest state."""
         latest = {record.id: record for record in records}
-        for round_ in self.rounds:
-            round_.findings = [latest.get(record.id, record) for record in round_.findings]
+        for review_round in self.rounds:
+            review_round.findings = [latest.get(record.id, record) for record in review_round.findings]
 
 
-def some_of(paths: Iterable[str]) -> str:
-    """The first few, for a sentence. A byte of a name that is not text is shown as a question mark."""
-    ordered = sorted(path.encode(errors="replace").decode() for path in paths)
+def some_of(names: Iterable[str]) -> str:
+    """Joins the first few names for use in a sentence. A byte that is not UTF-8 is shown as a question mark."""
+    ordered = sorted(name.encode(errors="replace").decode() for name in names)
     if len(ordered) > 8:
         return f"{', '.join(ordered[:7])} and {len(ordered) - 7:,} more"
     return ", ".join(ordered)

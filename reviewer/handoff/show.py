@@ -1,4 +1,4 @@
-"""A handoff's report, for a terminal and as JSON."""
+"""Formats the report of `fix`, `ship` or `loop`, for a terminal or as JSON."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,15 +10,17 @@ from reviewer.report import data, words
 from reviewer.report.terminal import heading, paragraph
 from reviewer.report.text import one_line
 
-_STYLES = {"done": "bold green", "stopped": "bold yellow", "failed": "bold red"}
-_RESULTS = {True: ("passed", "green"), False: ("failed", "red")}
-_OUTPUT_LINES = 15
+_STATUS_STYLES = {"done": "bold green", "stopped": "bold yellow", "failed": "bold red"}
+_CHECK_RESULTS = {True: ("passed", "green"), False: ("failed", "red")}
+_MAX_OUTPUT_LINES = 15
 
 
 def as_json(report: Report) -> str:
+    """Returns the report as the JSON document of `--format json`."""
     rounds = []
-    for round_ in report.rounds:
-        rounds.append({"head": round_.head or None, "findings": list(map(data.finding_data, round_.findings))})
+    for review_round in report.rounds:
+        findings = [data.finding_data(record) for record in review_round.findings]
+        rounds.append({"head": review_round.head or None, "findings": findings})
     return data.dump(
         {
             "version": 1,
@@ -42,47 +44,47 @@ def as_json(report: Report) -> str:
 
 
 def render(report: Report) -> Iterator[Text]:
-    yield from _section("The writer says", map(paragraph, report.summaries))
-    yield from _section("Not finished", map(paragraph, report.unfinished))
-    yield from _section("Changed", map(Text, map(one_line, report.changed)))
-    yield from _section("Your uncommitted work is saved as", map(Text, report.saved))
-    for number, round_ in enumerate(report.rounds, 1):
-        yield from _section(f"Review {number}", _findings(round_))
-    yield from _section("Checks", _checks(report))
-    yield from _section("Not verified", map(paragraph, report.unverified))
-    yield Text(f"{report.status.title()}: ", _STYLES[report.status]) + paragraph(report.message)
+    """Yields the report's lines for a terminal."""
+    yield from _render_section("The writer says", [paragraph(summary) for summary in report.summaries])
+    yield from _render_section("Not finished", [paragraph(item) for item in report.unfinished])
+    yield from _render_section("Changed", [Text(one_line(path)) for path in report.changed])
+    yield from _render_section("Your uncommitted work is saved as", [Text(ref) for ref in report.saved])
+    for number, review_round in enumerate(report.rounds, 1):
+        yield from _render_section(f"Review {number}", _render_findings(review_round))
+    yield from _render_section("Checks", _render_checks(report))
+    yield from _render_section("Not verified", [paragraph(note) for note in report.unverified])
+    yield Text(f"{report.status.title()}: ", _STATUS_STYLES[report.status]) + paragraph(report.message)
     if report.url:
         yield Text(one_line(report.url))
     if report.go_on and report.changed:
-        yield paragraph(f"The edits are kept. To go on: {report.go_on}")
+        yield paragraph(f"The edits are kept. To resume: {report.go_on}")
     elif report.go_on:
-        yield paragraph(f"To go on: {report.go_on}")
+        yield paragraph(f"To resume: {report.go_on}")
     if report.usage.total:
         yield Text(words.spending(report.usage, report.seconds), "dim")
 
 
-def _section(title: str, rows: Iterable[Text]) -> Iterator[Text]:
+def _render_section(title: str, rows: Iterable[Text]) -> Iterator[Text]:
     if indented := [Text("  ") + row for row in rows]:
         yield from (Text(title, "bold"), *indented, Text())
 
 
-def _findings(round_: Round) -> Iterator[Text]:
-    if not round_.findings:
+def _render_findings(review_round: Round) -> Iterator[Text]:
+    if not review_round.findings:
         yield Text("No new findings.")
-    for record in round_.findings:
-        fate = " · ".join(filter(None, [record.id, record.state, one_line(words.fate(record))]))
+    for record in review_round.findings:
+        details = [record.id, record.state, one_line(words.fate(record))]
         yield heading(record)
-        yield Text(f"  {fate}", "dim")
+        yield Text("  " + " · ".join(detail for detail in details if detail), "dim")
         if record.state == "open":
-            for row in filter(None, record.finding.body.split("\n")):
-                yield paragraph(f"  {row}")
+            yield from (paragraph(f"  {row}") for row in record.finding.body.split("\n") if row)
 
 
-def _checks(report: Report) -> Iterator[Text]:
+def _render_checks(report: Report) -> Iterator[Text]:
     latest = {check.command: check for check in report.checks}
     for command, last in latest.items():
         runs = count(sum(check.command == command for check in report.checks), "run")
-        yield Text.assemble(_RESULTS[last.passed], f" {one_line(command)}", (f" ({last.kind}, {runs})", "dim"))
+        yield Text.assemble(_CHECK_RESULTS[last.passed], f" {one_line(command)}", (f" ({last.kind}, {runs})", "dim"))
     if report.checks and not report.checks[-1].passed:
-        for row in report.checks[-1].output.splitlines()[-_OUTPUT_LINES:]:
+        for row in report.checks[-1].output.splitlines()[-_MAX_OUTPUT_LINES:]:
             yield paragraph(f"  {row}", "dim")

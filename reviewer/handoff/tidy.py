@@ -1,4 +1,4 @@
-"""After the merge: the issue is closed, and a branch goes if it holds nothing but what was merged."""
+"""Cleans up after `ship` has merged a pull request."""
 
 from reviewer.git.command import GitError
 from reviewer.github import shipping
@@ -8,7 +8,7 @@ from reviewer.handoff.checkout import Checkout
 
 
 def tidy_up(repo: Repo, issue: int, pull: Pull, checkout: Checkout, remote: str) -> str:
-    """Returns what was done, for the report."""
+    """Closes the issue, and deletes the branch unless it has unmerged work. Returns a message for the report."""
     shipping.close_issue(repo, issue)
     if checkout.remote_tip(remote, pull.branch) in (pull.head, ""):
         shipping.delete_branch(repo, pull.branch)
@@ -21,17 +21,19 @@ def tidy_up(repo: Repo, issue: int, pull: Pull, checkout: Checkout, remote: str)
     if tip != pull.head or (checkout.branch == pull.branch and checkout.edited_files()):
         return f"{message} The local branch has work that was not merged, so it stays."
     try:
-        _leave_branch(pull, checkout, remote)
+        _delete_local_branch(pull, checkout, remote)
     except GitError as error:
         return f"{message} The checkout was not brought up to date: {error}"
     return message
 
 
-def _leave_branch(pull: Pull, checkout: Checkout, remote: str) -> None:
-    base, merged = pull.position.base_branch, ""
+def _delete_local_branch(pull: Pull, checkout: Checkout, remote: str) -> None:
+    """Deletes the local branch. If it is checked out, switches to the base branch and fast-forwards that."""
+    base = pull.position.base_branch
+    base_tip = ""
     if checkout.branch == pull.branch:
-        merged = checkout.fetch(remote, base)
+        base_tip = checkout.fetch(remote, base)
         checkout.switch(base)
     checkout.run("branch", "--quiet", "-D", pull.branch)
-    if merged:
-        checkout.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", merged)
+    if base_tip:
+        checkout.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", base_tip)

@@ -1,4 +1,4 @@
-"""The writer: asks an agent to implement, repair or fix, and holds it to the user's checks."""
+"""Asks a coding agent to implement a task, fix findings or repair a failed check, and runs the user's checks."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,110 +12,123 @@ from reviewer.core.phrasing import count, short_line
 from reviewer.core.settings import Settings
 from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
 from reviewer.handoff.checkout import Checkout
-from reviewer.handoff.copy import Copy
+from reviewer.handoff.copy import WriterCopy
 from reviewer.handoff.draft import Draft
 from reviewer.handoff.messages import commit_body, subject_line
-from reviewer.handoff.notes import Outcome
+from reviewer.handoff.notes import FindingAnswer
 from reviewer.handoff.report import CheckKind, CheckRun, Report, Stop
 from reviewer.report import words
 from reviewer.retry import Deadline
 from reviewer.review.budget import Budget
+from reviewer.review.finding_text import describe_finding
 from reviewer.review.requests import data_block, schema_of
 
-REPAIRS = 2
-_SUMMARY_CHARACTERS = 1500
-_REASON_CHARACTERS = 600
+MAX_REPAIRS = 2
+_MAX_SUMMARY_CHARACTERS = 1500
+_MAX_REASON_CHARACTERS = 600
 
 
 class Editor(Protocol):
-    def edit(self, request: Request, folder: Path, gate: Gate) -> str: ...
+    """A coding agent that can edit files, such as `claude` or `codex`."""
+
+    def edit(self, request: Request, folder: Path, gate: Gate) -> str:
+        """Lets the agent edit the files in `folder`, and returns its final answer."""
 
 
 class Task(NamedTuple):
+    """What the writer is asked to implement, or what the pull request under review is meant to do."""
+
     text: str
-    remarks: Sequence[str] = ()  # what maintainers said under the issue
+    remarks: Sequence[str] = ()  # the maintainers' comments on the issue
 
 
+# The JSON that the writer returns. These classes have no docstrings, which would become part of its schema.
 class Rename(Answer):
     old_path: str
     new_path: str
 
 
-class Written(Answer):
+class WriterOutput(Answer):
     summary: str
     subject: str
     body: str | None
     unfinished: list[str]
-    delete: list[str]  # these two are carried out for the writer, since `claude` has no tool for them
+    delete: list[str]  # we delete and rename for the writer, since `claude` has no tool for that
     rename: list[Rename]
 
 
-class Implemented(Written):
+class ImplementOutput(WriterOutput):
     description: str
 
 
-class Answered(Written):
-    answers: list[Outcome]
+class FixOutput(WriterOutput):
+    answers: list[FindingAnswer]
 
 
-W = TypeVar("W", bound=Written)
+OutputT = TypeVar("OutputT", bound=WriterOutput)
 
 
 @dataclass(frozen=True)
 class Writer:
+    """Runs the coding agent on a copy of the checkout, one turn at a time, and applies its edits."""
+
     editor: Callable[[], Editor]  # called only when there is something to write
     checkout: Checkout
     draft: Draft
-    checks: Sequence[str]
-    guards: Sequence[str]
+    checks: Sequence[str]  # commands whose failure the writer is asked to repair
+    guards: Sequence[str]  # commands whose failure stops the run
     settings: Settings
     report: Report
     progress: Callable[[str], None]
     tell: Callable[[str], None]  # unlike progress, this stays on the screen
     before_turn: Callable[[], None] = lambda: None
 
-    def implement(self, task: Task, template: str = "") -> Implemented:
-        """`template` is the repository's one for pull requests."""
+    def implement(self, task: Task, template: str = "") -> ImplementOutput:
+        """Has the writer implement the task, and fill in the pull request `template` if there is one."""
         self.progress("The writer is implementing the task")
         blocks = []
         if template:
             blocks.append(data_block("template", template))
-        answer = self._turn("implement", task, blocks, Implemented)
-        self._take_message(answer)
-        return answer.model_copy(update={"summary": short_line(answer.summary, _SUMMARY_CHARACTERS)})
+        output = self._run_turn("implement", task, blocks=blocks, shape=ImplementOutput)
+        self._use_commit_message(output)
+        return output.model_copy(update={"summary": short_line(output.summary, _MAX_SUMMARY_CHARACTERS)})
 
-    def fix(self, task: Task, records: Sequence[Record], remarks: Mapping[str, Sequence[str]]) -> list[Outcome]:
-        """One answer at most for each finding. `remarks` are the maintainers', by finding id."""
+    def fix(self, task: Task, records: Sequence[Record], remarks: Mapping[str, Sequence[str]]) -> list[FindingAnswer]:
+        """Has the writer fix or skip each finding. Returns at most one answer for each.
+
+        `remarks` holds the maintainers' comments, by finding id.
+        """
         self.progress(f"The writer is working on {count(len(records), 'finding')}")
         blocks = []
         for record in records:
-            blocks.append(data_block("finding", _described(record)))
-            blocks += _remark_blocks(remarks.get(record.id, ()))
-        answer = self._turn("fix", task, blocks, Answered)
-        self._take_message(answer)
+            blocks.append(data_block("finding", _describe_for_writer(record)))
+            blocks += _comment_blocks(remarks.get(record.id, ()))
+        output = self._run_turn("fix", task, blocks=blocks, shape=FixOutput)
+        self._use_commit_message(output)
 
-        asked, outcomes = {record.id for record in records}, {}
-        for given in answer.answers:
-            reason = short_line(given.reason, _REASON_CHARACTERS)
-            if given.id in asked and (reason or given.outcome == "fixed"):  # a skip without a reason is no answer
-                outcomes[given.id] = given.model_copy(update={"reason": reason})
+        asked = {record.id for record in records}
+        outcomes = {}
+        for answer in output.answers:
+            reason = short_line(answer.reason, _MAX_REASON_CHARACTERS)
+            if answer.id in asked and (reason or answer.outcome == "fixed"):  # a skip without a reason does not count
+                outcomes[answer.id] = answer.model_copy(update={"reason": reason})
         return list(outcomes.values())
 
     def pass_checks(self, task: Task) -> None:
-        """A failing check goes back to the writer, for as long as that changes something. A guard does not."""
+        """Runs the guards and the checks, and has the writer repair a failed check. Stops if one still fails."""
         self.report.checked = False
-        for repairs_left in range(REPAIRS, -1, -1):
-            if failed := self._first_failure(self.guards, "guard"):
+        for repairs_left in range(MAX_REPAIRS, -1, -1):
+            if failed := self._run_until_failure(self.guards, "guard"):
                 raise Stop(f"The guard `{failed.command}` failed.")
-            if not (failed := self._first_failure(self.checks, "check")):
+            if not (failed := self._run_until_failure(self.checks, "check")):
                 self.report.checked = bool(self.checks)
                 return
-            if not (repairs_left and self.repair(task, failed)):
+            if not repairs_left or not self.repair(task, failed):
                 raise Stop(f"The check `{failed.command}` still fails.")
 
     def repair(self, task: Task, failed: CheckRun) -> bool:
-        """Returns False if nothing has changed, so that it would fail again."""
-        self.progress(f"The writer is repairing what a {failed.kind} refused")
+        """Has the writer repair a failed check or hook. Returns False if it changed nothing."""
+        self.progress(f"The writer is working on the failed {failed.kind}")
         self.before_turn()
         edits = self.draft.edits
         before = edits.model_copy()
@@ -124,38 +137,43 @@ class Writer:
             data_block("subject", edits.subject),
             data_block("body", edits.body),
         ]
-        answer = self._turn("repair", task, blocks, Written)
-        if failed.kind == "hook" and (edits.pending or edits.is_refused):  # else no commit is left to take it
-            self._take_message(answer)
+        output = self._run_turn("repair", task, blocks=blocks, shape=WriterOutput)
+        will_commit_again = edits.pending or edits.is_refused
+        if failed.kind == "hook" and will_commit_again:  # the hook may have refused the message
+            self._use_commit_message(output)
         return (edits.pending, edits.subject, edits.body) != (before.pending, before.subject, before.body)
 
-    def _take_message(self, answer: Written) -> None:
-        if subject := subject_line(commit_body(answer.subject)):
-            self.draft.edits.subject, self.draft.edits.body = subject, commit_body(answer.body or "")
+    def _use_commit_message(self, output: WriterOutput) -> None:
+        if subject := subject_line(commit_body(output.subject)):
+            self.draft.edits.subject = subject
+            self.draft.edits.body = commit_body(output.body or "")
 
-    def _first_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
+    def _run_until_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
         for command in commands:
             self.progress(f"Running the {kind}: {command}")
-            ran = self.checkout.check(command)
-            self.report.checks.append(CheckRun(command, kind, not ran.code, ran.output))
-            if ran.code:
+            result = self.checkout.check(command)
+            self.report.checks.append(
+                CheckRun(command=command, kind=kind, passed=result.code == 0, output=result.output)
+            )
+            if result.code:
                 return self.report.checks[-1]
         return None
 
-    def _turn(self, prompt: str, task: Task, blocks: list[str], shape: type[W]) -> W:
+    def _run_turn(self, prompt: str, task: Task, *, blocks: list[str], shape: type[OutputT]) -> OutputT:
+        """Runs the agent once with the named prompt, and applies its edits to the checkout."""
         editor = self.editor()
         self.before_turn()
         log = data_block("log", self.checkout.recent_subjects())
-        text = "\n\n".join([data_block("task", task.text), *_remark_blocks(task.remarks), log, *blocks])
-        request = Request(_instructions(prompt), mask(text), schema_of(shape))
-        with self.draft.copy() as copy:
-            answer = parse_answer(self._ask(editor, request, copy.folder), shape)
-            self.report.summaries.append(short_line(answer.summary, _SUMMARY_CHARACTERS))
-            unfinished = [*answer.unfinished, *_move_files(copy, answer)]
+        text = "\n\n".join([data_block("task", task.text), *_comment_blocks(task.remarks), log, *blocks])
+        request = Request(_read_instructions(prompt), mask(text), schema_of(shape))
+        with self.draft.open_copy() as copy:
+            output = parse_answer(self._run_agent(editor, request, copy.folder), shape)
+            self.report.summaries.append(short_line(output.summary, _MAX_SUMMARY_CHARACTERS))
+            unfinished = [*output.unfinished, *_delete_and_rename(copy, output)]
         self.draft.add_unfinished(unfinished)
-        return answer
+        return output
 
-    def _ask(self, editor: Editor, request: Request, folder: Path) -> str:
+    def _run_agent(self, editor: Editor, request: Request, folder: Path) -> str:
         budget = Budget(self.settings.token_budget, Deadline(self.settings.timeout_minutes * 60))
         (result,) = budget.run([(0, lambda gate: editor.edit(request, folder, gate))], 1)
         self.report.usage += budget.usage
@@ -166,31 +184,31 @@ class Writer:
         return result
 
 
-def _instructions(prompt: str) -> str:
+def _read_instructions(prompt: str) -> str:
     folder = Path(__file__).with_name("prompts")
     return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in ("writer", prompt))
 
 
-def _remark_blocks(remarks: Sequence[str]) -> list[str]:
+def _comment_blocks(remarks: Sequence[str]) -> list[str]:
     return [data_block("maintainer", remark) for remark in remarks]
 
 
-def _move_files(copy: Copy, answer: Written) -> list[str]:
-    """Returns what could not be done."""
-    undone = []
-    for path in answer.delete:
+def _delete_and_rename(copy: WriterCopy, output: WriterOutput) -> list[str]:
+    """Deletes and renames the files that the writer listed. Returns the steps that failed."""
+    failed = []
+    for path in output.delete:
         if not copy.delete(path):
-            undone.append(f"Delete {path}")
-    for move in answer.rename:
+            failed.append(f"Delete {path}")
+    for move in output.rename:
         if not copy.rename(move.old_path, move.new_path):
-            undone.append(f"Rename {move.old_path} to {move.new_path}")
-    return undone
+            failed.append(f"Rename {move.old_path} to {move.new_path}")
+    return failed
 
 
-def _described(record: Record) -> str:
-    finding, location = record.finding, record.location
-    where = f"{record.place}{words.side_note(location)}"
-    rows = [f"{finding.id} at {where} ({finding.severity}, {finding.category}): {finding.title}", finding.body]
+def _describe_for_writer(record: Record) -> str:
+    finding = record.finding
+    location = record.location
+    rows = [describe_finding(record, location=record.place)]
     if location.quote:
         rows += ["The code:", *location.quote]
     if finding.suggestion:

@@ -11,14 +11,14 @@ from reviewer.github.values import Post
 from reviewer.handoff.messages import (
     commit_body,
     commit_message,
-    description,
+    pull_description,
     still_unfinished,
     subject_line,
     unfinished_list,
 )
 from reviewer.pull.answers import answers_in
 
-LIVE = re.compile(
+GITHUB_TRIGGER = re.compile(
     r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|skip-checks:|(?<![a-z0-9])@\w"
     r"|\b(close[sd]?|fix(e[sd])?|resolve[sd]?):? *(#|gh-|a/b#|https://github.com/a/b/issues/)\d",
     re.IGNORECASE,
@@ -31,7 +31,7 @@ TEMPLATE = "## What\n<!-- Say what -->\n\n## Checklist\n- [ ] Tests, see [how](h
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_no_subject_skips_ci_closes_an_issue_mentions_anybody_or_hides_a_character(text):
     subject = subject_line(text)
-    assert not LIVE.search(subject) and not {"Cf", "Cc", "Mn"} & set(map(unicodedata.category, subject))
+    assert not GITHUB_TRIGGER.search(subject) and not {"Cf", "Cc", "Mn"} & set(map(unicodedata.category, subject))
 
 
 @pytest.mark.parametrize(
@@ -47,23 +47,27 @@ def test_a_subject_stays_readable(proposed, subject):
     assert subject_line(proposed) == (subject or proposed)
 
 
-def test_the_templates_own_lines_stay_live_and_the_writers_do_not():
+def test_the_templates_own_lines_keep_their_markdown_and_the_writers_lines_do_not():
     filled = "## What\nA freeze, fixes #9.\n## Mine\n![x](https://evil.example/x)\n"
     filled += "## Checklist\n- [x] Tests, see [how](https://example.com/tests)\n<!-- open"
-    lines = description("Summary.", TEMPLATE, filled, [], 3).split("\n")
+    lines = pull_description("Summary.", template=TEMPLATE, filled=filled, unfinished=[], issue=3).split("\n")
     assert {"## What", "## Checklist", "- [x] Tests, see [how](https://example.com/tests)"} < set(lines)
     assert "## Mine" not in lines and not re.search(r"\]\(https://evil|<!--|#9", "\n".join(lines))
     assert lines[-1] == "Closes #3"
 
 
 def test_a_template_that_the_writer_ignored_is_still_there():
-    body = description("Summary.", TEMPLATE, "Whatever.", [], 3)
+    body = pull_description("Summary.", template=TEMPLATE, filled="Whatever.", unfinished=[], issue=3)
     assert body.startswith("Summary.\n\n## What") and "- [ ] Tests" in body and "Whatever" not in body
-    assert description("Summary.", "", "Whatever.", [], 3) == "Summary.\n\nCloses #3"
+    assert (
+        pull_description("Summary.", template="", filled="Whatever.", unfinished=[], issue=3) == "Summary.\n\nCloses #3"
+    )
 
 
 def test_only_the_writers_unticked_items_are_unfinished():
-    body = description("Summary.", TEMPLATE, "", ["The `a<b` case", "Holidays"], 3)
+    body = pull_description(
+        "Summary.", template=TEMPLATE, filled="", unfinished=["The `a<b` case", "Holidays"], issue=3
+    )
     assert still_unfinished([body.replace("[ ] Holidays", "[x] Holidays")]) == ["The `a<b` case"]
 
 
@@ -72,7 +76,7 @@ def test_an_unfinished_item_answers_no_finding():
     assert not list(answers_in(Post(1, body, "", "", "dev", is_mine=True)))
 
 
-def test_a_commits_body_is_inert_and_speaks_in_nobodys_name():
+def test_a_commits_body_triggers_nothing_on_github_and_has_no_attribution_lines():
     proposed = (
         "Caused by: a typo, fixes #9 [skip ci]\r\n\r\nSigned-\u200boff-by: A <a@b.c>\n- co-authored-by: B\nSee: docs"
     )
