@@ -1,31 +1,38 @@
-"""What became of a finding: who decided what, and why."""
+"""A decision about a finding: who closed or reopened it, and why.
+
+The memory of `diff` stores these field names and enum values, so they must not change.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Kind(StrEnum):
-    """The values are public, in the JSON and in markers."""
+    """What was decided. The values also appear in the JSON output and in markers."""
 
-    CLAIMED = "claimed"  # said to be fixed, not yet checked
-    FIXED = "fixed"  # refuted after a push that changed code
-    DECLINED = "declined"  # skipped with a reason, or its thread resolved
-    WITHDRAWN = "withdrawn"  # refuted with the code unchanged
-    REOPENED = "reopened"  # a claim failed, a fix was taken back, or a person said so
+    CLAIMED = "claimed"  # someone says that it is fixed, and the judge has not checked yet
+    FIXED = "fixed"  # the judge refuted it after a push that changed code
+    DECLINED = "declined"  # someone skipped it with a reason, or resolved its thread
+    WITHDRAWN = "withdrawn"  # the judge refuted it although the code is unchanged
+    REOPENED = "reopened"  # a claimed fix did not work, a fix was reverted, or a person reopened it
 
 
 class Role(StrEnum):
+    """Who made a decision."""
+
     PERSON = "person"  # anyone with write access
-    WRITER = "writer"  # the agent that writes the code, under a person's login
-    JUDGE = "judge"
+    WRITER = "writer"  # the coding agent, which posts under a person's login
+    JUDGE = "judge"  # the model that verifies findings
 
 
 @dataclass(frozen=True)
 class Decision:
+    """One entry in a finding's history."""
+
     kind: Kind
     role: Role
     reason: str = ""
     login: str = ""  # empty for the judge, and outside a pull request
-    commit: str = ""  # the head that was judged; an answer is about no particular one
-    files: tuple[str, ...] = ()  # for a fix: where it was made. Empty if that may be any file
-    by_resolving: bool = False  # the thread was resolved, which may mean "done" as well as "no"
+    commit: str = ""  # the head that the judge checked; empty for a person's or the writer's answer
+    files: tuple[str, ...] = ()  # for a fix: the files in which it was made. Empty if it may be in any file
+    by_resolving: bool = False  # it was made by resolving the thread, which may mean "done" as well as "no"

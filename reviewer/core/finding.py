@@ -1,22 +1,28 @@
-"""A finding, which never changes, and its record: where it is now and what became of it."""
+"""A finding, its severity and location, and what has happened to it since it was reported.
+
+The memory of `diff` stores the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `Check`, so
+they must not change.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from reviewer.core.change import Side
 from reviewer.core.decision import Decision, Kind
-from reviewer.core.severity import SEVERITIES, Severity, at_least
 
 Category = Literal["bug", "regression", "requirement", "logic", "edge_case", "security", "tests"]
 State = Literal["open", "fixed", "skipped"]
+Severity = Literal["critical", "high", "medium", "low"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the most severe first
 
-ALSO_AT = "Also at `{place}`: {title}"  # the line with which a merged finding begins in a body. Stored user data.
-_ALSO_AT = re.compile(ALSO_AT.format(place=".*?", title="(.*)"))
+# In a finding's body, this line introduces a finding that was merged into it. Later runs parse it.
+ALSO_AT = "Also at `{place}`: {title}"
+_ALSO_AT_PATTERN = re.compile(ALSO_AT.format(place=".*?", title="(.*)"))
 
-_STATES: dict[Kind | None, State] = {
+_STATE_AFTER: dict[Kind | None, State] = {
     None: "open",
     Kind.REOPENED: "open",
     Kind.CLAIMED: "fixed",
@@ -26,38 +32,46 @@ _STATES: dict[Kind | None, State] = {
 }
 
 
+def at_least(severity: Severity, threshold: Severity) -> bool:
+    """Returns True if `severity` is as severe as `threshold`, or more so."""
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
+
+
 @dataclass(frozen=True)
 class Anchor:
-    """A place in one version of a change, and enough to find that code again after it moved."""
+    """A location in one version of a change, with enough detail to find the code again after it moves."""
 
     path: str
     line: int | None = None
     side: Side = "new"
-    quote: tuple[str, ...] = ()  # its first lines, stripped
-    length: int = 1  # lines in the whole quote
-    around: str = ""  # digests of the lines before and after, which tell equal quotes apart
-    copy: int = 0  # which of the file's equal quotes this is,
-    copies: int = 1  # and how many there were
-    commit: str = ""  # the head at which the line number holds
-    cell: int | None = field(default=None, compare=False)  # in a notebook; known only where the file is at hand
+    quote: tuple[str, ...] = ()  # the first lines of the quoted code, without indentation
+    length: int = 1  # the number of lines in the whole quote
+    around: str = ""  # short hashes of the lines before and after, which tell identical quotes apart
+    copy: int = 0  # which occurrence of the quote in the file this is, counted from 0
+    copies: int = 1  # how many occurrences there were
+    commit: str = ""  # the head at which the line number is valid
+    cell: int | None = field(default=None, compare=False)  # the notebook cell; known only if the file was loaded
 
     @property
     def has_code(self) -> bool:
-        """Whether it was ever tied to lines of code. If not, it is about a file or the whole change."""
+        """True if it was ever matched to lines of code. Otherwise it refers to a file or to the whole change."""
         return bool(self.around)
 
     @property
     def is_gone(self) -> bool:
+        """True if its code can no longer be found."""
         return self.has_code and self.line is None
 
     @property
     def numbers(self) -> range:
+        """The numbers of the lines that it covers."""
         if self.line is None:
             return range(0)
         return range(self.line, self.line + self.length)
 
     @property
     def end_line(self) -> int | None:
+        """The number of its last line, if it has lines."""
         return max(self.numbers, default=None)
 
     def __str__(self) -> str:
@@ -67,7 +81,7 @@ class Anchor:
 
 
 def place_name(anchor: Anchor) -> str:
-    """The place for people. A notebook is read as its cells, so its line numbers mean nothing to them."""
+    """Formats a location for people: `path:line`, or `path, cell N` in a notebook, which shows no line numbers."""
     if anchor.cell:
         return f"{anchor.path}, cell {anchor.cell}"
     return str(anchor)
@@ -75,135 +89,158 @@ def place_name(anchor: Anchor) -> str:
 
 @dataclass(frozen=True)
 class Finding:
+    """A problem that the reviewer reported. It does not change once it is posted."""
+
     id: str
-    origin: Anchor  # where it was raised
+    origin: Anchor  # its location when it was reported
     title: str
     body: str
     severity: Severity
     category: Category
-    suggestion: str | None = None
-    worth: int | None = None  # the judge's chance, of 100, that the author agrees and changes the code
-    is_minor: bool = False  # it is worth no comment on its line
-    other_places: tuple[Anchor, ...] = ()  # where the same cause shows too; the body tells of each
-    cell: int | None = None  # in a notebook: the cell's number, from 1
-    # These three are known only in the run that raises it.
-    code: tuple[str, ...] = ()  # the quoted lines as the file has them
+    suggestion: str | None = None  # code to replace the quoted lines
+    worth: int | None = None  # the judge's estimate, in percent, that the author agrees and changes the code
+    is_minor: bool = False  # it is listed in the summary and gets no comment on its line
+    other_places: tuple[Anchor, ...] = ()  # the locations of the findings that were merged into this one
+    cell: int | None = None  # in a notebook: the cell's number, counted from 1
+    # The last three fields are known only in the run that reports the finding.
+    code: tuple[str, ...] = ()  # the quoted lines, exactly as they are in the file
     is_on_changed_lines: bool = False
-    is_applicable: bool = False  # the suggestion can replace these lines as it stands
+    is_applicable: bool = False  # the suggestion can be committed as it is
 
     @property
     def places(self) -> tuple[Anchor, ...]:
+        """All its locations when it was reported, the main one first."""
         return (self.origin, *self.other_places)
 
     @property
     def merged_titles(self) -> list[str]:
         """The titles of the findings that were merged into this one."""
-        return _ALSO_AT.findall(self.body)
+        return _ALSO_AT_PATTERN.findall(self.body)
 
 
 class Check(Enum):
-    """What came of asking the judge about a finding, the last time."""
+    """The result of the last request to the judge about a finding.
+
+    The values are stored as numbers, so the order must not change.
+    """
 
     NOT_ASKED = auto()
-    NO_VERDICT = auto()
+    NO_VERDICT = auto()  # the request failed, or the answer left this finding out
     ANSWERED = auto()
 
 
 @dataclass(frozen=True)
 class Record:
+    """A finding, together with its current location and the decisions made about it."""
+
     finding: Finding
     location: Anchor  # where its code is now
-    decisions: tuple[Decision, ...] = ()  # the latest counts
+    decisions: tuple[Decision, ...] = ()  # oldest first; the last one determines the state
     check: Check = Check.NOT_ASKED
-    remark: str = ""  # why the judge holds that it is still there; known only in the run that asked
-    url: str = ""  # where its text stands
-    has_thread: bool = False
-    other_locations: tuple[Anchor, ...] = ()  # where its other places are now, once they have been looked for
+    remark: str = ""  # the judge's reason why it still applies; known only in the run that asked
+    url: str = ""  # the comment or review in which it was posted
+    has_thread: bool = False  # it has a review thread of its own
+    other_locations: tuple[Anchor, ...] = ()  # where `finding.other_places` are now; empty until they are located
 
     @classmethod
     def of(cls, finding: Finding) -> Self:
+        """Starts tracking a finding at the location where it was reported."""
         return cls(finding, location=finding.origin)
 
     @property
     def id(self) -> str:
+        """The finding's id."""
         return self.finding.id
 
     @property
     def locations(self) -> tuple[Anchor, ...]:
-        """Every place at which its cause shows, its own first."""
+        """All its current locations, the main one first."""
         return (self.location, *(self.other_locations or self.finding.other_places))
 
     @property
     def paths(self) -> list[str]:
+        """The path of each of its current locations."""
         return [location.path for location in self.locations]
 
     @property
     def cell(self) -> int | None:
+        """Its notebook cell: the current one if that is known, else the original one."""
         return self.location.cell or self.finding.cell
 
     @property
     def place(self) -> str:
-        """Where it is, for people."""
+        """Its current location, formatted for people."""
         return place_name(replace(self.location, cell=self.cell))
 
     @property
     def decision(self) -> Decision | None:
-        if not self.decisions:
-            return None
-        return self.decisions[-1]
+        """The latest decision, if there is one."""
+        return self.decisions[-1] if self.decisions else None
 
     @property
     def kind(self) -> Kind | None:
-        if self.decision is None:
-            return None
-        return self.decision.kind
+        """The kind of the latest decision, if there is one."""
+        return self.decision.kind if self.decision else None
 
     @property
     def state(self) -> State:
-        return _STATES[self.kind]
+        """Whether it is open, fixed or skipped."""
+        return _STATE_AFTER[self.kind]
 
     @property
     def is_fix_in_doubt(self) -> bool:
-        """A push may have taken the fix back, and the judge has not said whether it did."""
+        """True if a push may have reverted the fix, and the judge gave no verdict on that."""
         return self.kind is Kind.FIXED and self.check is Check.NO_VERDICT and not self.location.is_gone
 
     def was_closed_at(self, head: str) -> bool:
-        """Whether the judge closed it at this head, and did not merely confirm an older fix."""
+        """Returns True if the judge closed it at this head. Confirming an older fix does not count."""
         if self.kind not in (Kind.FIXED, Kind.WITHDRAWN):
             return False
         *older, latest = self.decisions
-        return latest.commit == head and not (older and older[-1].kind is latest.kind)
+        was_already_closed = bool(older) and older[-1].kind is latest.kind
+        return latest.commit == head and not was_already_closed
 
     def weighed(self, min_worth: int) -> Self:
-        """Minor or not, under this threshold. A severe finding never is, nor one without a verdict."""
+        """Returns a copy that is marked minor if its worth is below `min_worth`.
+
+        A high or critical finding is never minor, and neither is one whose worth is unknown.
+        """
         finding = self.finding
-        is_minor = finding.worth is not None and finding.worth < min_worth and not at_least(finding.severity, "high")
+        has_low_worth = finding.worth is not None and finding.worth < min_worth
+        is_minor = has_low_worth and not at_least(finding.severity, "high")
         return replace(self, finding=replace(finding, is_minor=is_minor))
 
     def decided(self, decision: Decision) -> Self:
+        """Returns a copy with this decision added as the latest."""
         return replace(self, decisions=(*self.decisions, decision))
 
 
-def by_worth(records: Iterable[Record]) -> list[Record]:
-    """The order in which findings get a reader's attention. Without a verdict, severity alone decides."""
+def by_severity(records: Iterable[Record]) -> list[Record]:
+    """Sorts findings with the most severe first, and then by path and line."""
 
-    def order(record: Record) -> tuple[bool, bool, int]:
+    def sort_key(record: Record) -> tuple[int, str, int]:
+        return SEVERITIES.index(record.finding.severity), record.location.path, record.location.line or 0
+
+    return sorted(records, key=sort_key)
+
+
+def by_worth(records: Iterable[Record]) -> list[Record]:
+    """Sorts findings for display: high and critical ones first, minor ones last, and by worth within each group.
+
+    An unknown worth counts as 100, so findings without a verdict stay in order of severity.
+    """
+
+    def sort_key(record: Record) -> tuple[bool, bool, int]:
         finding = record.finding
         worth = 100 if finding.worth is None else finding.worth
         return finding.is_minor, not at_least(finding.severity, "high"), -worth
 
-    return sorted(by_severity(records), key=order)
+    return sorted(by_severity(records), key=sort_key)
 
 
 def split_minor(records: Iterable[Record]) -> tuple[list[Record], list[Record]]:
-    """The findings that are worth a comment, and the minor ones. Each list has the worthiest first."""
+    """Splits findings into those that are worth a comment and the minor ones, each sorted by worth."""
     ordered = by_worth(records)
-    major = sum(not record.finding.is_minor for record in ordered)
-    return ordered[:major], ordered[major:]
-
-
-def by_severity(records: Iterable[Record]) -> list[Record]:
-    def order(record: Record) -> tuple[int, str, int]:
-        return SEVERITIES.index(record.finding.severity), record.location.path, record.location.line or 0
-
-    return sorted(records, key=order)
+    major = [record for record in ordered if not record.finding.is_minor]
+    minor = [record for record in ordered if record.finding.is_minor]
+    return major, minor

@@ -1,6 +1,6 @@
-"""The names that are stored: a finding's id, and the digests of what shaped a review.
+"""Computes a finding's id, and the digests that show whether a change's description or rules have changed.
 
-Pull requests hold these for good, so the text that is hashed is pinned. Tests hold samples of each.
+Pull requests store these hashes, so the text that is hashed must never change. The tests hold samples of each.
 """
 
 import hashlib
@@ -9,36 +9,32 @@ from collections.abc import Collection
 
 from reviewer.core.change import Change
 from reviewer.core.finding import Anchor
-from reviewer.core.settings import DEFAULT_MODEL, Settings
+from reviewer.core.settings import settings_digest as settings_digest
 
 _HASHED_SIDE = {"old": "LEFT", "new": "RIGHT"}
 
 
 def finding_id(origin: Anchor, title: str, taken: Collection[str]) -> str:
-    """The id comes from the quoted code, so it survives rewording. Without a quote it comes from the title."""
+    """Returns an id for a new finding that is not among `taken`.
+
+    The id is a hash of the quoted code, so it stays the same if the finding is reworded. Without a quote, it is a
+    hash of the title.
+    """
     if origin.quote:
-        name = repr((origin.path, _HASHED_SIDE[origin.side], tuple(origin.quote), origin.copy))
+        identity = repr((origin.path, _HASHED_SIDE[origin.side], tuple(origin.quote), origin.copy))
     else:
-        name = repr((origin.path, title_words(title)))
-    candidates = (f"F-{_digest(f'{name}{number}')[:8]}" for number in itertools.count())
-    return next(id_ for id_ in candidates if id_ not in taken)
+        identity = repr((origin.path, title_words(title)))
+    candidates = (f"F-{_digest(f'{identity}{number}')[:8]}" for number in itertools.count())
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def title_words(title: str) -> str:
+    """Normalizes a title for comparison, so that letter case, spacing and a final full stop do not matter."""
     return " ".join(title.casefold().split()).rstrip(".")
 
 
-def settings_digest(settings: Settings) -> str:
-    """Names the settings that decide what a review finds."""
-    default_model = DEFAULT_MODEL
-    if settings.engine == "claude":
-        default_model = "claude"
-    model, effort = settings.model or default_model, settings.effort or "high"
-    return _digest(repr((model, effort, tuple(settings.exclude), settings.instructions, settings.min_severity)))
-
-
 def description_digest(change: Change) -> str:
-    """Names what the change is meant to do."""
+    """Returns a hash of the change's title, description and linked issues. Spacing does not matter."""
     texts = [change.title, change.description]
     for issue in change.issues:
         texts += [issue.title, issue.body]
@@ -46,7 +42,7 @@ def description_digest(change: Change) -> str:
 
 
 def brief_digest(change: Change) -> str:
-    """Names all that the code is held against: the description, the linked issues and the rules."""
+    """Returns a hash of all that the code is reviewed against: the description, the linked issues and the rules."""
     return _digest("\0".join([description_digest(change), *change.rules.values()]))
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reviewer.core.decision import Kind
-from reviewer.core.finding import Category, Finding, Record
+from reviewer.core.finding import Category, Finding, Record, at_least
 from reviewer.core.identity import finding_id, title_words
 from reviewer.core.review import Dropped
-from reviewer.core.severity import at_least
 
 _QUOTE_SLACK_LINES = 2
 # A model calls one fault a bug today and an edge case tomorrow. It does not confuse these with the rest.

@@ -1,10 +1,5 @@
-"""How bad a finding is."""
+"""These names have moved to `finding.py`."""
 
-from typing import Literal, get_args
-
-Severity = Literal["critical", "high", "medium", "low"]
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the worst first
-
-
-def at_least(severity: Severity, threshold: Severity) -> bool:
-    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
+from reviewer.core.finding import SEVERITIES as SEVERITIES
+from reviewer.core.finding import Severity as Severity
+from reviewer.core.finding import at_least as at_least

@@ -1,4 +1,4 @@
-"""What a reviewer would look up anyway: a file's imports, the definition around a change, and that one's uses."""
+"""Collects the code that is shown beside a diff: imports, the definitions around the changes, and their uses."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,96 +11,103 @@ from reviewer.git.command import GitError
 from reviewer.git.tree import Match, Tree, lines_of
 from reviewer.review import definitions
 from reviewer.review.diff_text import shown
-from reviewer.review.parts import Part, Piece
+from reviewer.review.parts import LINE_OVERHEAD_BYTES, Part, FileSlice
 from reviewer.review.uses import find_uses
 
-CONTEXT_BYTES = 24_000  # for definitions and uses; the imports may take as much again
+CONTEXT_BYTES = 24_000  # for definitions and their uses; imports have a separate limit of the same size
 
 
-class Context(NamedTuple):
-    lines: dict[str, dict[int, str]]  # by path and number: lines that the part's diff does not show
-    uses: list[str]
+class ChunkContext(NamedTuple):
+    """The extra code that is shown with one chunk."""
+
+    lines: dict[str, dict[int, str]]  # lines that the chunk's diff does not show, by path and line number
+    uses: list[str]  # lines that use a changed definition, each as `path:line: text`
 
 
-class Room:
-    """Bytes that are given out until none are left."""
+class _Allowance:
+    """A number of bytes to spend on lines of context."""
 
-    def __init__(self, left: int) -> None:
-        self.left = left
+    def __init__(self, bytes_left: int) -> None:
+        self.bytes_left = bytes_left
 
     def take(self, lines: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
-        """All these lines, or none."""
+        """Returns the lines with these numbers if all of them fit, and otherwise none."""
         wanted = {number: lines[number - 1] for number in numbers}
-        cost = sum(map(len, wanted.values())) + 7 * len(wanted)
-        if cost > self.left:
+        cost = sum(len(text) + LINE_OVERHEAD_BYTES for text in wanted.values())
+        if cost > self.bytes_left:
             return {}
-        self.left -= cost
+        self.bytes_left -= cost
         return wanted
 
 
-class Surroundings:
+class CodeContext:
+    """Looks up the context of the files that a review will read. Without git, only new files have any."""
+
     def __init__(self, tree: Tree | None, files: Sequence[FileChange]) -> None:
-        """`files` are those that will be read."""
         self._tree = tree
         self._uses: dict[str, list[Match]] = {}
         if tree:
             with contextlib.suppress(GitError):
-                self._uses = find_uses(tree, files, self._texts(files))
+                self._uses = find_uses(tree, files, self._read_files(files))
 
-    def of(self, part: Part, context_bytes: int) -> Context:
-        pieces: dict[str, list[Piece]] = {}
-        for piece in part:
-            if not piece.file.is_push:
-                pieces.setdefault(piece.file.path, []).append(piece)
-        for_definitions, for_imports = Room(context_bytes * 3 // 4), Room(context_bytes)
-        context = {}
-        for path, lines in self._texts([own[0].file for own in pieces.values()]):
-            around = _definitions(pieces[path], lines, for_definitions)
-            context[path] = around | _imports(pieces[path], lines, for_imports)
+    def for_chunk(self, chunk: Part, context_bytes: int) -> ChunkContext:
+        """Returns the context of one chunk. Definitions may take three quarters of the bytes, and uses the rest."""
+        slices_by_path: dict[str, list[FileSlice]] = {}
+        for file_slice in chunk:
+            if not file_slice.file.is_push:
+                slices_by_path.setdefault(file_slice.file.path, []).append(file_slice)
+
+        for_definitions = _Allowance(context_bytes * 3 // 4)
+        for_imports = _Allowance(context_bytes)
+        context_lines = {}
+        for path, lines in self._read_files([slices[0].file for slices in slices_by_path.values()]):
+            definition_lines = _definition_lines(slices_by_path[path], lines, for_definitions)
+            import_lines = _import_lines(slices_by_path[path], lines, for_imports)
+            context_lines[path] = definition_lines | import_lines
 
         uses = []
-        for piece in part:
-            for match in self._uses.get(piece.file.path, ()):
-                if match.line not in context.get(match.path, ()):
+        for file_slice in chunk:
+            for match in self._uses.get(file_slice.file.path, ()):
+                if match.line not in context_lines.get(match.path, ()):
                     uses.append(f"{shown(match.path)}:{match.line}: {match.text.strip()}")
-        return Context(context, fitting(dict.fromkeys(uses), for_definitions.left + context_bytes // 4))
+        bytes_for_uses = for_definitions.bytes_left + context_bytes // 4
+        return ChunkContext(context_lines, fitting(dict.fromkeys(uses), bytes_for_uses))
 
-    def _texts(self, files: Sequence[FileChange]) -> Iterator[tuple[str, list[str]]]:
-        """Each file's lines at the head; none for a file that its diff shows whole, or that cannot be read."""
-        waiting, edited = {}, {}
-        for file in files:
-            waiting[file.path] = file
-            if file.status not in ("added", "removed"):
-                edited[file.path] = file
+    def _read_files(self, files: Sequence[FileChange]) -> Iterator[tuple[str, list[str]]]:
+        """Yields each path with its lines at the head. An added, removed or unreadable file has no lines."""
+        remaining = {file.path: file for file in files}
+        edited = {file.path: file for file in files if file.status not in ("added", "removed")}
         if self._tree:
             with contextlib.suppress(GitError):
                 for path, text in self._tree.texts(edited):
-                    del waiting[path]
+                    del remaining[path]
                     yield path, lines_of(text)
-        for path in waiting:
+        for path in remaining:
             yield path, []
 
 
-def _definitions(pieces: Sequence[Piece], lines: Sequence[str], room: Room) -> dict[int, str]:
+def _definition_lines(slices: Sequence[FileSlice], lines: Sequence[str], allowance: _Allowance) -> dict[int, str]:
+    """Returns the lines of the definitions around these hunks that the file's diff does not show."""
     if not lines:
         return {}
-    in_diff = {line.new for line in pieces[0].file.lines}
+    in_diff = {line.new for line in slices[0].file.lines}
     taken: dict[int, str] = {}
-    for piece in pieces:
-        for hunk in piece.hunks:
-            taken |= room.take(lines, set(definitions.enclosing(lines, hunk)) - in_diff - taken.keys())
+    for file_slice in slices:
+        for hunk in file_slice.hunks:
+            missing = set(definitions.enclosing(lines, hunk)) - in_diff - taken.keys()
+            taken |= allowance.take(lines, missing)
     return taken
 
 
-def _imports(pieces: Sequence[Piece], lines: Sequence[str], room: Room) -> dict[int, str]:
-    """Also those that another part of a long file's diff holds."""
-    file = pieces[0].file
+def _import_lines(slices: Sequence[FileSlice], lines: Sequence[str], allowance: _Allowance) -> dict[int, str]:
+    """Returns the file's imports that these hunks do not show, even if another chunk does."""
+    file = slices[0].file
     if is_documentation(file.path):
         return {}
     if file.status == "added":
         lines = file.texts("+")
     numbers = set(definitions.imports(lines))
-    for piece in pieces:
-        for hunk in piece.hunks:
+    for file_slice in slices:
+        for hunk in file_slice.hunks:
             numbers -= {line.new for line in hunk.lines}
-    return room.take(lines, numbers)
+    return allowance.take(lines, numbers)

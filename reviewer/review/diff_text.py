@@ -1,4 +1,4 @@
-"""How files and their lines are written out for a model."""
+"""Formats diffs, and the list of changed files, as text for a prompt."""
 
 import itertools
 import json
@@ -9,31 +9,34 @@ from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Line
 from reviewer.core.phrasing import fitting
-from reviewer.review.parts import Piece
+from reviewer.review.parts import FileSlice
 
-_OUTLINE_CHARACTERS = 3500
-_OUTLINE_FILES = 40
+_MAX_OUTLINE_CHARACTERS = 3500  # about 1,000 tokens
+_MAX_OUTLINE_FILES = 40
 
 
-class Run(NamedTuple):
-    """Lines that follow each other."""
+class _LineGroup(NamedTuple):
+    """Consecutive lines: a hunk, or one line of context."""
 
-    start: int  # in the new file
+    start: int  # the line number in the new file
     section: str
     lines: tuple[Line, ...]
 
 
 def shown(path: str) -> str:
+    """Quotes a path if it has unprintable characters, so that it cannot start a new line of the prompt."""
     if path.isprintable():
         return path
     return json.dumps(path, ensure_ascii=False)
 
 
-def row(line: Line) -> str:
+def format_line(line: Line) -> str:
+    """Formats a diff line as its number, its mark and its text."""
     return f"{line.new or line.old} {line.mark}{line.text}"
 
 
-def heading(file: FileChange, is_whole: bool = True) -> str:
+def format_heading(file: FileChange, *, is_whole: bool = True) -> str:
+    """Formats the line that introduces a file's diff. `is_whole` is False if only some of the diff follows."""
     status = file.status
     if file.status == "renamed":
         status += f" from {shown(file.old_path)}"
@@ -41,58 +44,60 @@ def heading(file: FileChange, is_whole: bool = True) -> str:
         status += f"; {shown(file.remark)}"
     if not is_whole:
         status += "; only part of its diff"
-    if file.is_push:
-        return f"In the last push: {shown(file.path)} ({status})"
-    return f"File: {shown(file.path)} ({status})"
+    label = "In the last push" if file.is_push else "File"
+    return f"{label}: {shown(file.path)} ({status})"
 
 
-def piece_text(piece: Piece, context: Mapping[int, str]) -> str:
-    """The hunks in their place among the lines of `context`, which are by number."""
-    runs = []
-    for number, text in context.items():
-        runs.append(Run(number, "", (Line(" ", None, number, text),)))
+def format_slice(file_slice: FileSlice, context: Mapping[int, str]) -> str:
+    """Formats a file's hunks and its `context` lines in the file's order, with `...` for each gap."""
+    groups = [_LineGroup(number, "", (Line(" ", None, number, text),)) for number, text in context.items()]
     position = 0
-    for hunk in piece.hunks:
+    for hunk in file_slice.hunks:
         position = next((line.new for line in hunk.lines if line.new), position)
-        runs.append(Run(position, hunk.section, hunk.lines))
-    rows, last = [heading(piece.file, is_whole=piece.hunks == piece.file.hunks)], 0
-    for run in sorted(runs, key=lambda run: run.start):
-        if run.start > last + 1:
-            rows.append(f"... {run.section}".rstrip())
-        for line in run.lines:
-            rows.append(row(line))
-            last = max(last, line.new or 0)
+        groups.append(_LineGroup(position, hunk.section, hunk.lines))
+
+    rows = [format_heading(file_slice.file, is_whole=file_slice.hunks == file_slice.file.hunks)]
+    last_number = 0
+    for group in sorted(groups, key=lambda group: group.start):
+        if group.start > last_number + 1:
+            rows.append(f"... {group.section}".rstrip())
+        for line in group.lines:
+            rows.append(format_line(line))
+            last_number = max(last_number, line.new or 0)
     return "\n".join(rows)
 
 
-def outline(change: Change) -> str:
-    """Every file where that fits in about 1,000 tokens, else every folder, else the largest folders."""
+def format_outline(change: Change) -> str:
+    """Lists the changed files in as much detail as fits: by file, by folder, or only the largest folders."""
     paths = [file.path for file in (*change.files, *change.not_read)]
     rows = _file_rows(change)
-    if len(rows) > _OUTLINE_FILES or sum(map(len, rows)) > _OUTLINE_CHARACTERS:
+    if len(rows) > _MAX_OUTLINE_FILES or _is_too_long(rows):
         rows = _folder_rows(paths)
-    if sum(map(len, rows)) > _OUTLINE_CHARACTERS:
-        rows = []
-        for folder, count in Counter(map(posixpath.dirname, paths)).most_common():
-            rows.append(f"{shown(folder or '.')}/: {count} files")
-    return "\n".join([f"The whole change, {len(paths)} files:", *fitting(rows, _OUTLINE_CHARACTERS)])
+    if _is_too_long(rows):
+        file_counts = Counter(posixpath.dirname(path) for path in paths)
+        rows = [f"{shown(folder or '.')}/: {count} files" for folder, count in file_counts.most_common()]
+    return "\n".join([f"The whole change, {len(paths)} files:", *fitting(rows, _MAX_OUTLINE_CHARACTERS)])
+
+
+def _is_too_long(rows: Sequence[str]) -> bool:
+    return sum(len(row) for row in rows) > _MAX_OUTLINE_CHARACTERS
 
 
 def _file_rows(change: Change) -> list[str]:
-    notes = {}
+    details = {}
     for file in change.files:
-        notes[file.path] = f"{file.status} +{len(file.texts('+'))} -{len(file.texts('-'))}"
+        details[file.path] = f"{file.status} +{len(file.texts('+'))} -{len(file.texts('-'))}"
     for hidden in change.not_read:
-        notes[hidden.path] = f"not shown: {hidden.reason}"
-    for old, new in change.renames.items():
-        if new in notes:
-            notes[new] += f" (was {shown(old)})"
-    return [f"{shown(path)} {note}" for path, note in notes.items()]
+        details[hidden.path] = f"not shown: {hidden.reason}"
+    for old_path, new_path in change.renames.items():
+        if new_path in details:
+            details[new_path] += f" (was {shown(old_path)})"
+    return [f"{shown(path)} {detail}" for path, detail in details.items()]
 
 
 def _folder_rows(paths: Sequence[str]) -> list[str]:
     rows = []
-    for folder, files in itertools.groupby(sorted(paths, key=posixpath.split), key=posixpath.dirname):
-        names = map(shown, map(posixpath.basename, files))
+    for folder, folder_paths in itertools.groupby(sorted(paths, key=posixpath.split), key=posixpath.dirname):
+        names = [shown(posixpath.basename(path)) for path in folder_paths]
         rows.append(f"{shown(folder or '.')}/: {' '.join(names)}")
     return rows

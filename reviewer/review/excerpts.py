@@ -1,122 +1,138 @@
-"""The code that a judge is shown: around each finding, and what a push changed."""
+"""Selects the code that the judge is shown: the lines around each finding, whole diffs, and the last push."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from reviewer.core.change import FileChange, Line
 from reviewer.core.finding import Anchor, Record
 from reviewer.core.phrasing import clip, fitting
-from reviewer.review.diff_text import heading, row, shown
+from reviewer.review.diff_text import format_heading, format_line, shown
 from reviewer.review.listing import Listings
 from reviewer.review.parts import diff_size
 
-_AROUND_LINES = 25
-_UNANCHORED_LINES = 200
-_LINE_CHARACTERS = 1000
-_FINDING_CHARACTERS = 10_000
-_PUSH_CHARACTERS = 60_000
+_LINES_AROUND_FINDING = 25  # on each side
+_LINES_WITHOUT_LOCATION = 200  # for a finding that has no line
+_MAX_LINE_CHARACTERS = 1000
+_MAX_CHARACTERS_PER_LOCATION = 10_000
+_MAX_PUSH_CHARACTERS = 60_000
 
 
-def paths_of(records: Iterable[Record]) -> list[str]:
+def unique_paths(records: Iterable[Record]) -> list[str]:
+    """Returns the paths of these findings in order, each once."""
     paths = []
     for record in records:
         paths += record.paths
     return list(dict.fromkeys(paths))
 
 
-def whole_diffs(files: Sequence[FileChange], wanted: Collection[str], room: int) -> dict[str, FileChange]:
-    """By path: all the files if their diffs fit in `room`, else as many of the wanted ones as do."""
-    if sum(map(diff_size, files)) <= room:
+def choose_whole_diffs(
+    files: Sequence[FileChange], *, preferred_paths: Collection[str], max_bytes: int
+) -> dict[str, FileChange]:
+    """Returns, by path, all the files if their diffs fit, or else as many of the preferred ones as fit."""
+    if sum(diff_size(file) for file in files) <= max_bytes:
         return {file.path: file for file in files}
     chosen = {}
+    bytes_left = max_bytes
     for file in sorted(files, key=diff_size):
-        if file.path in wanted and diff_size(file) <= room:
+        if file.path in preferred_paths and diff_size(file) <= bytes_left:
             chosen[file.path] = file
-            room -= diff_size(file)
+            bytes_left -= diff_size(file)
     return chosen
 
 
-def code_now(path: str, records: Sequence[Record], listings: Listings, with_diff: bool = False) -> str:
-    """The lines around the findings in one file. Where code is gone: where it was, and the start of the diff."""
-    lines, file = _whole_file(path, listings), listings.files.get(path)
+def code_now(path: str, records: Sequence[Record], listings: Listings, *, with_diff: bool = False) -> str:
+    """Formats the current code around the findings in one file. `with_diff` adds the file's whole diff.
+
+    If a finding's code is gone, this shows the lines where it used to be, and the start of the diff.
+    """
+    lines = _merge_diff_into_file(path, listings)
+    file = listings.files.get(path)
     if not (lines or file):
         return f"File: {shown(path)}\nThis path is no longer part of the change, or does not exist."
-    wanted: set[int] = set()
+
+    selected: set[int] = set()
     if with_diff:
-        wanted.update(_in_diff(lines))
+        selected.update(_diff_indexes(lines))
     for record in records:
         for location, origin in zip(record.locations, record.finding.places, strict=True):
             if location.path == path:
-                indexes = _indexes_for(location, origin, lines)
-                wanted.update(_as_many_as_fit(indexes, lines))
-    listing = [f"File: {shown(path)}"]
+                indexes = _indexes_near(location, origin, lines)
+                selected.update(_limit_indexes(indexes, lines))
+
+    heading = f"File: {shown(path)}"
     if file:
-        listing = [heading(file, is_whole=wanted.issuperset(_in_diff(lines)))]
-    for index in sorted(wanted):
-        if index and index - 1 not in wanted:
-            listing.append("...")
-        listing.append(_row(lines[index]))
-    return "\n".join(listing)
+        heading = format_heading(file, is_whole=selected.issuperset(_diff_indexes(lines)))
+    rows = [heading]
+    for index in sorted(selected):
+        follows_gap = index > 0 and index - 1 not in selected
+        if follows_gap:
+            rows.append("...")
+        rows.append(_format_clipped(lines[index]))
+    return "\n".join(rows)
 
 
-def _as_many_as_fit(indexes: Sequence[int], lines: Sequence[Line]) -> Iterator[int]:
-    room = _FINDING_CHARACTERS
-    for index in indexes:
-        room -= len(_row(lines[index])) + 1
-        if room < 0:
-            return
-        yield index
+def format_diffs(files: Iterable[FileChange]) -> Iterator[str]:
+    """Yields the rows of these files' whole diffs."""
+    for file in files:
+        yield format_heading(file)
+        for hunk in file.hunks:
+            yield f"... {hunk.section}".rstrip()
+            for line in hunk.lines:
+                yield _format_clipped(line)
 
 
-def _whole_file(path: str, listings: Listings) -> list[Line]:
-    """The diff's lines in their place among the unchanged ones."""
-    numbered, position, in_diff = [], 0, set()
+def format_push(files: Sequence[FileChange], *, first_paths: Collection[str]) -> str:
+    """Formats as much of a push's diff as fits: the files in `first_paths` first, and small files before large."""
+    ordered = sorted(files, key=lambda file: (file.path not in first_paths, diff_size(file)))
+    all_rows = list(format_diffs(ordered))
+    rows = fitting(all_rows, _MAX_PUSH_CHARACTERS)
+    if len(rows) < len(all_rows):
+        rows.append("The rest of the push is too long to show. Look up what you need.")
+    return "\n".join(rows)
+
+
+def _merge_diff_into_file(path: str, listings: Listings) -> list[Line]:
+    """Returns all known lines of a file in order, with the removed lines where they used to be."""
+    positioned = []
+    in_diff = set()
     if path in listings.files:
+        position = 0
         for line in listings.files[path].lines:
             position = line.new or position
-            numbered.append((position, line))
+            positioned.append((position, line))
             in_diff.add(line.new)
     for number, text in listings.of(path, "new").lines.items():
         if number not in in_diff:
-            numbered.append((number, Line(" ", None, number, text)))
-    numbered.sort(key=lambda pair: pair[0])
-    return [line for _, line in numbered]
+            positioned.append((number, Line(" ", None, number, text)))
+    positioned.sort(key=lambda pair: pair[0])
+    return [line for _, line in positioned]
 
 
-def _in_diff(lines: Sequence[Line]) -> list[int]:
-    return [at for at, line in enumerate(lines) if line.old or line.mark != " "]
+def _diff_indexes(lines: Sequence[Line]) -> list[int]:
+    """Returns the indexes of the lines that came from the diff. The other lines have no old number and no mark."""
+    return [index for index, line in enumerate(lines) if line.old or line.mark != " "]
 
 
-def _indexes_for(location: Anchor, origin: Anchor, lines: Sequence[Line]) -> list[int]:
-    """The lines to show, those that matter most first."""
+def _indexes_near(location: Anchor, origin: Anchor, lines: Sequence[Line]) -> list[int]:
+    """Returns the indexes of the lines to show for one location, the nearest first."""
     number = location.line or origin.line
-    indexes: list[int] = []
-    for at, line in enumerate(lines):
+    nearby: list[int] = []
+    for center, line in enumerate(lines):
         if number and line.number(location.side) == number:
-            near = range(max(at - _AROUND_LINES, 0), min(at + location.length + _AROUND_LINES, len(lines)))
-            indexes = sorted(near, key=lambda index: abs(index - at))
+            start = max(center - _LINES_AROUND_FINDING, 0)
+            stop = min(center + location.length + _LINES_AROUND_FINDING, len(lines))
+            nearby = sorted(range(start, stop), key=lambda index: abs(index - center))
             break
-    if indexes and location.line:
-        return indexes
-    start = (_in_diff(lines) or range(len(lines)))[:_UNANCHORED_LINES]
-    return list(dict.fromkeys([*indexes, *start]))
+    if nearby and location.line:
+        return nearby
+    diff_or_file = _diff_indexes(lines) or range(len(lines))
+    return list(dict.fromkeys([*nearby, *diff_or_file[:_LINES_WITHOUT_LOCATION]]))
 
 
-def diff_rows(files: Iterable[FileChange]) -> Iterator[str]:
-    for file in files:
-        yield heading(file)
-        for hunk in file.hunks:
-            yield f"... {hunk.section}".rstrip()
-            yield from map(_row, hunk.lines)
+def _limit_indexes(indexes: Sequence[int], lines: Sequence[Line]) -> Sequence[int]:
+    """Returns the first indexes whose lines fit the limit for one location."""
+    rows = fitting((_format_clipped(lines[index]) for index in indexes), _MAX_CHARACTERS_PER_LOCATION)
+    return indexes[: len(rows)]
 
 
-def push_listing(files: Sequence[FileChange], first: Collection[str]) -> str:
-    """The push's diff, beginning with the files that the findings are in."""
-    rows = list(diff_rows(sorted(files, key=lambda file: (file.path not in first, diff_size(file)))))
-    kept = fitting(rows, _PUSH_CHARACTERS)
-    if len(kept) < len(rows):
-        kept.append("The rest of the push is too long to show. Look up what you need.")
-    return "\n".join(kept)
-
-
-def _row(line: Line) -> str:
-    return clip(row(line), _LINE_CHARACTERS)
+def _format_clipped(line: Line) -> str:
+    return clip(format_line(line), _MAX_LINE_CHARACTERS)

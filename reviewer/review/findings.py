@@ -1,26 +1,28 @@
-"""The finder's answers become findings: placed, named, and each said once."""
+"""Defines the finder's answer, and turns it into findings that each have a location and an id."""
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Annotated, NamedTuple, get_args
+from typing import Annotated, get_args
 
 from pydantic import field_validator
 
-from reviewer.core.finding import Anchor, Category, Finding
+from reviewer.core.finding import SEVERITIES, Category, Finding, Severity
 from reviewer.core.identity import finding_id, title_words
 from reviewer.core.mask import is_masked
 from reviewer.core.phrasing import clip, short_line
 from reviewer.core.settings import any_case
-from reviewer.core.severity import SEVERITIES, Severity
 from reviewer.engines.protocol import Answer
 from reviewer.review.listing import Listings
-from reviewer.review.placement import can_apply, place
+from reviewer.review.placement import place_quote
+from reviewer.review.suggestions import can_apply
 
-_TITLE_CHARACTERS = 200
-_BODY_CHARACTERS = 8000
+_MAX_TITLE_CHARACTERS = 200
+_MAX_BODY_CHARACTERS = 8000  # also the limit for a suggestion
 
 
-class Reported(Answer):
+class ReportedFinding(Answer):
+    """One finding as the model wrote it. Its path, line and quote have not been checked."""
+
     path: str
     line: int | None
     quote: str | None
@@ -30,60 +32,69 @@ class Reported(Answer):
     category: Category
     suggestion: str | None
 
-    # Where a server does not enforce the schema, one loose word must not cost the whole answer.
     @field_validator("category", mode="before")
     @classmethod
-    def _any_other_is_a_bug(cls, given: object) -> str:
+    def _normalize_category(cls, given: object) -> str:
+        """Reads an unknown category as `bug`, because some servers do not enforce the schema."""
         category = "_".join(re.findall("[a-z]+", str(given).lower()))
-        if category in get_args(Category):
-            return category
-        return "bug"
+        return category if category in get_args(Category) else "bug"
 
 
 class Found(Answer):
+    """The finder's answer about one chunk."""
+
     summary: str
-    findings: list[Reported]
-
-
-class _Place(NamedTuple):
-    anchor: Anchor
-    claimed_line: int | None  # tells apart two places whose quote was not found
+    findings: list[ReportedFinding]
 
 
 def findings_in(answers: Sequence[Found], listings: Listings, taken_ids: Collection[str]) -> list[Finding]:
+    """Builds the findings of these answers. Of several with the same location and title, the most severe is kept."""
     reports = []
     for answer in answers:
         reports += answer.findings
     reports.sort(key=lambda reported: (reported.path, SEVERITIES.index(reported.severity)))
     listings.load(reported.path for reported in reports)
-    ids = set(taken_ids)
-    kept: dict[tuple[_Place, str], Finding] = {}
+
+    used_ids = set(taken_ids)
+    seen = set()
+    findings = []
     for reported in reports:
-        finding = _finding(reported, listings, ids)
-        where = _Place(finding.origin, finding.origin.line or reported.line)
-        if kept.setdefault((where, title_words(finding.title)), finding) is finding:
-            ids.add(finding.id)
-    return list(kept.values())
+        finding = _build_finding(reported, listings, used_ids)
+        # The model's line number tells apart two findings whose quote was not found in the file.
+        identity = (finding.origin, finding.origin.line or reported.line, title_words(finding.title))
+        if identity not in seen:
+            seen.add(identity)
+            used_ids.add(finding.id)
+            findings.append(finding)
+    return findings
 
 
-def _finding(reported: Reported, listings: Listings, taken_ids: Collection[str]) -> Finding:
-    placed = place(listings, reported.path, reported.line, reported.quote)
-    title = short_line(reported.title, _TITLE_CHARACTERS) or "Untitled finding"
-    suggestion = (reported.suggestion or "").replace("\r\n", "\n").removesuffix("\n")
-    if not suggestion.strip() or len(suggestion) > _BODY_CHARACTERS or is_masked(suggestion):
-        suggestion = ""
+def _build_finding(reported: ReportedFinding, listings: Listings, taken_ids: Collection[str]) -> Finding:
+    placement = place_quote(listings, path=reported.path, line=reported.line, quote=reported.quote)
+    anchor = placement.anchor
+    title = short_line(reported.title, _MAX_TITLE_CHARACTERS) or "Untitled finding"
+    suggestion = _clean_suggestion(reported.suggestion or "")
+    is_applicable = False
+    if suggestion and not anchor.cell:
+        is_applicable = can_apply(suggestion, reported.quote or "", placement)
     return Finding(
-        id=finding_id(placed.anchor, title, taken_ids),
-        origin=placed.anchor,
+        id=finding_id(anchor, title, taken_ids),
+        origin=anchor,
         title=title,
-        body=clip(reported.body.strip(), _BODY_CHARACTERS),
+        body=clip(reported.body.strip(), _MAX_BODY_CHARACTERS),
         severity=reported.severity,
         category=reported.category,
-        suggestion=suggestion or None,
-        cell=placed.anchor.cell,
-        code=placed.code,
-        is_on_changed_lines=placed.is_on_changed_lines,
-        is_applicable=bool(suggestion)
-        and not placed.anchor.cell
-        and can_apply(suggestion, reported.quote or "", placed),
+        suggestion=suggestion,
+        cell=anchor.cell,
+        code=placement.code,
+        is_on_changed_lines=placement.is_on_changed_lines,
+        is_applicable=is_applicable,
     )
+
+
+def _clean_suggestion(text: str) -> str | None:
+    """Normalizes a suggestion's line ends. Returns None if it is blank, is too long or contains a masked secret."""
+    suggestion = text.replace("\r\n", "\n").removesuffix("\n")
+    if not suggestion.strip() or len(suggestion) > _MAX_BODY_CHARACTERS or is_masked(suggestion):
+        return None
+    return suggestion

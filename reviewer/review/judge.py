@@ -1,101 +1,153 @@
-"""A second opinion, in a fresh context: does each finding hold, what is it worth, and is it said twice?"""
+"""Runs the judge: a second model call that verifies findings, rates their worth and points out duplicates."""
 
 import functools
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reviewer.core.errors import BadModelError, InvalidKeyError, ReviewError
 from reviewer.core.finding import Record
+from reviewer.core.identity import title_words
 from reviewer.core.phrasing import count
 from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Engine, Gate, ask
 from reviewer.review.budget import Budget
-from reviewer.review.docket import DIFF_BYTES, Docket, Judged, Verdict, batches
-from reviewer.review.reading import less_may_fit
+from reviewer.review.docket import DIFF_BYTES, Docket, Judged, Verdict
+from reviewer.review.halving import is_size_error, send_each, split_in_half
 
 logger = logging.getLogger(__name__)
+
+_MAX_FINDINGS_PER_REQUEST = 25
 
 
 @dataclass(frozen=True)
 class Judgement:
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)  # by id
-    missing: int = 0  # how many findings got none,
-    cause: str = ""  # and why
+    """The verdicts that the judge gave. Results of several requests are combined with `+`."""
+
+    verdicts: Mapping[str, Verdict] = field(default_factory=dict)  # by finding id
+    missing: int = 0  # the number of findings that got no verdict
+    cause: str = ""  # why they got none
 
     def __add__(self, other: "Judgement") -> "Judgement":
-        return Judgement({**self.verdicts, **other.verdicts}, self.missing + other.missing, self.cause or other.cause)
+        return Judgement(
+            verdicts={**self.verdicts, **other.verdicts},
+            missing=self.missing + other.missing,
+            cause=self.cause or other.cause,
+        )
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """A message for the user if some findings got no verdict."""
         if not self.missing:
             return ()
-        return (f"{count(self.missing, 'finding')} unverified. {self.cause}",)
+        verb = "is" if self.missing == 1 else "are"
+        return (f"{count(self.missing, 'finding')} {verb} unverified. {self.cause}",)
 
 
 @dataclass(frozen=True)
 class Judge:
-    docket: Docket
+    """Asks a model for a verdict on each finding."""
+
+    prompt: Docket
     engine: Engine
     budget: Budget
 
     def judge(self, records: Sequence[Record], tokens_left: int) -> Judgement:
-        """Its requests run side by side."""
-        groups = batches(records)
-        diff_bytes = min(DIFF_BYTES, int(tokens_left * BYTES_PER_TOKEN / 3 / len(groups)))
-        size = self.docket.briefing.fixed_bytes
-        jobs = [(size, functools.partial(self._judge, batch, diff_bytes)) for batch in groups]
-        name = "recheck" if self.docket.is_recheck else "judge"
-        judgement = Judgement()
-        for batch, result in zip(groups, self.budget.run(jobs, self.engine.parallel, name), strict=True):
+        """Verifies findings in parallel batches. Whole diffs may use up to a third of `tokens_left`."""
+        batches = _split_into_batches(records)
+        diff_bytes = min(DIFF_BYTES, int(tokens_left * BYTES_PER_TOKEN / 3 / len(batches)))
+        estimated_bytes = self.prompt.base.fixed_bytes
+        jobs = [(estimated_bytes, functools.partial(self._judge_batch, batch, diff_bytes)) for batch in batches]
+        results = self.budget.run(jobs, self.engine.parallel, "recheck" if self.prompt.is_recheck else "judge")
+
+        total = Judgement()
+        for batch, result in zip(batches, results, strict=True):
             if isinstance(result, ReviewError):
                 cause = result.cause
                 if isinstance(result, InvalidKeyError | BadModelError):
-                    cause += " Check the judge's `verify_model`, `verify_base_url` and `verify_api_key`."
+                    cause += " Check the `verify_model`, `verify_base_url` and `verify_api_key` settings."
                 result = Judgement(missing=len(batch), cause=cause)
-            judgement += result
-        return judgement
+            total += result
+        return total
 
-    def _judge(self, batch: Sequence[Record], diff_bytes: int, gate: Gate, is_second_try: bool = False) -> Judgement:
-        """What does not fit is asked without the diffs, and then in halves. What is passed over is asked again."""
+    def _judge_batch(
+        self, batch: Sequence[Record], diff_bytes: int, gate: Gate, *, is_retry: bool = False
+    ) -> Judgement:
+        """Verifies one batch, and asks again about any findings that the answer leaves out.
+
+        A request that is too large is sent again without the whole diffs, and then in halves.
+        """
         try:
             verdicts = self._ask(batch, diff_bytes, gate)
         except ReviewError as error:
-            if not less_may_fit(error):
+            if not is_size_error(error):
                 raise
-            if diff_bytes and self.docket.files and not isinstance(error, AnswerCutOff):
-                return self._judge(batch, 0, gate)
+            has_whole_diffs = bool(diff_bytes and self.prompt.files)
+            if has_whole_diffs and not isinstance(error, AnswerCutOff):
+                return self._judge_batch(batch, diff_bytes=0, gate=gate)
             if len(batch) == 1:
                 raise
-            middle = len(batch) // 2
-            return self._try(batch[:middle], diff_bytes, gate) + self._try(batch[middle:], diff_bytes, gate)
-        missing = [record for record in batch if record.id not in verdicts]
-        if not missing:
-            return Judgement(verdicts)
-        if is_second_try and not verdicts:
-            return Judgement(missing=len(missing), cause="The judge gave no verdict.")
-        return Judgement(verdicts) + self._try(missing, diff_bytes, gate, is_second_try=True)
+            return self._judge_each(split_in_half(batch), diff_bytes, gate)
 
-    def _try(self, batch: Sequence[Record], diff_bytes: int, gate: Gate, is_second_try: bool = False) -> Judgement:
-        """A failure here must not lose the verdicts that the job has already."""
-        try:
-            return self._judge(batch, diff_bytes, gate, is_second_try)
-        except ReviewError as error:
-            return Judgement(missing=len(batch), cause=error.cause)
+        unanswered = [record for record in batch if record.id not in verdicts]
+        if not unanswered:
+            return Judgement(verdicts)
+        if is_retry and not verdicts:
+            return Judgement(missing=len(unanswered), cause="The model was asked twice and gave no verdict.")
+        return Judgement(verdicts) + self._judge_each([unanswered], diff_bytes, gate, is_retry=True)
+
+    def _judge_each(
+        self, batches: Sequence[Sequence[Record]], diff_bytes: int, gate: Gate, *, is_retry: bool = False
+    ) -> Judgement:
+        """Verifies batches in turn. A failure counts as missing verdicts, so that the other verdicts are kept."""
+        judge_batch = functools.partial(self._judge_batch, diff_bytes=diff_bytes, gate=gate, is_retry=is_retry)
+        total = Judgement()
+        for batch, result in send_each(batches, judge_batch):
+            if isinstance(result, ReviewError):
+                result = Judgement(missing=len(batch), cause=result.cause)
+            total += result
+        return total
 
     def _ask(self, batch: Sequence[Record], diff_bytes: int, gate: Gate) -> dict[str, Verdict]:
-        answer = ask(self.engine, self.docket.request(batch, diff_bytes), Judged, gate)
-        asked = {record.id for record in batch}
+        """Sends one request, and returns the verdicts on the findings that it asked about."""
+        answer = ask(self.engine, self.prompt.build_request(batch, diff_bytes), Judged, gate)
+        asked_ids = {record.id for record in batch}
         verdicts: dict[str, Verdict] = {}
         for verdict in answer.verdicts:
-            # Where a judge contradicts itself, the finding stays.
-            if verdict.id in asked and (verdict.id not in verdicts or verdict.verdict == "confirmed"):
+            if verdict.id not in asked_ids:
+                continue
+            # If the judge both confirms and refutes a finding, the finding is kept.
+            if verdict.id not in verdicts or verdict.verdict == "confirmed":
                 verdicts[verdict.id] = verdict
-                logger.debug("%s", _traced(verdict))
+                _log_verdict(verdict)
         return verdicts
 
 
-def _traced(verdict: Verdict) -> str:
-    facts = [verdict.verdict, f"worth {verdict.worth}"]
+def _split_into_batches(records: Sequence[Record]) -> list[list[Record]]:
+    """Splits findings into as few batches as possible, of equal size.
+
+    The judge can only merge findings of one batch, so those with the same title or file are kept next to each other.
+    """
+    first_path_by_title: dict[str, str] = {}
+    for record in sorted(records, key=lambda record: record.location.path):
+        first_path_by_title.setdefault(title_words(record.finding.title), record.location.path)
+
+    def sort_key(record: Record) -> tuple[str, str, str]:
+        title = title_words(record.finding.title)
+        return first_path_by_title[title], title, record.location.path
+
+    remaining = sorted(records, key=sort_key)
+    batch_count = math.ceil(len(remaining) / _MAX_FINDINGS_PER_REQUEST)
+    batches = []
+    for batches_left in range(batch_count, 0, -1):
+        size = len(remaining) // batches_left
+        batches.append(remaining[:size])
+        del remaining[:size]
+    return batches
+
+
+def _log_verdict(verdict: Verdict) -> None:
+    details = [verdict.verdict, f"worth {verdict.worth}"]
     if verdict.same_as:
-        facts.append(f"same as {verdict.same_as}")
-    return f"verdict {verdict.id}: {', '.join(facts)}: {verdict.reason}"
+        details.append(f"same as {verdict.same_as}")
+    logger.debug("verdict %s: %s: %s", verdict.id, ", ".join(details), verdict.reason)

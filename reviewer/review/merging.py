@@ -1,81 +1,89 @@
-"""Findings with one cause become one finding, which holds the place and the text of each. Pure."""
+"""Merges findings that have the same cause into one finding, which keeps the location and the text of each."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.finding import ALSO_AT, Finding, Record, place_name
-from reviewer.core.severity import SEVERITIES
+from reviewer.core.finding import ALSO_AT, SEVERITIES, Finding, Record, place_name
 
-_CHARACTERS = 16_000  # as much as one finding's body and suggestion may hold, which always fits a post
+_MAX_CHARACTERS = 16_000  # the most that one finding's body and suggestion can have, which always fits in a comment
 
 
-class Standing(NamedTuple):
-    """Which finding speaks for a cause. The greatest is the best."""
+class _Preference(NamedTuple):
+    """How well a finding would serve as the main one. Fields are compared in order, and the highest wins."""
 
-    can_have_a_comment: bool
-    pointed_at: int
+    can_have_inline_comment: bool
+    duplicate_count: int  # how many findings the judge called the same as this one
     worth: int
 
 
-def merged(records: Sequence[Record], same_as: Mapping[str, str]) -> list[Record]:
-    """`same_as` links ids of `records`. Every record ends in exactly one group, so none can vanish."""
-    pointed_at = Counter(same_as.values())
+def merge_findings(records: Sequence[Record], same_as: Mapping[str, str]) -> list[Record]:
+    """Merges the findings whose ids `same_as` links.
 
-    def standing(record: Record) -> Standing:
+    No finding is lost: a group that is too long for one comment becomes several findings.
+    """
+    duplicate_counts = Counter(same_as.values())
+
+    def preference(record: Record) -> _Preference:
         finding = record.finding
-        return Standing(finding.is_on_changed_lines and not finding.cell, pointed_at[finding.id], finding.worth or 0)
+        return _Preference(
+            can_have_inline_comment=finding.is_on_changed_lines and not finding.cell,
+            duplicate_count=duplicate_counts[finding.id],
+            worth=finding.worth or 0,
+        )
 
-    result = []
-    for group in _groups(records, same_as):
-        leader, *others = sorted(group, key=standing, reverse=True)
+    merged = []
+    for group in _linked_groups(records, same_as):
+        main, *others = sorted(group, key=preference, reverse=True)
         for other in others:
-            both = _joined(leader.finding, other.finding)
-            if _size(both) <= _CHARACTERS:
-                leader = replace(leader, finding=both)
+            combined = _combine(main.finding, other.finding)
+            if _size(combined) <= _MAX_CHARACTERS:
+                main = replace(main, finding=combined)
             else:
-                result.append(leader)
-                leader = other
-        result.append(leader)
-    return result
+                merged.append(main)
+                main = other
+        merged.append(main)
+    return merged
 
 
-def _groups(records: Sequence[Record], same_as: Mapping[str, str]) -> list[list[Record]]:
-    """The records that are linked, whichever way the links point."""
-    group_of = {record.id: [record] for record in records}
+def _linked_groups(records: Sequence[Record], same_as: Mapping[str, str]) -> list[list[Record]]:
+    """Groups the findings that are linked, directly or through others, in either direction."""
+    group_by_id = {record.id: [record] for record in records}
     for one, other in same_as.items():
-        if group_of[one] is not group_of[other]:
-            both = group_of[other] + group_of[one]
-            for record in both:
-                group_of[record.id] = both
-    return list({group[0].id: group for group in group_of.values()}.values())
+        if group_by_id[one] is not group_by_id[other]:
+            joined = group_by_id[other] + group_by_id[one]
+            for record in joined:
+                group_by_id[record.id] = joined
+    distinct = {group[0].id: group for group in group_by_id.values()}
+    return list(distinct.values())
 
 
-def _joined(leader: Finding, other: Finding) -> Finding:
-    paragraphs = [leader.body, ALSO_AT.format(place=place_name(other.origin), title=other.title)]
-    if other.body not in leader.body:
-        paragraphs[-1] += f"\n{other.body}"
+def _combine(main: Finding, other: Finding) -> Finding:
+    """Appends `other` to `main`. The result has the higher severity and the higher worth."""
+    addition = ALSO_AT.format(place=place_name(other.origin), title=other.title)
+    if other.body not in main.body:
+        addition += f"\n{other.body}"
     if other.suggestion:
         fence = "```"
         while fence in other.suggestion:
             fence += "`"
-        paragraphs.append(f"{fence}\n{other.suggestion}\n{fence}")
-    worth = None  # unknown, which makes no finding minor
-    if leader.worth is not None and other.worth is not None:
-        worth = max(leader.worth, other.worth)
+        addition += f"\n\n{fence}\n{other.suggestion}\n{fence}"
+    worth = None  # if either worth is unknown, the result must not become minor
+    if main.worth is not None and other.worth is not None:
+        worth = max(main.worth, other.worth)
     return replace(
-        leader,
-        body="\n\n".join(filter(None, paragraphs)),
-        severity=min(leader.severity, other.severity, key=SEVERITIES.index),
+        main,
+        body=f"{main.body}\n\n{addition}" if main.body else addition,
+        severity=min(main.severity, other.severity, key=SEVERITIES.index),
         worth=worth,
-        other_places=(*leader.other_places, other.origin),
+        other_places=(*main.other_places, other.origin),
     )
 
 
 def _size(finding: Finding) -> int:
-    """Its text, and what is stored of its other places."""
+    """Counts the characters of a finding's text, and of what is stored about its other locations."""
     size = len(finding.body) + len(finding.suggestion or "")
-    for place in finding.other_places:
-        size += len(place.path) + sum(map(len, place.quote))
+    for anchor in finding.other_places:
+        size += len(anchor.path) + sum(len(line) for line in anchor.quote)
     return size

@@ -1,140 +1,163 @@
-"""Splits a change into parts that can be read attentively."""
+"""Splits a change into chunks. Each chunk is one request, and is small enough for a model to read carefully."""
 
-import itertools
 import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reviewer.core.change import FileChange, Hunk, Line
 from reviewer.core.paths import priority, subject
+from reviewer.review.halving import split_in_half
 
-PART_BYTES = 80_000  # with its context, about 25,000 tokens
-_PUSH_PARTS = 8
-_NAMESAKES = 50
+PART_BYTES = 80_000  # the most diff in one chunk; with its context, about 25,000 tokens
+LINE_OVERHEAD_BYTES = 7  # a line's number, mark and line break
+_HEADING_OVERHEAD_BYTES = 60
+_MAX_REVERTED_CHUNKS = 8
+_MAX_SOURCES_PER_TEST = 50  # how many source files with a matching name are compared with a test
+
+# Two of the values that `priority` returns.
+_SOURCE = 0
+_TEST = 1
 
 
-class Piece(NamedTuple):
+class FileSlice(NamedTuple):
     """All or some of one file's diff."""
 
     file: FileChange
     hunks: tuple[Hunk, ...]
-    size: int
+    size: int  # estimated bytes in a request
 
 
-Part = list[Piece]
+Part = list[FileSlice]
 
 
-def size_of(part: Part) -> int:
-    return sum(piece.size for piece in part)
+def size_of(chunk: Part) -> int:
+    """Estimates how many bytes a chunk takes in a request."""
+    return sum(file_slice.size for file_slice in chunk)
 
 
 def diff_size(file: FileChange) -> int:
-    """About how many bytes the file's diff takes in a request."""
-    return _heading_size(file) + sum(map(_size, file.lines))
+    """Estimates how many bytes a file's diff takes in a request."""
+    return _heading_size(file) + sum(_line_size(line) for line in file.lines)
 
 
-def affordable_push(taken_back: Sequence[FileChange], affordable_bytes: int) -> list[FileChange]:
-    """What a push took back is read before all else, so it must leave room for the change itself."""
-    room = min(_PUSH_PARTS * PART_BYTES, affordable_bytes // 2)
-    kept = []
-    for file in sorted(taken_back, key=lambda file: priority(file.path)):
-        if (size := diff_size(file)) <= room:
-            kept.append(file)
-            room -= size
-    return kept
+def affordable_push(reverted: Sequence[FileChange], affordable_bytes: int) -> list[FileChange]:
+    """Returns as many of the reverted files as fit in half of `affordable_bytes`, source files first.
+
+    Reverted code is read before the change itself, so it must not use up the budget.
+    """
+    bytes_left = min(_MAX_REVERTED_CHUNKS * PART_BYTES, affordable_bytes // 2)
+    chosen = []
+    for file in sorted(reverted, key=lambda file: priority(file.path)):
+        size = diff_size(file)
+        if size <= bytes_left:
+            chosen.append(file)
+            bytes_left -= size
+    return chosen
 
 
 def plan_parts(files: Sequence[FileChange], affordable_bytes: int) -> list[Part]:
-    """Source goes with its tests, unless the budget may not last: then all source goes first."""
-    groups, pieces = [], {}
+    """Splits files into chunks, in the order in which they are read. Reverted code comes first.
+
+    A source file shares a chunk with its tests. If the budget may run out, all source files come before any test.
+    """
+    groups = []
+    slices_by_path = {}
     for file in files:
+        slices = list(_slice_file(file, file.hunks, PART_BYTES))
         if file.is_push:
-            groups.append(list(_cut(file, file.hunks, PART_BYTES)))
+            groups.append(slices)
         else:
-            pieces[file.path] = list(_cut(file, file.hunks, PART_BYTES))
-    is_tight = sum(map(size_of, pieces.values())) > affordable_bytes
-    for paths in _related(sorted(pieces), is_tight):
-        groups.append([])
+            slices_by_path[file.path] = slices
+
+    fits_budget = sum(size_of(slices) for slices in slices_by_path.values()) <= affordable_bytes
+    for paths in _group_paths(sorted(slices_by_path), pair_tests=fits_budget):
+        group = []
         for path in paths:
-            groups[-1] += pieces[path]
-    return _packed(groups)
+            group += slices_by_path[path]
+        groups.append(group)
+    return _pack(groups)
 
 
-def _related(paths: Sequence[str], is_tight: bool) -> list[list[str]]:
-    """In the order of reading: groups of one source file and its tests, and every other file by itself."""
-    sources: dict[str, list[str]] = {}
+def split_chunk(chunk: Part) -> list[Part]:
+    """Splits a chunk into two or more smaller ones. A chunk of one line is returned as it is."""
+    if len(chunk) > 1:
+        return split_in_half(chunk, size=lambda file_slice: file_slice.size)
+    (only,) = chunk
+    # The limit is a little over half, so that an uneven split does not leave a small third slice.
+    return [[file_slice] for file_slice in _slice_file(only.file, only.hunks, max_bytes=only.size * 3 // 5)]
+
+
+def _group_paths(paths: Sequence[str], *, pair_tests: bool) -> list[list[str]]:
+    """Returns groups in reading order. Each is one file, or with `pair_tests` a source file and its tests."""
+    sources_by_subject: dict[str, list[str]] = {}
     for path in paths:
-        if priority(path) == 0 and not is_tight:
-            sources.setdefault(subject(path), []).append(path)
+        if pair_tests and priority(path) == _SOURCE:
+            sources_by_subject.setdefault(subject(path), []).append(path)
     groups: dict[str, list[str]] = {}
     for path in sorted(paths, key=priority):
-        leader = path
-        if priority(path) == 1:
-            leader = _nearest(path, sources.get(subject(path), [])[:_NAMESAKES])
-        groups.setdefault(leader, []).append(path)
+        first_path = path
+        if priority(path) == _TEST:
+            sources = sources_by_subject.get(subject(path), [])
+            first_path = _nearest_source(path, sources[:_MAX_SOURCES_PER_TEST])
+        groups.setdefault(first_path, []).append(path)
     return sorted(groups.values(), key=lambda group: (priority(group[0]), posixpath.split(group[0])))
 
 
-def _nearest(test: str, sources: Sequence[str]) -> str:
-    """The source that shares most folders with the test, or else the test itself."""
+def _nearest_source(test: str, sources: Sequence[str]) -> str:
+    """Returns the source file that shares the most folder names with the test, or the test if there is none."""
     folders = set(test.split("/"))
     return max(sources, key=lambda source: len(folders.intersection(source.split("/"))), default=test)
 
 
-def _packed(groups: Sequence[Part]) -> list[Part]:
-    """A group is split only if no part would hold it."""
-    parts: list[Part] = []
-    room = 0
+def _pack(groups: Sequence[list[FileSlice]]) -> list[Part]:
+    """Fills chunks with groups, in order. A group is split only if it is larger than a whole chunk."""
+    chunks: list[Part] = []
+    bytes_left = 0
     for group in groups:
-        if room < size_of(group) <= PART_BYTES:
-            room = 0
-        for piece in group:
-            if piece.size > room:
-                parts.append([])
-                room = PART_BYTES
-            parts[-1].append(piece)
-            room -= piece.size
-    return parts
+        needs_new_chunk = bytes_left < size_of(group) <= PART_BYTES
+        if needs_new_chunk:
+            bytes_left = 0
+        for file_slice in group:
+            if file_slice.size > bytes_left:
+                chunks.append([])
+                bytes_left = PART_BYTES
+            chunks[-1].append(file_slice)
+            bytes_left -= file_slice.size
+    return chunks
 
 
-def halve(part: Part) -> list[Part]:
-    """Two or more smaller parts, or the part itself when it is one line."""
-    if len(part) == 1:
-        return [[piece] for piece in _cut(part[0].file, part[0].hunks, part[0].size * 3 // 5)]
-    half = size_of(part) / 2
-    totals = itertools.accumulate(piece.size for piece in part)
-    middle = max(1, sum(total <= half for total in totals))
-    return [part[:middle], part[middle:]]
-
-
-def _cut(file: FileChange, hunks: Sequence[Hunk], limit: int) -> Iterator[Piece]:
-    """By hunks where they fit, else by lines."""
-    heading = _heading_size(file)
-    taken: list[Hunk] = []
-    size = heading
-    for whole in hunks:
-        for hunk, hunk_size in _cut_hunk(whole, limit - heading):
-            if taken and size + hunk_size > limit:
-                yield Piece(file, tuple(taken), size)
-                taken, size = [], heading
-            taken.append(hunk)
+def _slice_file(file: FileChange, hunks: Sequence[Hunk], max_bytes: int) -> Iterator[FileSlice]:
+    """Cuts a file's hunks into slices: between hunks where possible, and otherwise between lines."""
+    heading_size = _heading_size(file)
+    current: list[Hunk] = []
+    size = heading_size
+    for whole_hunk in hunks:
+        for hunk, hunk_size in _split_hunk(whole_hunk, max_bytes - heading_size):
+            if current and size + hunk_size > max_bytes:
+                yield FileSlice(file, tuple(current), size)
+                current = []
+                size = heading_size
+            current.append(hunk)
             size += hunk_size
-    yield Piece(file, tuple(taken), size)
+    yield FileSlice(file, tuple(current), size)
 
 
-def _cut_hunk(hunk: Hunk, limit: int) -> Iterator[tuple[Hunk, int]]:
-    start = size = 0
+def _split_hunk(hunk: Hunk, max_bytes: int) -> Iterator[tuple[Hunk, int]]:
+    """Yields smaller hunks with their sizes. A single line is never cut, even if it is too large."""
+    start = 0
+    size = 0
     for index, line in enumerate(hunk.lines):
-        if size and size + _size(line) > limit:
+        if size and size + _line_size(line) > max_bytes:
             yield Hunk(hunk.section, hunk.lines[start:index]), size
-            start, size = index, 0
-        size += _size(line)
+            start = index
+            size = 0
+        size += _line_size(line)
     yield Hunk(hunk.section, hunk.lines[start:]), size
 
 
 def _heading_size(file: FileChange) -> int:
-    return len(file.path) + len(file.remark) + 60
+    return len(file.path) + len(file.remark) + _HEADING_OVERHEAD_BYTES
 
 
-def _size(line: Line) -> int:
-    return len(line.text.encode()) + 7
+def _line_size(line: Line) -> int:
+    return len(line.text.encode()) + LINE_OVERHEAD_BYTES

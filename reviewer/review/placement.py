@@ -1,192 +1,182 @@
-"""Finds the code that a new finding quotes. The quote decides; a line number only breaks ties."""
+"""Finds the lines that a new finding is about.
+
+Models quote code more reliably than they count lines. So the quote decides, and the line number only breaks ties.
+"""
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from reviewer.core.change import Side
 from reviewer.core.finding import Anchor
-from reviewer.review.listing import Listing, Listings, key, shortened
+from reviewer.review.listing import LineIndex, Listings, line_key, shorten_quote
 
-_MISCOUNTED_LINES = 2
-_SHORTEST_FRAGMENT = 8
-_NEIGHBOUR_LINES = 4
-_PATH_CHARACTERS = 300
-_LONGEST_PATH = 4096
-_ABSOLUTE = re.compile(r"(?:file:|\w:|~)?[/\\]")
-_PATH_NOISE = re.compile(r"^(?:\.?/)+|(?::\d+)+$")
-_GUTTER = re.compile(r"^\s*\d+ [-+ ]|^[-+]")
-_CLOSER = re.compile(r"\W*|end")
+_MAX_MISCOUNT = 2  # a line number that is off by this much still counts as near
+_MIN_FRAGMENT_CHARACTERS = 8
+_MAX_NEIGHBOUR_DISTANCE = 4
+_MAX_UNKNOWN_PATH_CHARACTERS = 300
+_MAX_PATH_CHARACTERS = 4096
+_ABSOLUTE_PATH = re.compile(r"(?:file:|\w:|~)?[/\\]")
+_PATH_DECORATION = re.compile(r"^(?:\.?/)+|(?::\d+)+$")  # a leading `./` or `/`, or a trailing `:12:5`
+_DIFF_PREFIX = re.compile(r"^\s*\d+ [-+ ]|^[-+]")  # the line number and mark that the prompt puts before a line
 _SIDES: tuple[Side, ...] = ("new", "old")
 
+_Search = Callable[[LineIndex, list[str]], list[int]]
 
-class Placed(NamedTuple):
+
+class Placement(NamedTuple):
+    """Where a quote was found. If it was not found, only `anchor` is set."""
+
     anchor: Anchor
-    code: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()  # the quoted lines, exactly as they are in the file
     is_on_changed_lines: bool = False
-    neighbours: tuple[str, ...] = ()  # the nearest line with text above, and below
+    neighbours: tuple[str, ...] = ()  # the nearest non-blank line above, and the nearest below
 
 
-class Fit(NamedTuple):
-    """How well a place fits the line number that the model gave. The least is the best."""
+class _Penalty(NamedTuple):
+    """How badly an occurrence fits the model's line number. Fields are compared in order, and the lowest wins."""
 
     is_another_line: bool
     is_unchanged: bool
     is_far: bool
-    is_removed: bool  # code that moved is on both sides, and the new place is meant unless the number says otherwise
+    is_removed: bool  # moved code is on both sides, and the new side wins unless the line number says otherwise
     distance: int
 
 
-class Candidate(NamedTuple):
-    fit: Fit
+class _Occurrence(NamedTuple):
+    """One place where a quote occurs."""
+
+    penalty: _Penalty
     path: str
     side: Side
     start: int
 
 
-def place(listings: Listings, path: str, line: int | None, quote: str | None) -> Placed:
-    named, meant = _paths(listings, path)
+def place_quote(listings: Listings, path: str, line: int | None, quote: str | None) -> Placement:
+    """Finds the code that a model means by this path, line number and quote.
+
+    If the quote is not found, or is ambiguous, the finding is attached to the file and has no line.
+    """
+    best_path, other_paths = _resolve_path(listings, path)
     commit = listings.change.version.head
-    rows = re.sub(r"\A\s*\n", "", (quote or "").rstrip()).split("\n")
-    keys = list(map(key, rows))
+    quoted_lines = re.sub(r"\A\s*\n", "", (quote or "").rstrip()).split("\n")
+    keys = [line_key(text) for text in quoted_lines]
     if not any(keys):
-        listing = listings.of(named, "new")
-        if line not in listing.lines:
+        index = listings.of(best_path, "new")
+        if line not in index.lines:
             line = None
-        return Placed(Anchor(named, line, commit=commit, cell=listing.cell(line)))
+        return Placement(Anchor(best_path, line, commit=commit, cell=index.cell(line)))
 
-    candidates = _candidates(listings, [named], line, rows) or _candidates(listings, meant, line, rows)
-    if not candidates or _is_ambiguous(candidates, line):
-        return Placed(Anchor(named, quote=shortened(keys), length=len(keys), commit=commit))
+    occurrences = _find_quote(listings, paths=[best_path], line=line, quoted_lines=quoted_lines)
+    if not occurrences:
+        occurrences = _find_quote(listings, paths=other_paths, line=line, quoted_lines=quoted_lines)
+    if not occurrences or _is_ambiguous(occurrences, line):
+        return Placement(Anchor(best_path, quote=shorten_quote(keys), length=len(keys), commit=commit))
 
-    _, path, side, start = candidates[0]
-    listing = listings.of(path, side)
-    anchor = listing.anchor(start, len(keys), commit)
-    return Placed(
+    best = occurrences[0]
+    index = listings.of(best.path, best.side)
+    anchor = index.make_anchor(best.start, len(keys), commit)
+    return Placement(
         anchor,
-        code=tuple(listing.lines[number].removesuffix("\r") for number in anchor.numbers),
-        is_on_changed_lines=listing.touches_change(start, len(keys)),
-        neighbours=_neighbours(listing, anchor.numbers),
+        code=tuple(index.lines[number].removesuffix("\r") for number in anchor.numbers),
+        is_on_changed_lines=index.touches_change(best.start, len(keys)),
+        neighbours=_neighbours(index, anchor.numbers),
     )
 
 
-def _paths(listings: Listings, given: str) -> tuple[str, list[str]]:
-    """The file that the path names, and the others that it may mean if the quote says so."""
+def _resolve_path(listings: Listings, given: str) -> tuple[str, list[str]]:
+    """Returns the file that the model's path most likely means, and other files to search for the quote."""
     given = given.strip()
-    spelled = _PATH_NOISE.sub("", given.replace("\\", "/"))
-    folded = key(spelled).casefold()
-    exact = [given, listings.change.renames.get(given, ""), spelled, re.sub("^[ab]/", "", spelled)]
-    longer = []  # `given` lacks the leading folders
-    for path in listings.by_name.get(posixpath.basename(folded), ()):
-        if key(path).casefold() == folded:
-            exact.append(path)
-        elif key(path).casefold().endswith(f"/{folded}"):
-            longer.append(path)
-    named = list(filter(listings.exists, filter(None, exact)))
-    shorter = []  # it has too many, such as those of a checkout
-    tail = spelled[-_LONGEST_PATH:]
-    while not named and (tail := tail.partition("/")[2]):
+    cleaned = _PATH_DECORATION.sub("", given.replace("\\", "/"))
+    folded = line_key(cleaned).casefold()
+    spellings = [given, listings.change.renames.get(given, ""), cleaned, re.sub("^[ab]/", "", cleaned)]
+
+    longer_paths = []  # the model left out leading folders
+    for path in listings.paths_by_name.get(posixpath.basename(folded), ()):
+        folded_path = line_key(path).casefold()
+        if folded_path == folded:
+            spellings.append(path)
+        elif folded_path.endswith(f"/{folded}"):
+            longer_paths.append(path)
+    matches = [path for path in spellings if path and listings.exists(path)]
+
+    shorter_paths = []  # the model added leading folders, such as those of a checkout
+    tail = cleaned[-_MAX_PATH_CHARACTERS:]
+    while not matches and (tail := tail.partition("/")[2]):
         if listings.exists(tail):
-            shorter.append(tail)
+            shorter_paths.append(tail)
 
-    if _ABSOLUTE.match(given):
-        named += shorter
-    if len(longer) == 1:
-        named += longer
-    return [*named, given[:_PATH_CHARACTERS]][0], longer + shorter
+    if _ABSOLUTE_PATH.match(given):
+        matches += shorter_paths
+    if len(longer_paths) == 1:
+        matches += longer_paths
+    best_path = matches[0] if matches else given[:_MAX_UNKNOWN_PATH_CHARACTERS]
+    return best_path, longer_paths + shorter_paths
 
 
-def _candidates(listings: Listings, paths: Sequence[str], line: int | None, rows: list[str]) -> list[Candidate]:
-    """Every place that has the quote, best first: as it is, else without numbers and marks, else as part of a line."""
-    keys = list(map(key, rows))
-    without_gutter = [key(_GUTTER.sub("", row)) for row in rows]
-    for wanted, find in ((keys, Listing.find), (without_gutter, Listing.find), (keys, _find_fragment)):
-        found = []
+def _find_quote(
+    listings: Listings, *, paths: Sequence[str], line: int | None, quoted_lines: list[str]
+) -> list[_Occurrence]:
+    """Returns the occurrences of a quote, best first.
+
+    It looks for the quote as it is, then without line numbers and diff marks, and then as part of a line.
+    """
+    keys = [line_key(text) for text in quoted_lines]
+    keys_without_prefix = [line_key(_DIFF_PREFIX.sub("", text)) for text in quoted_lines]
+    attempts = [(keys, LineIndex.find), (keys_without_prefix, LineIndex.find), (keys, _find_fragment)]
+    for wanted, search in attempts:
+        occurrences = []
         for path in paths:
-            found += _candidates_in(listings, path, line, wanted, find)
-        if found:
-            return sorted(found)
+            occurrences += _find_in_file(listings, path=path, line=line, keys=wanted, search=search)
+        if occurrences:
+            return sorted(occurrences)
     return []
 
 
-def _is_ambiguous(candidates: Sequence[Candidate], line: int | None) -> bool:
-    best, *others = candidates
-    return any(other.fit == best.fit and (line is None or other.path != best.path) for other in others)
-
-
-def _neighbours(listing: Listing, numbers: range) -> tuple[str, ...]:
-    above = range(numbers.start - 1, numbers.start - 1 - _NEIGHBOUR_LINES, -1)
-    below = range(numbers.stop, numbers.stop + _NEIGHBOUR_LINES)
-    neighbours = []
-    for near in (above, below):
-        neighbours += [listing.lines[number] for number in near if listing.keys.get(number)][:1]
-    return tuple(neighbours)
-
-
-def _candidates_in(
-    listings: Listings, path: str, line: int | None, keys: list[str], find: Callable[[Listing, list[str]], list[int]]
-) -> list[Candidate]:
+def _find_in_file(
+    listings: Listings, *, path: str, line: int | None, keys: list[str], search: _Search
+) -> list[_Occurrence]:
     if not any(keys):
         return []
-    found = []
+    occurrences = []
     for side in _SIDES:
-        listing = listings.of(path, side)
-        for start in find(listing, keys):
-            is_changed = listing.touches_change(start, len(keys))
+        index = listings.of(path, side)
+        for start in search(index, keys):
+            is_changed = index.touches_change(start, len(keys))
             if not is_changed and side == "old":
                 continue  # the new side has the same lines
-            distance = abs(start - (line or start))
-            fit = Fit(
+            distance = abs(start - line) if line else 0
+            penalty = _Penalty(
                 is_another_line=start != line,
                 is_unchanged=not is_changed,
-                is_far=distance > _MISCOUNTED_LINES,
+                is_far=distance > _MAX_MISCOUNT,
                 is_removed=side == "old",
                 distance=distance,
             )
-            found.append(Candidate(fit, path, side, start))
-    return found
+            occurrences.append(_Occurrence(penalty, path, side, start))
+    return occurrences
 
 
-def _find_fragment(listing: Listing, keys: list[str]) -> list[int]:
-    """The changed lines that hold a quote which is only part of a line."""
-    if len(keys) > 1 or len(keys[0]) < _SHORTEST_FRAGMENT:
+def _find_fragment(index: LineIndex, keys: list[str]) -> list[int]:
+    """Returns the numbers of the changed lines that contain a one-line quote."""
+    if len(keys) > 1 or len(keys[0]) < _MIN_FRAGMENT_CHARACTERS:
         return []
-    return [number for number in listing.changed if keys[0] in listing.keys[number]]
+    return [number for number in index.changed if keys[0] in index.keys[number]]
 
 
-def can_apply(suggestion: str, quote: str, placed: Placed) -> bool:
-    """Whether committing the suggestion would replace just the lines meant, and keep their indentation."""
-    code = placed.code
-    if not placed.is_on_changed_lines or placed.anchor.side == "old":
-        return False
-    if re.search("[\r\ufffd\ufeff]", suggestion + "".join(code)):
-        return False
-    quoted = quote.removesuffix("\n").split("\n")
-    # A model that copied numbers or marks into its quote may have put them in its suggestion too.
-    if [*map(key, quoted)] != [*map(key, code)] or suggestion == "\n".join(code):
-        return False
-    if _repeats_a_neighbour(suggestion, placed):
-        return False
-    first = _indent(suggestion.lstrip("\n"))
-    if [*map(_indent, quoted)] == [*map(_indent, code)]:
-        return bool(first) or not _indent(code[0])
-    return first == _indent(code[0]) and (bool(first) or len(code) == 1)
+def _is_ambiguous(occurrences: Sequence[_Occurrence], line: int | None) -> bool:
+    """Returns True if the best occurrence is tied with one in another file, or is tied and there is no line number."""
+    best, *others = occurrences
+    tied = [other for other in others if other.penalty == best.penalty]
+    return any(line is None or other.path != best.path for other in tied)
 
 
-def _repeats_a_neighbour(suggestion: str, placed: Placed) -> bool:
-    """A model may rewrite more lines than it quoted. Those that stay in the file would then stand there twice."""
-    gained = Counter(map(_likeness, suggestion.split("\n"))) - Counter(map(_likeness, placed.code))
-    return not gained.keys().isdisjoint(map(_likeness, placed.neighbours))
-
-
-def _likeness(line: str) -> str:
-    """Closing brackets are the same line only at the same depth."""
-    if _CLOSER.fullmatch(key(line)):
-        return line.rstrip()
-    return key(line)
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
+def _neighbours(index: LineIndex, numbers: range) -> tuple[str, ...]:
+    above = range(numbers.start - 1, numbers.start - 1 - _MAX_NEIGHBOUR_DISTANCE, -1)
+    below = range(numbers.stop, numbers.stop + _MAX_NEIGHBOUR_DISTANCE)
+    neighbours = []
+    for nearby in (above, below):
+        non_blank = [index.lines[number] for number in nearby if index.keys.get(number)]
+        neighbours += non_blank[:1]
+    return tuple(neighbours)

@@ -1,4 +1,4 @@
-"""Chooses which of the team's earlier refusals a judge is shown. Pure."""
+"""Chooses which findings that the team skipped in earlier pull requests are shown to the judge."""
 
 import posixpath
 import re
@@ -9,31 +9,31 @@ from reviewer.core.finding import Record
 from reviewer.core.history import Precedent
 from reviewer.core.phrasing import fitting, short_line
 
-_CHARACTERS = 3000  # about 800 tokens
-_WORD = re.compile(r"\w{4,}")  # shorter words say little about a subject
+_MAX_CHARACTERS = 3000  # about 800 tokens
+_WORD = re.compile(r"\w{4,}")  # shorter words say little about the subject
 
 
-class Relevance(NamedTuple):
-    """How much a precedent has in common with a finding. The greatest is the best."""
+class _Relevance(NamedTuple):
+    """How much a precedent has in common with a finding. Fields are compared in order, and the highest wins."""
 
     shared_words: int
     is_same_file: bool
     is_same_folder: bool
 
 
-def most_relevant(precedents: Sequence[Precedent], records: Sequence[Record]) -> str:
-    """One row for each, as many as fit. Among equals, the given order holds."""
+def format_precedents(precedents: Sequence[Precedent], records: Sequence[Record]) -> str:
+    """Lists as many precedents as fit, starting with those most relevant to these findings. Ties keep their order."""
 
-    def relevance(precedent: Precedent) -> Relevance:
+    def best_relevance(precedent: Precedent) -> _Relevance:
         return max(_relevance(precedent, record) for record in records)
 
-    rows = map(_row, sorted(precedents, key=relevance, reverse=True))
-    return "\n".join(fitting(dict.fromkeys(rows), _CHARACTERS))
+    rows = [_format_precedent(precedent) for precedent in sorted(precedents, key=best_relevance, reverse=True)]
+    return "\n".join(fitting(dict.fromkeys(rows), _MAX_CHARACTERS))
 
 
-def _relevance(precedent: Precedent, record: Record) -> Relevance:
+def _relevance(precedent: Precedent, record: Record) -> _Relevance:
     path = record.location.path
-    return Relevance(
+    return _Relevance(
         shared_words=len(_words(precedent.title) & _words(record.finding.title)),
         is_same_file=precedent.path == path,
         is_same_folder=posixpath.dirname(precedent.path) == posixpath.dirname(path),
@@ -44,6 +44,7 @@ def _words(title: str) -> set[str]:
     return set(_WORD.findall(title.casefold()))
 
 
-def _row(precedent: Precedent) -> str:
-    path, title = short_line(precedent.path, 150), short_line(precedent.title, 150)
+def _format_precedent(precedent: Precedent) -> str:
+    path = short_line(precedent.path, 150)
+    title = short_line(precedent.title, 150)
     return f"- {path}: {title}\n  Declined because: {short_line(precedent.reason, 300)}"

@@ -1,4 +1,7 @@
-"""Has a model read the parts. What counts as read is kept here, by code, never by the model's word."""
+"""Runs the finder: the model call that reads each chunk of the diff and reports problems.
+
+A file counts as read only if every request with its lines was answered. The model is never asked what it has read.
+"""
 
 import functools
 import itertools
@@ -11,54 +14,51 @@ from reviewer.engines.protocol import AnswerCutOff, Engine, Gate, Unchecked, ask
 from reviewer.review.budget import Budget, OutOfTokens
 from reviewer.review.context import CONTEXT_BYTES
 from reviewer.review.findings import Found
-from reviewer.review.parts import Part, halve, size_of
+from reviewer.review.halving import SharedTextTooLargeError, is_size_error, send_each
+from reviewer.review.parts import Part, size_of, split_chunk
 from reviewer.review.requests import Briefing
 
-_SMALLEST_PART_BYTES = 1500
+_MIN_CHUNK_BYTES = 1500
 
 
-class NoRoom(TooLargeError):
-    """The text that every request shares is too large, so more halves would only be more refusals."""
-
-    def __init__(self, error: ReviewError) -> None:
-        advice = "Use a model with a larger context window, or shorten the description, linked issues or rules files."
-        super().__init__(error.cause, advice=advice)
-
-
-class CannotBeAnswered(BadOutputError):
-    """Even the answer about a tiny part was cut off, so the other parts' answers would be too."""
+class OutputLimitTooLowError(BadOutputError):
+    """The answer was cut off even for a chunk that cannot be split, so other chunks would fail in the same way."""
 
     def __init__(self, error: ReviewError) -> None:
-        super().__init__(error.cause, advice="Lower `effort`, or use a `model` that may write more.")
+        super().__init__(error.cause, advice="Lower `effort`, or use a `model` with a higher output limit.")
 
 
 @dataclass(frozen=True)
 class Reading:
+    """The finder's answers, and the files that it failed to read. Results of several chunks are combined with `+`."""
+
     answers: tuple[Found, ...] = ()
-    missed: tuple[tuple[FileChange, ReviewError], ...] = ()  # each file of which some lines got no answer
+    failures: tuple[tuple[FileChange, ReviewError], ...] = ()  # each file of which some lines got no answer
 
     @classmethod
-    def failed(cls, part: Part, error: ReviewError) -> "Reading":
-        return cls(missed=tuple((piece.file, error) for piece in part))
+    def from_error(cls, chunk: Part, error: ReviewError) -> "Reading":
+        """Returns the result of a chunk that could not be read."""
+        return cls(failures=tuple((file_slice.file, error) for file_slice in chunk))
 
     def __add__(self, other: "Reading") -> "Reading":
-        return Reading(self.answers + other.answers, self.missed + other.missed)
+        return Reading(self.answers + other.answers, self.failures + other.failures)
 
     @property
     def errors(self) -> dict[str, ReviewError]:
-        """By path."""
+        """The first error of each file that was not fully read, by path."""
         errors: dict[str, ReviewError] = {}
-        for file, error in self.missed:
+        for file, error in self.failures:
             errors.setdefault(file.path, error)
         return errors
 
     @property
     def has_missed_the_push(self) -> bool:
-        return any(file.is_push for file, _ in self.missed)
+        """True if some of the code that the last push reverted was not read."""
+        return any(file.is_push for file, _ in self.failures)
 
     @property
     def summary(self) -> str:
-        """The first that was given."""
+        """The first summary that is not blank."""
         for answer in self.answers:
             if answer.summary.strip():
                 return answer.summary.strip()
@@ -67,70 +67,71 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reader:
-    briefing: Briefing
+    """Asks a model for the problems in each chunk."""
+
+    prompt: Briefing
     engine: Engine
     budget: Budget
     progress: Callable[[str], None]
 
-    def read(self, parts: Sequence[Part]) -> Reading:
+    def read(self, chunks: Sequence[Part]) -> Reading:
+        """Reads the chunks in parallel. A chunk that fails is recorded in the result, and the others continue."""
         finished = itertools.count(1)
 
-        def job(part: Part, gate: Gate) -> Reading:
-            reading = self._read(part, CONTEXT_BYTES, gate)
-            self.progress(f"Read part {next(finished)} of {len(parts)}")
-            return reading
+        def read_and_report(chunk: Part, gate: Gate) -> Reading:
+            result = self._read_chunk(chunk, context_bytes=CONTEXT_BYTES, gate=gate)
+            self.progress(f"Read part {next(finished)} of {len(chunks)}")
+            return result
 
-        jobs = [(self.briefing.estimate(part), functools.partial(job, part)) for part in parts]
-        reading = Reading()
-        for part, result in zip(parts, self.budget.run(jobs, self.engine.parallel, "find"), strict=True):
-            if isinstance(result, ReviewError):
-                result = Reading.failed(part, result)
-            reading += result
-        return reading
+        jobs = [(self.prompt.estimate(chunk), functools.partial(read_and_report, chunk)) for chunk in chunks]
+        results = self.budget.run(jobs, self.engine.parallel, "find")
+        return _combine(list(zip(chunks, results, strict=True)))
 
-    def _read(self, part: Part, context_bytes: int, gate: Gate, with_tools: bool = True) -> Reading:
-        """A part that does not fit the model or the budget is read in halves, and at last without any context."""
+    def _read_chunk(self, chunk: Part, *, context_bytes: int, gate: Gate, with_tools: bool = True) -> Reading:
+        """Reads one chunk.
+
+        A chunk that is too large for the model or the budget is split. If it cannot be split, it is sent once more
+        without context and tools.
+        """
         try:
-            self.budget.check(self.briefing.estimate(part))
-            request = self.briefing.find(part, context_bytes, with_tools)
+            self.budget.check(self.prompt.estimate(chunk))
+            request = self.prompt.find(chunk, context_bytes=context_bytes, with_tools=with_tools)
             return Reading(answers=(ask(self.engine, request, Found, gate),))
-        except Unchecked as error:  # what the model found is kept, but the part does not count as read
-            return Reading(answers=(parse_answer(error.answer, Found),)) + Reading.failed(part, error)
+        except Unchecked as error:
+            # The model's findings are kept, but the chunk does not count as read.
+            return Reading(answers=(parse_answer(error.answer, Found),)) + Reading.from_error(chunk, error)
         except ReviewError as error:
-            if not less_may_fit(error):
+            if not is_size_error(error):
                 raise
-            is_tiny = size_of(part) <= max(_SMALLEST_PART_BYTES, self.briefing.fixed_bytes // 8)
-            may_split = not is_tiny
-            if isinstance(error, OutOfTokens):
-                may_split = len(part) > 1  # some of a file's lines would not make it count as read
-            if may_split and len(smaller := halve(part)) > 1:
-                return self._read_each(smaller, context_bytes // 2, gate)
+            is_tiny = size_of(chunk) <= max(_MIN_CHUNK_BYTES, self.prompt.fixed_bytes // 8)
+            # With the budget nearly spent, one file is not split: reading half of it would not count.
+            may_split = len(chunk) > 1 if isinstance(error, OutOfTokens) else not is_tiny
+            halves = split_chunk(chunk) if may_split else [chunk]
+            if len(halves) > 1:
+                return self._read_halves(halves, context_bytes=context_bytes // 2, gate=gate)
             if isinstance(error, AnswerCutOff):
-                raise CannotBeAnswered(error) from None
+                raise OutputLimitTooLowError(error) from None
             if with_tools:
-                return self._read(part, 0, gate, with_tools=False)
+                return self._read_chunk(chunk, context_bytes=0, gate=gate, with_tools=False)
             if is_tiny and isinstance(error, TooLargeError):
-                raise NoRoom(error) from None
+                raise SharedTextTooLargeError(error) from None
             raise
 
-    def _read_each(self, parts: Sequence[Part], context_bytes: int, gate: Gate) -> Reading:
-        reading, lasting = Reading(), None
-        for part in parts:
-            try:
-                if lasting:
-                    raise lasting
-                reading += self._read(part, context_bytes, gate)
-            except ReviewError as error:
-                reading += Reading.failed(part, error)
-                if not less_may_fit(error):
-                    lasting = error
-        if lasting and not reading.answers:
-            raise lasting
-        return reading
+    def _read_halves(self, halves: Sequence[Part], *, context_bytes: int, gate: Gate) -> Reading:
+        """Reads the halves in turn. If none was answered, an error that is not about size is raised again."""
+        read_chunk = functools.partial(self._read_chunk, context_bytes=context_bytes, gate=gate)
+        results = send_each(halves, read_chunk, stop_early=True)
+        total = _combine(results)
+        _, last_result = results[-1]
+        if isinstance(last_result, ReviewError) and not is_size_error(last_result) and not total.answers:
+            raise last_result
+        return total
 
 
-def less_may_fit(error: ReviewError) -> bool:
-    """Whether a request about less could succeed where this one failed."""
-    if isinstance(error, OutOfTokens | AnswerCutOff):
-        return True
-    return isinstance(error, TooLargeError) and not isinstance(error, NoRoom)
+def _combine(results: Sequence[tuple[Part, Reading | ReviewError]]) -> Reading:
+    total = Reading()
+    for chunk, result in results:
+        if isinstance(result, ReviewError):
+            result = Reading.from_error(chunk, result)
+        total += result
+    return total

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from reviewer.core.change import Side
 from reviewer.core.decision import Kind
 from reviewer.core.finding import Anchor, Record
-from reviewer.review.listing import NEIGHBOURS, Listing, Listings, digest, short_key, shortened
+from reviewer.review.listing import NEIGHBOURS, LineIndex, Listings, line_digest, short_line_key, shorten_quote
 
-_WEIGHTS = (4, 2, 1) * 2  # of the neighbours, as `Listing.around` orders them
-_NO_LINE = digest("")
+_WEIGHTS = (4, 2, 1) * 2  # of the neighbours, as `LineIndex.neighbour_digests` orders them
+_NO_LINE = line_digest("")
 _EDITED_LIKENESS = 0.6  # of a line to its former self, where a neighbour vouches for it
 _UNMISTAKABLE_LIKENESS = 0.85  # where none does, and the push is known to have written the line
 _NEARBY_LINES = 3
@@ -35,7 +35,7 @@ class Resemblance(NamedTuple):
 class Sighting(NamedTuple):
     resemblance: Resemblance
     is_vouched_for: bool  # the surroundings show that it is the same code, and no look-alike
-    listing: Listing
+    listing: LineIndex
     start: int
 
 
@@ -94,12 +94,12 @@ class Tracker:
         unmistakable = [sighting for sighting in vouched_for if _has_a_whole_side(anchor, sighting)]
         return unmistakable or list(self._moved(anchor))
 
-    def _sightings(self, anchor: Anchor, listing: Listing) -> Iterator[Sighting]:
-        for copy, start in enumerate(listing.find_short(anchor.quote)):
+    def _sightings(self, anchor: Anchor, listing: LineIndex) -> Iterator[Sighting]:
+        for copy, start in enumerate(listing.find_shortened(anchor.quote)):
             yield self._sighting(anchor, listing, start, copy)
 
-    def _sighting(self, anchor: Anchor, listing: Listing, start: int, copy: int = 0) -> Sighting:
-        then, now = _neighbours(anchor), listing.around(start, anchor.length)
+    def _sighting(self, anchor: Anchor, listing: LineIndex, start: int, copy: int = 0) -> Sighting:
+        then, now = _neighbours(anchor), listing.neighbour_digests(start, anchor.length)
         weight = 0
         for own_weight, old, new in zip(_WEIGHTS, then, now, strict=True):
             if old == new:
@@ -118,7 +118,7 @@ class Tracker:
         """The same lines, with a neighbour of theirs, in another file's diff."""
         for path in self._gained.get((anchor.side, anchor.quote[0]), ()):
             if path != self._path_now(anchor.path) and self._is_fresh(anchor, path, anchor.quote):
-                for sighting in self._sightings(anchor, self._listings.of_diff(path, anchor.side)):
+                for sighting in self._sightings(anchor, self._listings.for_diff(path, anchor.side)):
                     if sighting.is_vouched_for:
                         yield sighting
 
@@ -128,8 +128,8 @@ class Tracker:
         listing = self._listings.of(self._path_now(anchor.path), anchor.side)
         likeness = {}
         for start in _likely_starts(anchor, listing):
-            window = shortened(listing.window(start, len(anchor.quote)))
-            is_former_neighbour = bool(window) and digest(listing.keys[start]) in _neighbours(anchor)
+            window = shorten_quote(listing.keys_at(start, len(anchor.quote)))
+            is_former_neighbour = bool(window) and line_digest(listing.keys[start]) in _neighbours(anchor)
             if not any(window) or window == anchor.quote or is_former_neighbour:
                 continue
             ratio = SequenceMatcher(None, "\n".join(anchor.quote), "\n".join(window), autojunk=False).ratio()
@@ -145,7 +145,7 @@ class Tracker:
         return self._anchor(listing.path, max(likeness, key=likeness.__getitem__), anchor)
 
     def _anchor(self, path: str, start: int, former: Anchor) -> Anchor:
-        return self._listings.of(path, former.side).anchor(start, former.length, self._change.version.head)
+        return self._listings.of(path, former.side).make_anchor(start, former.length, self._change.version.head)
 
     def _is_fresh(self, anchor: Anchor, path: str, lines: Sequence[str]) -> bool:
         """Whether these lines may be new since the anchor was made. What was there beside it is other code."""
@@ -162,7 +162,7 @@ class Tracker:
         lines = set()
         for file in self._change.push.files if self._change.push else ():
             for text in file.texts("+"):
-                lines.add((file.path, short_key(text)))
+                lines.add((file.path, short_line_key(text)))
         return lines
 
     @functools.cached_property
@@ -174,7 +174,7 @@ class Tracker:
                 side: Side = "new"
                 if line.mark == "-":
                     side = "old"
-                paths.setdefault((side, short_key(line.text)), {})[file.path] = None
+                paths.setdefault((side, short_line_key(line.text)), {})[file.path] = None
         return paths
 
 
@@ -183,11 +183,11 @@ def _neighbours(anchor: Anchor) -> list[str]:
 
 
 def _has_a_whole_side(anchor: Anchor, sighting: Sighting) -> bool:
-    then, now = _neighbours(anchor), sighting.listing.around(sighting.start, anchor.length)
+    then, now = _neighbours(anchor), sighting.listing.neighbour_digests(sighting.start, anchor.length)
     return then[:NEIGHBOURS] == now[:NEIGHBOURS] or then[NEIGHBOURS:] == now[NEIGHBOURS:]
 
 
-def _likely_starts(anchor: Anchor, listing: Listing) -> set[int]:
+def _likely_starts(anchor: Anchor, listing: LineIndex) -> set[int]:
     """Near where it was, and beside each line that may be one of its nearest neighbours."""
     neighbours = _neighbours(anchor)
     guesses = [anchor.line or 1]

@@ -8,7 +8,7 @@ from reviewer.core.finding import Finding, Record
 from reviewer.github.files import SIDE_NAMES, HostedDiff, ListedFile
 from reviewer.review import parts
 from reviewer.review.listing import Listings
-from reviewer.review.placement import place
+from reviewer.review.placement import place_quote
 from reviewer.review.requests import Briefing
 from reviewer.review.tracker import Tracker
 from tests.support.reading import change_and_tree, rows
@@ -71,7 +71,7 @@ def test_numbers_hold_and_no_changed_line_is_lost_however_the_change_is_split(wo
         monkeypatch.setattr(parts, "PART_BYTES", part_bytes)
         planned = parts.plan_parts(change.files, rng.choice([0, 10**9]))
         for _ in range(2):
-            planned = [half for part in planned for half in (parts.halve(part) if rng.random() < 0.5 else [part])]
+            planned = [half for part in planned for half in (parts.split_chunk(part) if rng.random() < 0.5 else [part])]
         assert_true_and_whole("\n".join(briefing.find(part).input for part in planned), files)
 
 
@@ -108,7 +108,7 @@ def test_any_quote_lands_on_equal_code_and_inline_only_inside_one_hunk(world, se
             at = rng.randint(0, len(lines))
             quoted = lines[at : at + rng.choice([1, 1, 2, 5, 12])]
             spoil = rng.choice([str, str, str.strip, "+{}".format, "3 -{}".format, lambda line: line[1:]])
-            placed = place(listings, path, rng.choice([None, at + 1, -1, 0, 10**12]), "\n".join(map(spoil, quoted)))
+            placed = place_quote(listings, path, rng.choice([None, at + 1, -1, 0, 10**12]), "\n".join(map(spoil, quoted)))
             anchor = placed.anchor
             if placed.code:
                 there = sides[anchor.side == "new"][anchor.line - 1 : anchor.end_line]

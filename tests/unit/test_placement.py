@@ -12,7 +12,8 @@ from reviewer.core.errors import ReviewError
 from reviewer.core.finding import Finding, Record
 from reviewer.core.patch import parse_patch
 from reviewer.review.listing import Listings
-from reviewer.review.placement import can_apply, place
+from reviewer.review.placement import place_quote
+from reviewer.review.suggestions import can_apply
 from reviewer.review.tracker import Tracker
 
 
@@ -36,7 +37,7 @@ def follow(listings, anchor):
 @given(st.text() | st.sampled_from(["a.py", "b/a.py", "./A.PY "]), st.none() | st.integers(), st.none() | st.text())
 def test_whatever_a_model_says_is_placed_on_a_real_line_or_on_none(path, line, quote):
     listings = new_file(["0", "", "  0", "\u2028"])
-    placed = place(listings, path, line, quote)
+    placed = place_quote(listings, path, line, quote)
     assert placed.anchor.line in (None, 1, 2, 3, 4)
     assert follow(listings, placed.anchor).line == placed.anchor.line
     assert not placed.is_on_changed_lines or placed.anchor.path == "a.py"
@@ -67,7 +68,7 @@ def test_a_finding_follows_its_own_copy_of_a_repeated_line(seed):
 
     names = [f"f{number}" for number in range(rng.randint(2, 6))]
     chosen = rng.choice(names)
-    anchor = place(build(names), "a.py", names.index(chosen) * 5 + 3, "return None").anchor
+    anchor = place_quote(build(names), "a.py", names.index(chosen) * 5 + 3, "return None").anchor
     later = [*names, *(f"g{number}" for number in range(rng.randint(0, 3)))]
     rng.shuffle(later)
 
@@ -77,14 +78,14 @@ def test_a_finding_follows_its_own_copy_of_a_repeated_line(seed):
 
 @pytest.mark.parametrize(("given", "expected"), [(2, ("old", 1)), (39, ("new", 40)), (12, ("new", 40))])
 def test_moved_code_is_meant_at_its_new_place_unless_the_number_is_near_the_old(given, expected):
-    anchor = place(
+    anchor = place_quote(
         one_file("@@ -1,2 +1 @@\n-check()\n a\n@@ -40 +39,2 @@\n b\n+check()"), "a.py", given, "check()"
     ).anchor
     assert (anchor.side, anchor.line) == expected
 
 
 def test_a_finding_follows_a_renamed_file():
-    anchor = replace(place(new_file(["a", "b"]), "a.py", 2, "b").anchor, path="old.py")
+    anchor = replace(place_quote(new_file(["a", "b"]), "a.py", 2, "b").anchor, path="old.py")
     file = FileChange("new.py", "renamed", "old.py", "", parse_patch("@@ -1,2 +1,3 @@\n+z\n a\n b"))
     followed = follow(version_with(file, renames={"old.py": "new.py"}), anchor)
     assert (followed.path, followed.line) == ("new.py", 3)
@@ -99,7 +100,7 @@ ROWS = [f"rate_{n} = lookup(table, {n})" for n in range(1, 10)]
     ids=["a comment", "an edit further down", "deleted, beside look-alikes", "rewritten"],
 )
 def test_a_finding_follows_an_edit_of_its_line_and_no_look_alike(replacement, line):
-    anchor = place(new_file(ROWS), "a.py", 5, ROWS[4]).anchor
+    anchor = place_quote(new_file(ROWS), "a.py", 5, ROWS[4]).anchor
     assert follow(new_file([*ROWS[:4], *replacement, *ROWS[5:]]), anchor).line == line
 
 
@@ -128,7 +129,7 @@ PATCH = "@@ -1,3 +1,6 @@\n top = 1\n-gone = 1\n+def f():\n+    return 1\n+s = 'c
     ],
 )
 def test_a_suggestion_is_offered_only_where_committing_it_is_safe(quote, suggestion, offered):
-    assert can_apply(suggestion, quote, place(one_file(PATCH), "a.py", None, quote)) is offered
+    assert can_apply(suggestion, quote, place_quote(one_file(PATCH), "a.py", None, quote)) is offered
 
 
 def added(path, *lines):
@@ -160,7 +161,7 @@ def test_a_path_with_too_few_or_too_many_folders_is_placed_by_its_quote(path, li
         added("x/util.py", "only_in_x()", "in_both()"),
         added("y/util.py", "only_in_y()", "in_both()"),
     )
-    assert str(place(listings, path, line, quote).anchor) == expected
+    assert str(place_quote(listings, path, line, quote).anchor) == expected
 
 
 @pytest.mark.parametrize(
@@ -174,11 +175,11 @@ def test_a_path_with_too_few_or_too_many_folders_is_placed_by_its_quote(path, li
 )
 def test_a_suggestion_that_would_double_a_neighbouring_line_is_not_offered(suggestion, offered):
     listings = new_file(["function f() {", "  total = sum(xs);", "", "  use(total);", "}"])
-    assert can_apply(suggestion, "  use(total);", place(listings, "a.py", 4, "  use(total);")) is offered
+    assert can_apply(suggestion, "  use(total);", place_quote(listings, "a.py", 4, "  use(total);")) is offered
 
 
 @pytest.mark.parametrize(("quote", "line", "cell"), [("a = 1", 2, 1), ("gone = 1", 4, 2), (None, 4, 2)])
 def test_a_place_in_a_notebook_knows_its_cell(quote, line, cell):
     hunks = parse_patch("@@ -1,5 +1,4 @@\n # %%\n a = 1\n # %%\n-gone = 1\n b = 1")
     listings = version_with(FileChange("a.ipynb", "modified", "a.ipynb", "", hunks, cells=(1, 3)))
-    assert place(listings, "a.ipynb", line, quote).anchor.cell == cell
+    assert place_quote(listings, "a.ipynb", line, quote).anchor.cell == cell
