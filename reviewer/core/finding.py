@@ -1,7 +1,7 @@
 """A finding, its severity and location, and what has happened to it since it was reported.
 
-The memory of `diff` stores the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `Check`, so
-they must not change.
+The memory of `diff` stores the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `JudgeStatus`,
+so they must not change.
 """
 
 import re

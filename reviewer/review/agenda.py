@@ -35,13 +35,13 @@ class Agenda:
 
 
 def plan_agenda(
-    listings: Listings, history: History, located: Sequence[Record], occasion: Occasion, settings: Settings
+    change_index: Listings, history: History, located: Sequence[Record], occasion: Occasion, settings: Settings
 ) -> Agenda:
     """Decides which files to read and which findings to check again.
 
     `located` holds the findings of `history`, in the same order, with their locations in the current version.
     """
-    change = listings.change
+    change = change_index.change
     rules = _RecheckRules(change, history, occasion)
     rechecks = []
     hidden_count = 0
@@ -49,7 +49,7 @@ def plan_agenda(
         if_refuted = rules.decision_if_refuted(before, now)
         if if_refuted is None:
             continue
-        if all(listings.can_show(path) for path in now.paths):
+        if all(change_index.can_show(path) for path in now.paths):
             rechecks.append(Recheck(now, if_refuted))
         else:
             hidden_count += 1
@@ -60,7 +60,7 @@ def plan_agenda(
             "because the code is in a file that is excluded or could not be read."
         )
 
-    already_read = _paths_already_read(listings, history.checkpoint, occasion, settings)
+    already_read = _paths_already_read(change_index, history.checkpoint, occasion, settings)
     return Agenda(
         files=tuple(file for file in change.files if file.path not in already_read),
         unchanged=tuple(file.path for file in change.files if file.path in already_read),
@@ -80,13 +80,13 @@ def pushed_paths(change: Change) -> set[str]:
 
 
 def _paths_already_read(
-    listings: Listings, last: Checkpoint | None, occasion: Occasion, settings: Settings
+    change_index: Listings, last: Checkpoint | None, occasion: Occasion, settings: Settings
 ) -> frozenset[str]:
     """Returns the paths whose earlier review still counts."""
-    change = listings.change
+    change = change_index.change
     if last is None or occasion is Occasion.FULL or last.settings != settings_digest(settings):
         return frozenset()
-    if listings.tree and not last.had_git:
+    if change_index.tree and not last.had_git:
         return frozenset()
     if occasion is Occasion.REQUEST and last.brief != brief_digest(change):
         return frozenset()

@@ -11,7 +11,7 @@ from reviewer.git.command import GitError
 from reviewer.git.tree import Match, Tree, lines_of
 from reviewer.review import definitions
 from reviewer.review.diff_text import shown
-from reviewer.review.parts import LINE_OVERHEAD_BYTES, Part, FileSlice
+from reviewer.review.parts import LINE_OVERHEAD_BYTES, FileSlice, Part
 from reviewer.review.uses import find_uses
 
 CONTEXT_BYTES = 24_000  # for definitions and their uses; imports have a separate limit of the same size

@@ -43,7 +43,7 @@ class Docket:
     """The judge's prompt. It adds findings and their code to the base prompt."""
 
     base: BasePrompt
-    listings: Listings
+    change_index: Listings
     is_recheck: bool = False  # the findings are from an earlier review
     files: Sequence[FileChange] = ()  # the files whose whole diffs are shown, as far as they fit
     precedents: Sequence[Precedent] = ()
@@ -61,7 +61,7 @@ class Docket:
         paths = excerpts.unique_paths(batch)
         whole_diffs = excerpts.choose_whole_diffs(self.files, preferred_paths=paths, max_bytes=diff_bytes)
         for path in paths:
-            code = excerpts.code_now(path, batch, self.listings, with_diff=path in whole_diffs)
+            code = excerpts.code_now(path, batch, self.change_index, with_diff=path in whole_diffs)
             blocks.append(data_block("code-now", code))
         other_files = [file for path, file in whole_diffs.items() if path not in paths]
         if other_files:

@@ -39,13 +39,13 @@ def choose_whole_diffs(
     return chosen
 
 
-def code_now(path: str, records: Sequence[Record], listings: Listings, *, with_diff: bool = False) -> str:
+def code_now(path: str, records: Sequence[Record], change_index: Listings, *, with_diff: bool = False) -> str:
     """Formats the current code around the findings in one file. `with_diff` adds the file's whole diff.
 
     If a finding's code is gone, this shows the lines where it used to be, and the start of the diff.
     """
-    lines = _merge_diff_into_file(path, listings)
-    file = listings.files.get(path)
+    lines = _merge_diff_into_file(path, change_index)
+    file = change_index.files.get(path)
     if not (lines or file):
         return f"File: {shown(path)}\nThis path is no longer part of the change, or does not exist."
 
@@ -90,17 +90,17 @@ def format_push(files: Sequence[FileChange], *, first_paths: Collection[str]) ->
     return "\n".join(rows)
 
 
-def _merge_diff_into_file(path: str, listings: Listings) -> list[Line]:
+def _merge_diff_into_file(path: str, change_index: Listings) -> list[Line]:
     """Returns all known lines of a file in order, with the removed lines where they used to be."""
     positioned = []
     in_diff = set()
-    if path in listings.files:
+    if path in change_index.files:
         position = 0
-        for line in listings.files[path].lines:
+        for line in change_index.files[path].lines:
             position = line.new or position
             positioned.append((position, line))
             in_diff.add(line.new)
-    for number, text in listings.of(path, "new").lines.items():
+    for number, text in change_index.of(path, "new").lines.items():
         if number not in in_diff:
             positioned.append((number, Line(" ", None, number, text)))
     positioned.sort(key=lambda pair: pair[0])

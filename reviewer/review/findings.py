@@ -47,19 +47,19 @@ class Found(Answer):
     findings: list[ReportedFinding]
 
 
-def findings_in(answers: Sequence[Found], listings: Listings, taken_ids: Collection[str]) -> list[Finding]:
+def findings_in(answers: Sequence[Found], change_index: Listings, taken_ids: Collection[str]) -> list[Finding]:
     """Builds the findings of these answers. Of several with the same location and title, the most severe is kept."""
     reports = []
     for answer in answers:
         reports += answer.findings
     reports.sort(key=lambda reported: (reported.path, SEVERITIES.index(reported.severity)))
-    listings.load(reported.path for reported in reports)
+    change_index.load(reported.path for reported in reports)
 
     used_ids = set(taken_ids)
     seen = set()
     findings = []
     for reported in reports:
-        finding = _build_finding(reported, listings, used_ids)
+        finding = _build_finding(reported, change_index, used_ids)
         # The model's line number tells apart two findings whose quote was not found in the file.
         identity = (finding.origin, finding.origin.line or reported.line, title_words(finding.title))
         if identity not in seen:
@@ -69,8 +69,8 @@ def findings_in(answers: Sequence[Found], listings: Listings, taken_ids: Collect
     return findings
 
 
-def _build_finding(reported: ReportedFinding, listings: Listings, taken_ids: Collection[str]) -> Finding:
-    placement = place_quote(listings, path=reported.path, line=reported.line, quote=reported.quote)
+def _build_finding(reported: ReportedFinding, change_index: Listings, taken_ids: Collection[str]) -> Finding:
+    placement = place_quote(change_index, path=reported.path, line=reported.line, quote=reported.quote)
     anchor = placement.anchor
     title = short_line(reported.title, _MAX_TITLE_CHARACTERS) or "Untitled finding"
     suggestion = _clean_suggestion(reported.suggestion or "")

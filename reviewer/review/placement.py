@@ -53,29 +53,29 @@ class _Occurrence(NamedTuple):
     start: int
 
 
-def place_quote(listings: Listings, path: str, line: int | None, quote: str | None) -> Placement:
+def place_quote(change_index: Listings, path: str, line: int | None, quote: str | None) -> Placement:
     """Finds the code that a model means by this path, line number and quote.
 
     If the quote is not found, or is ambiguous, the finding is attached to the file and has no line.
     """
-    best_path, other_paths = _resolve_path(listings, path)
-    commit = listings.change.version.head
+    best_path, other_paths = _resolve_path(change_index, path)
+    commit = change_index.change.version.head
     quoted_lines = re.sub(r"\A\s*\n", "", (quote or "").rstrip()).split("\n")
     keys = [line_key(text) for text in quoted_lines]
     if not any(keys):
-        index = listings.of(best_path, "new")
+        index = change_index.of(best_path, "new")
         if line not in index.lines:
             line = None
         return Placement(Anchor(best_path, line, commit=commit, cell=index.cell(line)))
 
-    occurrences = _find_quote(listings, paths=[best_path], line=line, quoted_lines=quoted_lines)
+    occurrences = _find_quote(change_index, paths=[best_path], line=line, quoted_lines=quoted_lines)
     if not occurrences:
-        occurrences = _find_quote(listings, paths=other_paths, line=line, quoted_lines=quoted_lines)
+        occurrences = _find_quote(change_index, paths=other_paths, line=line, quoted_lines=quoted_lines)
     if not occurrences or _is_ambiguous(occurrences, line):
         return Placement(Anchor(best_path, quote=shorten_quote(keys), length=len(keys), commit=commit))
 
     best = occurrences[0]
-    index = listings.of(best.path, best.side)
+    index = change_index.of(best.path, best.side)
     anchor = index.make_anchor(best.start, len(keys), commit)
     return Placement(
         anchor,
@@ -85,26 +85,26 @@ def place_quote(listings: Listings, path: str, line: int | None, quote: str | No
     )
 
 
-def _resolve_path(listings: Listings, given: str) -> tuple[str, list[str]]:
+def _resolve_path(change_index: Listings, given: str) -> tuple[str, list[str]]:
     """Returns the file that the model's path most likely means, and other files to search for the quote."""
     given = given.strip()
     cleaned = _PATH_DECORATION.sub("", given.replace("\\", "/"))
     folded = line_key(cleaned).casefold()
-    spellings = [given, listings.change.renames.get(given, ""), cleaned, re.sub("^[ab]/", "", cleaned)]
+    spellings = [given, change_index.change.renames.get(given, ""), cleaned, re.sub("^[ab]/", "", cleaned)]
 
     longer_paths = []  # the model left out leading folders
-    for path in listings.paths_by_name.get(posixpath.basename(folded), ()):
+    for path in change_index.paths_by_name.get(posixpath.basename(folded), ()):
         folded_path = line_key(path).casefold()
         if folded_path == folded:
             spellings.append(path)
         elif folded_path.endswith(f"/{folded}"):
             longer_paths.append(path)
-    matches = [path for path in spellings if path and listings.exists(path)]
+    matches = [path for path in spellings if path and change_index.exists(path)]
 
     shorter_paths = []  # the model added leading folders, such as those of a checkout
     tail = cleaned[-_MAX_PATH_CHARACTERS:]
     while not matches and (tail := tail.partition("/")[2]):
-        if listings.exists(tail):
+        if change_index.exists(tail):
             shorter_paths.append(tail)
 
     if _ABSOLUTE_PATH.match(given):
@@ -116,7 +116,7 @@ def _resolve_path(listings: Listings, given: str) -> tuple[str, list[str]]:
 
 
 def _find_quote(
-    listings: Listings, *, paths: Sequence[str], line: int | None, quoted_lines: list[str]
+    change_index: Listings, *, paths: Sequence[str], line: int | None, quoted_lines: list[str]
 ) -> list[_Occurrence]:
     """Returns the occurrences of a quote, best first.
 
@@ -128,20 +128,20 @@ def _find_quote(
     for wanted, search in attempts:
         occurrences = []
         for path in paths:
-            occurrences += _find_in_file(listings, path=path, line=line, keys=wanted, search=search)
+            occurrences += _find_in_file(change_index, path=path, line=line, keys=wanted, search=search)
         if occurrences:
             return sorted(occurrences)
     return []
 
 
 def _find_in_file(
-    listings: Listings, *, path: str, line: int | None, keys: list[str], search: _Search
+    change_index: Listings, *, path: str, line: int | None, keys: list[str], search: _Search
 ) -> list[_Occurrence]:
     if not any(keys):
         return []
     occurrences = []
     for side in _SIDES:
-        index = listings.of(path, side)
+        index = change_index.of(path, side)
         for start in search(index, keys):
             is_changed = index.touches_change(start, len(keys))
             if not is_changed and side == "old":

@@ -23,7 +23,7 @@ DEFINITIONS = {
 
 
 @pytest.mark.parametrize("path", DEFINITIONS)
-def test_a_change_comes_with_its_whole_function_and_a_caller(world, path):
+def test_context_has_the_whole_changed_function_and_a_caller(world, path):
     opening, indent, closing = DEFINITIONS[path]
 
     def source(rate):
@@ -50,7 +50,7 @@ def uses_of(world, before, after):
     return request.input.partition("<some-uses")[2]
 
 
-def test_a_common_name_is_used_only_where_its_module_is_known(world):
+def test_uses_of_a_common_name_count_only_in_files_that_refer_to_its_module(world):
     before = {f"shop/other{n}.py": "def create(x):\n    return x\n\ncreate(1)\n" for n in range(90)}
     before |= {
         "shop/orders.py": "def create(cart):\n    return 0\n",
@@ -78,7 +78,7 @@ def test_a_common_name_is_used_only_where_its_module_is_known(world):
         ("a/my-cart/index.ts", "function save({}) {{\n}}\n", "b/x.vue", "import { save } from '../a/my-cart'"),
     ],
 )
-def test_each_language_s_way_to_reach_a_common_name(world, path, source, user, text):
+def test_uses_of_a_common_name_are_found_in_each_language(world, path, source, user, text):
     uses = uses_of(world, {path: source.format("a"), user: f"{text}\n"}, {path: source.format("a, b")})
     assert f"{user}:1: {text}" in uses
 
@@ -105,12 +105,12 @@ def test_each_changed_file_comes_with_its_imports(world):
         assert shown[:-4] == imports.split("\n")
 
 
-def test_every_part_of_a_long_new_file_has_its_imports(world):
+def test_every_chunk_of_a_long_new_file_has_its_imports(world):
     requests = requests_for(world, {}, {"a.py": f"import shop\n{module('a', 3000)}"})
     assert [request.input.count("import shop") for request in requests] == [1, 1]
 
 
-def test_a_long_function_gives_its_head_and_the_lines_nearby(world):
+def test_context_of_a_long_function_is_its_signature_and_the_nearby_lines(world):
     source = "def long(argument):\n" + "".join(f"    step_{n}()\n" for n in range(2, 400))
     (request,) = requests_for(world, {"a.py": source}, {"a.py": source.replace("step_200(", "leap(")})
     assert {number for _, _, number, _ in rows(request.input)} == {*range(1, 6), *range(169, 231)}

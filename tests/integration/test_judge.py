@@ -12,7 +12,7 @@ from tests.support.standins import BUG, DEPLOY, error, message, module
 from tests.support.standins.model import FINDING_ID
 
 
-def test_the_judge_starts_afresh_with_the_code_and_tools_and_its_own_model(world):
+def test_the_judge_gets_a_new_conversation_with_the_code_tools_and_its_own_model(world):
     world.open_buggy_pull()
     world.model.plant("deploy.py", 8, BUG, "A false alarm", category="security")
 
@@ -43,7 +43,7 @@ def verdicts(*pairs):
     ],
     ids=["fails", "prose", "silent", "another id", "contradicts itself"],
 )
-def test_only_a_plain_refutation_drops_a_finding(world, answer, verified):
+def test_only_an_explicit_refutation_drops_a_finding(world, answer, verified):
     world.open_buggy_pull()
     world.model.script = lambda call: answer(FINDING_ID.search(call.text)[0]) if call.kind == "judge" else None
     result = review(world)
@@ -63,7 +63,7 @@ def test_one_request_holds_every_finding_and_the_whole_change(world):
     assert all(f"m{n}_value_80 " in judge.text for n in range(8)) and "no_finding_here()" in judge.text
 
 
-def test_of_a_large_change_the_judge_gets_the_findings_own_files(world):
+def test_in_a_large_change_the_judge_gets_only_the_files_with_findings(world):
     plant_one_in_each(world, ["medium"], lines=80, more={"other.py": module("other", 3000)})
     review(world)
     (judge,) = judges(world)
@@ -81,7 +81,7 @@ def test_of_a_large_change_the_judge_gets_the_findings_own_files(world):
         ("low", None, 50, False),
     ],
 )
-def test_what_is_minor(world, severity, worth, min_worth, is_minor):
+def test_worth_and_severity_decide_whether_a_finding_is_minor(world, severity, worth, min_worth, is_minor):
     plant_one_in_each(world, [severity])
     world.model.worth = {"Fault 0": worth}
     assert [record.finding.is_minor for record in review(world, min_worth=min_worth).new] == [is_minor]
@@ -98,7 +98,7 @@ def test_what_is_minor(world, severity, worth, min_worth, is_minor):
     ],
     ids=["a chain", "a circle", "a pair and itself", "behind a refuted one", "from a refuted one"],
 )
-def test_a_merge_keeps_every_place_and_text(world, links, refuted, groups):
+def test_merging_findings_keeps_every_location_and_text(world, links, refuted, groups):
     plant_one_in_each(world, ["medium"] * 3)
     world.model.same_as = {f"Fault {one}": f"Fault {other}" for one, other in links.items()}
     world.model.verdicts = {f"Fault {n}": "refuted" for n in refuted}
@@ -118,7 +118,7 @@ def test_a_merged_finding_has_the_worse_severity_and_the_greater_worth(world):
     assert (finding.title, finding.severity, finding.worth, finding.is_minor) == ("Fault 0", "medium", 70, False)
 
 
-def test_only_the_findings_that_were_passed_over_are_asked_about_again(world):
+def test_only_findings_without_a_verdict_are_asked_about_again(world):
     plant_one_in_each(world, ["medium"] * 3)
     world.model.script = lambda call: call.kind == "judge" and verdicts((next(iter(call.findings)), "confirmed"))
     result = review(world)
@@ -126,7 +126,7 @@ def test_only_the_findings_that_were_passed_over_are_asked_about_again(world):
     assert ([record.check for record in result.new], result.notes) == ([Check.ANSWERED] * 3, ())
 
 
-def test_a_failed_second_question_keeps_the_first_verdicts(world):
+def test_a_failed_second_request_keeps_the_first_verdicts(world):
     plant_one_in_each(world, ["medium"] * 2)
     answers = iter([lambda id_: verdicts((id_, "refuted")), lambda _: error(400, "invalid_prompt", "No.")])
     world.model.script = lambda call: call.kind == "judge" and next(answers)(next(iter(call.findings)))
@@ -153,7 +153,7 @@ def all_at_once(world, **requests):
     return barrier
 
 
-def test_a_hundred_findings_take_two_waits_on_a_first_review_and_on_a_push(world):
+def test_a_hundred_findings_take_two_rounds_of_requests_on_a_first_review_and_on_a_push(world):
     plant_one_in_each(world, ["medium"] * 100)
     barrier = all_at_once(world, judge=4)
     world.action()
@@ -181,6 +181,6 @@ def test_without_findings_no_precedents_are_fetched(world):
     assert review(world, History(precedents=lambda: pytest.fail("fetched"))).status == "reviewed"
 
 
-def test_verbose_traces_each_verdict(world):
+def test_verbose_logs_each_verdict(world):
     plant_one_in_each(world, ["medium"])
     assert "confirmed, worth 90: Read the code." in world.action(verbose="true").log

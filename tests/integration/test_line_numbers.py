@@ -62,7 +62,7 @@ def assert_true_and_whole(text, files):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_numbers_hold_and_no_changed_line_is_lost_however_the_change_is_split(world, monkeypatch, seed):
+def test_line_numbers_are_right_and_no_changed_line_is_lost_however_the_change_is_split(world, monkeypatch, seed):
     rng = random.Random(seed)
     files = open_random_pull(world, rng, 60)
     change, tree = change_and_tree(world.repo.path, "main...feature")
@@ -75,7 +75,7 @@ def test_numbers_hold_and_no_changed_line_is_lost_however_the_change_is_split(wo
         assert_true_and_whole("\n".join(briefing.find(part).input for part in planned), files)
 
 
-def test_through_the_action_numbers_hold_and_each_comment_sits_on_its_quote(world):
+def test_the_action_shows_the_right_line_numbers_and_comments_on_the_quoted_lines(world):
     rng = random.Random(7)
     files = open_random_pull(world, rng, 60)
     expected = set()
@@ -96,7 +96,7 @@ def test_through_the_action_numbers_hold_and_each_comment_sits_on_its_quote(worl
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_quote_lands_on_equal_code_and_inline_only_inside_one_hunk(world, seed):
+def test_any_quote_is_placed_on_equal_code_and_is_inline_only_inside_one_hunk(world, seed):
     rng = random.Random(seed)
     files = open_random_pull(world, rng, 40)
     patches = {entry["filename"]: entry.get("patch", "") for entry in world.hub.files()}
@@ -108,7 +108,9 @@ def test_any_quote_lands_on_equal_code_and_inline_only_inside_one_hunk(world, se
             at = rng.randint(0, len(lines))
             quoted = lines[at : at + rng.choice([1, 1, 2, 5, 12])]
             spoil = rng.choice([str, str, str.strip, "+{}".format, "3 -{}".format, lambda line: line[1:]])
-            placed = place_quote(listings, path, rng.choice([None, at + 1, -1, 0, 10**12]), "\n".join(map(spoil, quoted)))
+            placed = place_quote(
+                listings, path, rng.choice([None, at + 1, -1, 0, 10**12]), "\n".join(map(spoil, quoted))
+            )
             anchor = placed.anchor
             if placed.code:
                 there = sides[anchor.side == "new"][anchor.line - 1 : anchor.end_line]

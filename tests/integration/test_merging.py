@@ -37,7 +37,7 @@ def test_each_check_counts_by_its_latest_run(world, api):
 
 
 @pytest.mark.parametrize(("conclusion", "failures"), [("SUCCESS", 0), ("FAILURE", 1)])
-def test_a_token_that_may_not_read_the_checks_goes_by_their_sum(world, api, conclusion, failures):
+def test_a_token_that_cannot_read_the_checks_uses_their_combined_state(world, api, conclusion, failures):
     world.hub.check_runs, world.hub.can_read_checks = [("test", conclusion)], False
     assert len(readiness(api).failed) == failures
 

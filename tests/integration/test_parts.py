@@ -12,7 +12,7 @@ def answered(world):
     return "\n".join(call.text for call in world.model.calls if len(call.text) <= world.model.window)
 
 
-def test_a_source_file_shares_its_part_with_its_tests(world):
+def test_a_source_file_shares_a_chunk_with_its_tests(world):
     pairs = [
         ("src/cart.py", "tests/test_cart.py"), ("web/menu.tsx", "web/__tests__/menu.test.tsx"),
         ("pkg/store.go", "pkg/store_test.go"), ("main/java/Order.java", "test/java/OrderTest.java"),
@@ -22,7 +22,7 @@ def test_a_source_file_shares_its_part_with_its_tests(world):
     assert sorted(tuple(paths(request.input)) for request in requests) == sorted(pairs)
 
 
-def test_parts_are_bounded_and_begin_with_the_same_text(world):
+def test_chunks_are_limited_in_size_and_begin_with_the_same_text(world):
     old = module("edited", 12_000)
     new = "".join(f"# {line}" if n % 20 == 0 else line for n, line in enumerate(old.splitlines(keepends=True)))
     files = {"one_hunk.py": module("whole", 6000), **modules(300, 3, "a/rather/long/folder")}
@@ -35,7 +35,7 @@ def test_parts_are_bounded_and_begin_with_the_same_text(world):
     assert sent == lines_in(files) | {("many_hunks.py", line) for line in new.splitlines() if line[0] == "#"}
 
 
-def test_a_refused_part_is_split_until_it_fits_and_its_finding_is_said_once(world):
+def test_a_chunk_that_is_too_large_is_split_until_it_fits_and_its_finding_is_reported_once(world):
     files = {"big.py": module("big", 1000), **modules(6, 100)}
     world.open_pull({}, files)
     world.model.window = 20_000
@@ -58,7 +58,7 @@ def test_one_line_that_fits_no_request_leaves_only_its_own_file_unread(world):
     assert [file.path for file in result.coverage.unread] == ["src/m1.js"]
 
 
-def test_shared_text_that_fits_no_request_is_given_up_on_early(world):
+def test_the_review_stops_early_if_the_shared_text_fits_no_request(world):
     world.open_pull({"AGENTS.md": "A rule.\n" * 1000}, modules(1))
     world.model.window = 10_000
     result = review(world)
@@ -67,7 +67,7 @@ def test_shared_text_that_fits_no_request_is_given_up_on_early(world):
     assert len(world.model.calls) < 15
 
 
-def test_a_file_counts_as_read_only_when_all_of_its_parts_were(world):
+def test_a_file_counts_as_read_only_when_all_of_its_chunks_were(world):
     world.open_pull({}, {"big.py": module("big", 4000), "other/small.py": module("small", 1200)})
     world.model.plant("big.py", 1, "big_value_1 = compute(1, 'entry 1 of big')")
     refusal = {"output": [message("No.", "refusal")]}
@@ -77,7 +77,7 @@ def test_a_file_counts_as_read_only_when_all_of_its_parts_were(world):
     assert [(file.path, file.error) for file in result.coverage.unread] == [("big.py", "refused")]
 
 
-def test_one_rate_limit_holds_back_every_part(world, monkeypatch):
+def test_one_rate_limit_pauses_every_chunk(world, monkeypatch):
     world.open_pull({}, modules(10))
     all_sent, heard, pause, hold = threading.Barrier(8, timeout=60), threading.Event(), 1, Budget._pause
     monkeypatch.setattr(Budget, "_pause", lambda *args: (hold(*args), heard.set()))  # only to order the answers
@@ -97,19 +97,19 @@ def test_one_rate_limit_holds_back_every_part(world, monkeypatch):
 CUT_OFF = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
 
 
-def test_a_part_whose_answer_is_cut_off_is_read_in_halves(world):
+def test_a_chunk_whose_answer_is_cut_off_is_read_in_halves(world):
     world.open_pull({}, modules(4, 100))
     world.model.script = lambda call: CUT_OFF if len(paths(call.text)) > 2 else None
     assert (review(world).status, len(world.model.calls)) == ("reviewed", 3)
 
 
-def test_a_model_that_is_always_cut_off_is_given_up_on_early(world):
+def test_the_review_stops_early_if_every_answer_is_cut_off(world):
     world.open_pull({}, modules(1))
     world.model.script = lambda call: CUT_OFF
     assert review(world).error.kind == "bad_output" and len(world.model.calls) < 15
 
 
-def test_two_parts_that_name_different_faults_on_one_line_are_both_heard(world):
+def test_different_findings_on_one_line_from_two_chunks_are_both_kept(world):
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1500) for n in range(2)})
     quote = module("m0", 1).strip()
     world.model.plant("m0.py", 1, quote, "Divides by zero")

@@ -77,7 +77,7 @@ def test_a_finding_follows_its_own_copy_of_a_repeated_line(seed):
 
 
 @pytest.mark.parametrize(("given", "expected"), [(2, ("old", 1)), (39, ("new", 40)), (12, ("new", 40))])
-def test_moved_code_is_meant_at_its_new_place_unless_the_number_is_near_the_old(given, expected):
+def test_moved_code_is_placed_at_its_new_location_unless_the_line_number_is_near_the_old(given, expected):
     anchor = place_quote(
         one_file("@@ -1,2 +1 @@\n-check()\n a\n@@ -40 +39,2 @@\n b\n+check()"), "a.py", given, "check()"
     ).anchor
@@ -173,13 +173,13 @@ def test_a_path_with_too_few_or_too_many_folders_is_placed_by_its_quote(path, li
         ("  if (total) {\n    use(total);\n  }", True),
     ],
 )
-def test_a_suggestion_that_would_double_a_neighbouring_line_is_not_offered(suggestion, offered):
+def test_a_suggestion_that_would_duplicate_a_neighbouring_line_is_not_offered(suggestion, offered):
     listings = new_file(["function f() {", "  total = sum(xs);", "", "  use(total);", "}"])
     assert can_apply(suggestion, "  use(total);", place_quote(listings, "a.py", 4, "  use(total);")) is offered
 
 
 @pytest.mark.parametrize(("quote", "line", "cell"), [("a = 1", 2, 1), ("gone = 1", 4, 2), (None, 4, 2)])
-def test_a_place_in_a_notebook_knows_its_cell(quote, line, cell):
+def test_a_location_in_a_notebook_has_its_cell_number(quote, line, cell):
     hunks = parse_patch("@@ -1,5 +1,4 @@\n # %%\n a = 1\n # %%\n-gone = 1\n b = 1")
     listings = version_with(FileChange("a.ipynb", "modified", "a.ipynb", "", hunks, cells=(1, 3)))
     assert place_quote(listings, "a.ipynb", line, quote).anchor.cell == cell
