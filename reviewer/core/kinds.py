@@ -7,7 +7,6 @@ import re
 from typing import NamedTuple, Self
 
 from reviewer.core.paths import is_code, named
-from reviewer.core.scripts import has_shebang, is_script
 from reviewer.core.text import decode_file
 
 SAMPLE_BYTES = 8000
@@ -47,6 +46,11 @@ _BUILT = named(
 _LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:[0-9a-f]{64}\s+size \d+\s*")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]+")
 _ACTIVE_SVG = re.compile(rb"<(?:\w+:)?(?:script|foreignObject)|\son[a-z]+\s*=|javascript:|<!ENTITY", re.IGNORECASE)
+_COMMAND = r"""(?:curl|wget|eval|exec|sudo|rm|chmod|bash|sh|python3?|node|source|echo|import|def|function)[ ]+[^\s=:]
+    | (?:\.{1,2}|/bin|/usr/bin)/[\w./-]+(?:[ ]|\r?$)
+    | [a-z_][\w.]*\(.*\)[;:]?\r?$"""
+_STARTS_A_LINE = re.compile(rf"^(?:{_COMMAND})", re.MULTILINE | re.VERBOSE)
+_STATEMENT = re.compile(rf"\s*(?:{_COMMAND} | \{{[{{%] | <% | \#!/)", re.VERBOSE)
 
 
 class Edit(NamedTuple):
@@ -71,7 +75,44 @@ class Edit(NamedTuple):
         return self.characters > _SMALL_ASSET and self.characters > self.lines * _MINIFIED_LINE
 
 
-def by_name(path: str) -> str | None:
+class FileFacts(NamedTuple):
+    """This holds what is known about one file. Each source of changes fills in as much as it can."""
+
+    path: str
+    content: bytes | None = None  # The first `SAMPLE_BYTES` are enough. It is None if the content is not available.
+    previous: bytes = b""  # This is the content before the change.
+    edit: Edit | None = None
+    lacks_patch: bool = False  # GitHub shows no patch, because the file is binary or its diff is too large.
+
+
+def reason_to_leave_out(file: FileFacts) -> str | None:
+    """Returns why no model should read this file, or None if it should be reviewed.
+
+    The name alone decides only if the content is not available.
+    """
+    if file.content is None:
+        return _by_name(file.path) or (_by_bulky_name(file.path) if file.lacks_patch else None)
+    reason = _by_content(file.path, file.content)
+    if reason == BINARY and _was_text(file):
+        reason = None  # A script still runs after binary data has been appended to it.
+    if reason is None and file.edit is not None:
+        return _by_edit(file.path, file.edit, file.content)
+    return reason
+
+
+def _was_text(file: FileFacts) -> bool:
+    return bool(file.previous) and not _by_name(file.path) and not _by_content(file.path, file.previous)
+
+
+def _by_bulky_name(path: str) -> str | None:
+    if _MINIFIED.search(path):
+        return "minified"
+    if _TABLE.search(path) or _FIXTURE.search(path):
+        return "large data"
+    return None
+
+
+def _by_name(path: str) -> str | None:
     """What a file most likely is. It is the last word only where the content cannot be had."""
     if _LOCK_NAME.search(path):
         return "lock file"
@@ -80,7 +121,7 @@ def by_name(path: str) -> str | None:
     return None
 
 
-def by_content(path: str, content: bytes) -> str | None:
+def _by_content(path: str, content: bytes) -> str | None:
     """`content` may be just the file's first `SAMPLE_BYTES`."""
     start = decode_file(content[:SAMPLE_BYTES])
     if has_shebang(start):
@@ -94,14 +135,15 @@ def by_content(path: str, content: bytes) -> str | None:
     return None
 
 
-def by_edit(path: str, edit: Edit, content: bytes) -> str | None:
+def _by_edit(path: str, edit: Edit, content: bytes) -> str | None:
     """Bulk is told by what changed, so a small edit to a large file is read."""
     if edit.characters <= _SMALL_ASSET or content.startswith(b"#!"):
         return None
     is_small = edit.characters <= _SMALL_DATA
-    if edit.removes_the_file and _WEB.search(path) and (edit.has_long_lines or (_BUILT.search(path) and not is_small)):
+    looks_bundled = edit.has_long_lines or (_BUILT.search(path) and not is_small)
+    if edit.removes_the_file and _WEB.search(path) and looks_bundled:
         return "deleted bundle"
-    if edit.has_long_lines and (_MINIFIED.search(path) or (_BUILT.search(path) and _is_dense_code(content))):
+    if edit.has_long_lines and _is_minified(path, content):
         return "minified"
     if _SVG.search(path) and not _ACTIVE_SVG.search(content):
         return "SVG image"
@@ -111,27 +153,19 @@ def by_edit(path: str, edit: Edit, content: bytes) -> str | None:
         return "lock file"
     if _JSON.search(path) and edit.has_long_lines:
         return "one-line JSON"
-    if _TABLE.search(path) or _FIXTURE.search(path) or (_DATA.search(path) and edit.characters > _LARGE_DATA):
+    is_large_data = _DATA.search(path) and edit.characters > _LARGE_DATA
+    if _TABLE.search(path) or _FIXTURE.search(path) or is_large_data:
         return "large data"
     return None
 
 
-def without_patch(path: str) -> str | None:
-    """For a file of which only this is known: GitHub found it too large to show."""
-    if _MINIFIED.search(path):
-        return "minified"
-    if _TABLE.search(path) or _FIXTURE.search(path):
-        return "large data"
-    return None
+def has_binary_name(path: str) -> bool:
+    """Returns whether the name is that of an image, an archive or another binary format."""
+    return bool(_BINARY_NAME.search(path))
 
 
 def is_binary(path: str, content: bytes) -> bool:
-    return by_content(path, content) == BINARY
-
-
-def was_text(path: str, reason: str, before: bytes) -> bool:
-    """Whether a file that now seems binary was code. Adding bytes to a script does not stop it from running."""
-    return reason == BINARY and not by_name(path) and bool(before) and not by_content(path, before)
+    return _by_content(path, content) == BINARY
 
 
 def loses_an_exemption(old_path: str, path: str) -> bool:
@@ -145,9 +179,28 @@ def is_bulky_name(path: str) -> bool:
     return any(names.search(path) for names in (_LOCK_NAME, _ANY_LOCK, _TABLE, _SVG, _MINIFIED))
 
 
-def _is_dense_code(content: bytes) -> bool:
-    """False for a file whose long lines are one embedded image or the like: the code around them is read."""
-    return sum(map(content.count, b";{(")) * 100 > len(content)
+def has_shebang(text: str) -> bool:
+    return text.startswith("#!")
+
+
+def is_script(text: str) -> bool:
+    """Whether it names an interpreter, or a line starts with a common command or is a call."""
+    return has_shebang(text) or bool(_STARTS_A_LINE.search(text))
+
+
+def is_statement(line: str) -> bool:
+    """Whether one line is a command, a call or a template's directive."""
+    return bool(_STATEMENT.match(line))
+
+
+def _is_minified(path: str, content: bytes) -> bool:
+    """Decides about a file with long lines. If those are only an embedded image, the code around them is reviewed."""
+    if _MINIFIED.search(path):
+        return True
+    if not _BUILT.search(path):
+        return False
+    punctuation = sum(content.count(character) for character in b";{(")
+    return punctuation * 100 > len(content)
 
 
 def _is_binary(path: str, start: str) -> bool:

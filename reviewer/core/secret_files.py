@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from reviewer.core.kinds import has_shebang, is_statement
 from reviewer.core.mask import MASK
 from reviewer.core.paths import Secrecy, secrecy_of
-from reviewer.core.scripts import has_shebang, is_statement
 
 _ASSIGNMENT = re.compile(
     r"""(?P<start> (?P<indent>\s*+) (?:[#;]++\s*+|-\s++)? (?:(?:export|set|readonly)\s++)?

@@ -2,10 +2,11 @@
 
 import codecs
 import functools
+import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reviewer.core.mask import mask_private_keys
-from reviewer.core.notebook import read_cells
 from reviewer.core.paths import Secrecy
 from reviewer.core.secret_files import confirmed, mask_values
 from reviewer.core.text import decode_file
@@ -38,3 +39,31 @@ def view_of(content: bytes, secrecy: Secrecy | None, as_notebook: bool) -> View:
         return View(cells.text, secrecy, cells.starts, is_converted=True, has_lost_characters=has_lost)
     is_utf_16 = content.startswith(UTF_16_MARKS)
     return View(source, confirmed(secrecy, source), is_converted=is_utf_16, has_lost_characters=has_lost)
+
+
+class Cells(NamedTuple):
+    text: str
+    starts: tuple[int, ...]  # the line of each cell's heading
+
+
+def is_notebook(path: str) -> bool:
+    return path.casefold().endswith(".ipynb")
+
+
+def read_cells(text: str) -> Cells | None:
+    """None for a damaged notebook. Headings hold no number, or one new cell would change all that follow."""
+    lines: list[str] = []
+    starts = []
+    try:
+        cells = json.loads(text)["cells"]
+        if not isinstance(cells, list):
+            return None
+        for cell in cells:
+            starts.append(len(lines) + 1)
+            lines.append(f"# %% [{' '.join(cell['cell_type'].split())}]")
+            if source := "".join(cell["source"]):
+                lines += source.removesuffix("\n").split("\n")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return None
+    joined = "\n".join([*lines, ""])
+    return Cells(joined.encode(errors="replace").decode(), tuple(starts))  # JSON may hold half a surrogate pair

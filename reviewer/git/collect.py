@@ -10,12 +10,12 @@ from reviewer.core import kinds
 from reviewer.core.change import FileChange, Hunk
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.errors import ReviewError, TooLargeError
+from reviewer.core.kinds import Edit, FileFacts, reason_to_leave_out
 from reviewer.core.names import Names, left_out
-from reviewer.core.notebook import is_notebook
 from reviewer.core.patch import MAX_PATCH_BYTES, oversized, parse_patch, shown_hunks
 from reviewer.core.sorting import Classified
-from reviewer.core.view import View, view_of
-from reviewer.git.command import ABSENT, MAX_BLOB_BYTES, Entry, Git, GitError, batches, decode
+from reviewer.core.view import View, is_notebook, view_of
+from reviewer.git.command import ABSENT, BLOB_TOO_LARGE, MAX_BLOB_BYTES, Entry, Git, GitError, batches, decode
 from reviewer.git.deltas import Delta, patches
 
 _BATCH_BYTES = 8_000_000
@@ -35,7 +35,7 @@ class _Text(NamedTuple):
     delta: Delta
     old: View
     new: View
-    latest: bytes  # the content that says what it is
+    facts: FileFacts
 
 
 @dataclass(frozen=True)
@@ -86,27 +86,29 @@ class Classifier:
         return sides
 
     def _open(self, delta: Delta, sides: Mapping[str, _Side]) -> _Text | LeftOut | Unread:
+        """Returns the two texts to compare, unless the file's content or size already rules out a review."""
         latest = _side(delta.latest, sides)
         if latest is None:
             return _without_content(delta)
-        old, new = _side(delta.old, sides), _side(delta.new, sides)
-        reason = None
-        if delta.latest.is_file:
-            reason = kinds.by_content(delta.path, latest.content)
-        if reason and not (old and delta.old.is_file and kinds.was_text(delta.path, reason, old.content)):
-            return _left_out(delta, reason)
-        old = old or self._fetched(delta.old)  # its name said that it would not be needed
+        old = _side(delta.old, sides)
+        new = _side(delta.new, sides)
+        previous = old.content if old and delta.old.is_file else b""
+        facts = FileFacts(delta.path, content=latest.content, previous=previous)
+        if left_out_file := _leave_out(delta, facts):
+            return left_out_file
+        old = old or self._fetched(delta.old)  # It was not fetched earlier if its name suggested a lock or binary file.
         if old is None or new is None:
             return _without_content(delta)
-        if delta.old.is_file and kinds.by_content(delta.old_path, old.content):  # it was never read
-            old, delta = _Side(), delta._replace(old=Entry(delta.old.mode, ""))
+        if delta.old.is_file and reason_to_leave_out(FileFacts(delta.old_path, content=old.content)):
+            # No review has read the old version, so the whole file counts as new.
+            old = _Side()
+            delta = delta._replace(old=Entry(delta.old.mode, ""))
         if max(old.size, new.size) >= MAX_BLOB_BYTES:
-            too_large = TooLargeError(f"it is larger than {MAX_BLOB_BYTES // 10**6} MB")
-            return _bulk_or(too_large, delta, latest)
-        text = _Text(delta, *self._views(delta, old.content, new.content), latest.content)
-        if abs(len(text.new.source) - len(text.old.source)) > MAX_PATCH_BYTES:  # git would diff in vain
-            return _bulk_or(oversized(), delta, latest)
-        return text
+            return _classify_oversized(delta, facts, size=latest.size, error=TooLargeError(BLOB_TOO_LARGE))
+        old_text, new_text = self._views(delta, old.content, new.content)
+        if abs(len(new_text.source) - len(old_text.source)) > MAX_PATCH_BYTES:  # The patch cannot be smaller than this.
+            return _classify_oversized(delta, facts, size=latest.size, error=oversized())
+        return _Text(delta, old=old_text, new=new_text, facts=facts)
 
     def _fetched(self, entry: Entry) -> _Side | None:
         with contextlib.suppress(GitError):
@@ -143,16 +145,22 @@ def _side(entry: Entry, sides: Mapping[str, _Side]) -> _Side | None:
 
 
 def _without_content(delta: Delta) -> LeftOut | Unread:
-    if reason := kinds.by_name(delta.path):
+    if reason := reason_to_leave_out(FileFacts(delta.path)):
         return _left_out(delta, reason)
     return Unread(delta.path, "git does not have its content", "github_unavailable")
 
 
-def _bulk_or(error: ReviewError, delta: Delta, latest: _Side) -> LeftOut | Unread:
-    edit = kinds.Edit.of_unread(latest.size, latest.content)._replace(removes_the_file=delta.status == "removed")
-    if reason := kinds.by_edit(delta.path, edit, latest.content):
+def _classify_oversized(delta: Delta, facts: FileFacts, *, size: int, error: ReviewError) -> LeftOut | Unread:
+    """Classifies a file that is too large to diff. Bulk data is left out, and anything else counts as not read."""
+    edit = Edit.of_unread(size, facts.content or b"")._replace(removes_the_file=delta.status == "removed")
+    return _leave_out(delta, facts._replace(edit=edit)) or Unread(delta.path, error.cause, error.kind)
+
+
+def _leave_out(delta: Delta, facts: FileFacts) -> LeftOut | None:
+    """Returns a `LeftOut` if no model should read the file. Links and submodules are always read."""
+    if delta.latest.is_file and (reason := reason_to_leave_out(facts)):
         return _left_out(delta, reason)
-    return Unread(delta.path, error.cause, error.kind)
+    return None
 
 
 def _left_out(delta: Delta, reason: str) -> LeftOut:
@@ -175,9 +183,9 @@ def _to_compare(text: _Text) -> tuple[str | bytes, str | bytes]:
 def _from_patch(text: _Text, patch: bytes) -> Classified:
     delta, old, new = text.delta, text.old, text.new
     patch = _UNCHANGED_LINE.sub(b"\n ", patch)  # their text comes from the views, and counts toward no limit
-    edit = kinds.Edit.of_patch(patch, removes_the_file=delta.status == "removed")
-    if delta.latest.is_file and (reason := kinds.by_edit(delta.path, edit, text.latest)):
-        return _left_out(delta, reason)
+    edit = Edit.of_patch(patch, removes_the_file=delta.status == "removed")
+    if left_out_file := _leave_out(delta, text.facts._replace(edit=edit)):
+        return left_out_file
     try:
         hunks = shown_hunks(_with_safe_sections(parse_patch(decode(patch)), old), _lines(old), _lines(new))
     except ReviewError as error:
@@ -185,12 +193,13 @@ def _from_patch(text: _Text, patch: bytes) -> Classified:
     file = _file(delta, hunks)
     if new.cells is not None and not (hunks or file.remark):
         return LeftOut(delta.path, "no cell's source changed", has_no_lines=True)
+    has_nul_byte = b"\0" in (text.facts.content or b"")
     file = replace(
         file,
         cells=new.cells or (),
         hides_values=new.secrecy is not None,
         has_lost_characters=new.has_lost_characters and "\ufffd" in "".join(file.texts("+")),
-        is_plain_diff=file.is_plain_diff and not (old.is_converted or new.is_converted or b"\0" in text.latest),
+        is_plain_diff=file.is_plain_diff and not (old.is_converted or new.is_converted or has_nul_byte),
     )
     return replace(file, remark="; ".join(filter(None, [file.remark, *_remarks(text, file)])))
 

@@ -1,18 +1,21 @@
 """Running git, and a scratch repository that no setting, hook or attribute reaches."""
 
+import base64
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from reviewer import process
 from reviewer.core.errors import quotable
+from reviewer.core.mask import keep_secret
 from reviewer.retry import Deadline
 
 T = TypeVar("T")
 MAX_BLOB_BYTES = 20_000_000
+BLOB_TOO_LARGE = f"it is larger than {MAX_BLOB_BYTES // 10**6} MB"
 NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 _QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "maintenance.auto=false")
 
@@ -54,6 +57,7 @@ class Git:
     cwd: Path
     env: Mapping[str, str] = field(repr=False)
     deadline: Deadline
+    options: tuple[str, ...] = ()  # These go before the name of every command.
 
     def __call__(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
@@ -66,7 +70,8 @@ class Git:
     def attempt(
         self, *args: str, stdin: bytes = b"", seconds: float | None = None, max_bytes: int | None = None
     ) -> process.Finished:
-        command, limit = ["git", *_QUIET, *args], min(seconds or self.deadline.left, self.deadline.left)
+        command = ["git", *_QUIET, *self.options, *args]
+        limit = self.deadline.left if seconds is None else min(seconds, self.deadline.left)
         try:
             return process.run(command, cwd=self.cwd, env=self.env, stdin=stdin, seconds=limit, max_bytes=max_bytes)
         except FileNotFoundError:
@@ -80,7 +85,7 @@ class Git:
         return decode_path(self(*args, stdin=stdin)).split("\0")[:-1]
 
     def with_env(self, **more: str) -> "Git":
-        return Git(self.cwd, {**self.env, **more}, self.deadline)
+        return replace(self, env={**self.env, **more})
 
     def entries(self, tree: str) -> dict[str, Entry]:
         """Every file and folder below `tree`."""
@@ -133,6 +138,24 @@ def scratch_repository(folder: Path, deadline: Deadline, object_format: str = "s
     with (folder / "config").open("a") as config:
         config.write(f"[core]\nbigFileThreshold = {MAX_BLOB_BYTES}\n[fetch]\nunpackLimit = 1\n")
     return git
+
+
+def authorised(url: str, token: str) -> list[tuple[str, str]]:
+    """Returns the git settings that send the token to this repository and nowhere else."""
+    encoded = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    keep_secret(encoded)
+    key = f"http.{url}.extraHeader"
+    return [(key, ""), (key, f"Authorization: Basic {encoded}")]  # The empty value clears the user's own headers.
+
+
+def with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> dict[str, str]:
+    """Returns the environment with these git settings added, so that they are in no file and on no command line."""
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        added[f"GIT_CONFIG_KEY_{number}"] = key
+        added[f"GIT_CONFIG_VALUE_{number}"] = value
+    return {**env, **added}
 
 
 def lines(items: Iterable[str]) -> bytes:

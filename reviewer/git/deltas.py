@@ -1,11 +1,11 @@
 """Which files differ between two trees, and their patches."""
 
 import re
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reviewer.git.command import Entry, Git, lines
+from reviewer.git.index import add_entries, private_index
 
 _STATUS = {"A": "added", "D": "removed", "R": "renamed"}
 _SECTION = re.compile(rb"^diff --git a/(\d+) b/\d+$", re.MULTILINE)
@@ -80,7 +80,7 @@ def with_edited_renames(git: Git, deltas: Sequence[Delta]) -> list[Delta]:
     added = {delta.path: delta.new for delta in deltas if delta.status == "added" and delta.new.is_file}
     if not (removed and added):
         return list(deltas)
-    compared = list_deltas(git, _tree_of(git, removed), _tree_of(git, added), "-M")
+    compared = list_deltas(git, _write_tree(git, removed), _write_tree(git, added), "-M")
     by_path = {delta.path: delta for delta in deltas}
     for delta in compared:
         if delta.status == "renamed" and delta.old_path in removed and delta.path in added:
@@ -89,13 +89,12 @@ def with_edited_renames(git: Git, deltas: Sequence[Delta]) -> list[Delta]:
     return list(by_path.values())
 
 
-def _tree_of(git: Git, entries: Mapping[str, Entry]) -> str:
-    here = git.sizes(entry.oid for entry in entries.values())
-    rows = [f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items() if entry.oid in here]
-    with tempfile.TemporaryDirectory() as folder:
-        indexed = git.with_env(GIT_INDEX_FILE=f"{folder}/index")
-        indexed("update-index", "-z", "--index-info", stdin="".join(rows).encode())
-        return indexed.text("write-tree")
+def _write_tree(git: Git, entries: Mapping[str, Entry]) -> str:
+    """Writes a tree of those entries whose content is in the repository."""
+    available = git.sizes(entry.oid for entry in entries.values())
+    with private_index(git) as index:
+        add_entries(index.git, {path: entry for path, entry in entries.items() if entry.oid in available})
+        return index.git.text("write-tree")
 
 
 def patches(git: Git, pairs: Sequence[tuple[str | bytes, str | bytes]]) -> list[bytes]:

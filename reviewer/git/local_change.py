@@ -9,6 +9,7 @@ from reviewer.core.exclusions import Excluded
 from reviewer.git import narrowing, rules, worktree
 from reviewer.git.command import Git, lines, scratch_repository
 from reviewer.git.deltas import list_deltas
+from reviewer.git.index import private_index
 from reviewer.git.local import Repository, Span, borrow_objects
 from reviewer.git.source import Objects, with_files
 from reviewer.git.tree import Tree
@@ -39,7 +40,7 @@ def load_local_change(
     git = repository.writing_to(snapshots)
     borrow_objects(snapshots, scratch / "objects")
     tip = span.head or repository.commit("HEAD")
-    snapshot = _snapshot(repository, git, span, scratch / "snapshot", staged, excluded)
+    snapshot = _take_snapshot(repository, git, span, staged=staged, excluded=excluded)
     empty = store.text("mktree")
     version = Version(snapshot.tree, span.base or empty)
 
@@ -68,13 +69,13 @@ def load_local_change(
     return _without_withdrawn_files(repository, change, tree), tree
 
 
-def _snapshot(repository: Repository, git: Git, span: Span, index: Path, staged: bool, excluded: Excluded) -> Snapshot:
+def _take_snapshot(repository: Repository, git: Git, span: Span, *, staged: bool, excluded: Excluded) -> Snapshot:
     if span.head:
         return Snapshot(span.head)
-    git = worktree.with_index_copy(git, repository.path("index"), index)
-    if staged:
-        return worktree.staged_snapshot(git)
-    return worktree.whole_snapshot(git, excluded)
+    with private_index(git, copy_of=repository.path("index")) as index:
+        if staged:
+            return worktree.staged_snapshot(index.git)
+        return worktree.whole_snapshot(index.git, excluded)
 
 
 def _wanted(

@@ -1,6 +1,5 @@
 """Brings a pull request's git objects: shallow, without a work tree, and no more of a large repository than is near."""
 
-import base64
 import contextlib
 import os
 import posixpath
@@ -16,9 +15,10 @@ from reviewer.certificates import authorities
 from reviewer.core.change import Version
 from reviewer.core.errors import quotable
 from reviewer.core.exclusions import Excluded
-from reviewer.core.mask import keep_secret
 from reviewer.git import rules
 from reviewer.git.command import Entry, Git, GitError, lines, scratch_repository
+from reviewer.git.command import authorised as authorised
+from reviewer.git.command import with_settings as with_settings
 from reviewer.git.deltas import Delta, list_deltas, paths_of
 from reviewer.git.source import Objects, blobs_to_read
 from reviewer.git.tree import Tree, is_within
@@ -65,9 +65,9 @@ class Remote:
             env["GIT_SSL_CAINFO"] = trusted
         self._online = Git(folder, with_settings(env, settings), deadline)
 
-    def _fetch(self, oids: Sequence[str], *flags: str, seconds: float | None = None) -> None:
+    def _fetch(self, oids: Sequence[str], *flags: str, seconds: float = _FETCH_SECONDS) -> None:
         quiet = ("-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no")
-        seconds = min(seconds or _FETCH_SECONDS, self.git.deadline.left / 3)  # leaves time to review from the patches
+        seconds = min(seconds, self.git.deadline.left / 3)  # leaves time to review from the patches
         with self._lock:
             for pause in (*_RETRY_PAUSES, None):
                 done = self._online.attempt(
@@ -137,25 +137,6 @@ def _files_in(entries: Mapping[str, Entry], folders: Sequence[str]) -> set[str]:
 
 def _new_blobs(deltas: Sequence[Delta]) -> set[str]:
     return {delta.new.oid for delta in deltas if delta.new.is_blob}
-
-
-def _basic(token: str) -> str:
-    encoded = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    keep_secret(encoded)
-    return encoded
-
-
-def authorised(url: str, token: str) -> list[tuple[str, str]]:
-    """Settings that send the token to this repository and nowhere else."""
-    return [(f"http.{url}.extraHeader", ""), (f"http.{url}.extraHeader", f"Authorization: Basic {_basic(token)}")]
-
-
-def with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> dict[str, str]:
-    first = int(env.get("GIT_CONFIG_COUNT") or 0)
-    more = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings, first):
-        more |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return {**env, **more}
 
 
 def _nearby_folders(entries: dict[str, Entry], paths: list[str]) -> list[str]:

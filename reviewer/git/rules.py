@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from reviewer.core import kinds
 from reviewer.core.names import Names
-from reviewer.core.notebook import is_notebook
 from reviewer.core.paths import Secrecy
 from reviewer.core.rules_text import RulesText, parse_rules
-from reviewer.core.view import view_of
+from reviewer.core.view import is_notebook, view_of
 from reviewer.git.command import Entry, Git, GitError
+from reviewer.git.index import add_entries, private_index
 
 MAX_RULES_BYTES = 64_000
 _MOST_HOPS = 5  # of imports, and of links
@@ -63,20 +63,18 @@ def governing(base: dict[str, Entry], paths: Iterable[str]) -> dict[str, Entry]:
     return {path: base[path] for *_, path in sorted(found)}
 
 
-def generated(git: Git, base: dict[str, Entry], paths: Iterable[str]) -> frozenset[str]:
-    """The paths that the base branch marks `linguist-generated`."""
+def find_generated(git: Git, base: dict[str, Entry], paths: Iterable[str]) -> frozenset[str]:
+    """Returns those of the paths that the base branch marks `linguist-generated`."""
     paths = list(paths)
-    rows = []
-    for path, entry in governing(base, paths).items():
-        if path.endswith(_ATTRIBUTES):
-            rows.append(f"{entry.mode} {entry.oid}\t{path}\0")
-    if not rows:
+    attributes = {path: entry for path, entry in governing(base, paths).items() if path.endswith(_ATTRIBUTES)}
+    if not attributes:
         return frozenset()
-    git("update-index", "-z", "--index-info", stdin="".join(rows).encode())
-    asked = "\0".join([*paths, ""]).encode()
-    fields = git.fields("check-attr", "--cached", "-z", "--stdin", "linguist-generated", stdin=asked)
-    marks = zip(fields[::3], fields[2::3], strict=True)
-    return frozenset(path for path, value in marks if value.lower() in ("set", "true"))
+    query = "\0".join([*paths, ""]).encode()
+    with private_index(git) as index:
+        add_entries(index.git, attributes)
+        fields = index.git.fields("check-attr", "--cached", "-z", "--stdin", "linguist-generated", stdin=query)
+    values = zip(fields[::3], fields[2::3], strict=True)
+    return frozenset(path for path, value in values if value.lower() in ("set", "true"))
 
 
 @dataclass

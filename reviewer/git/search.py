@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reviewer import process
 from reviewer.core import kinds
 from reviewer.core.mask import MASK
-from reviewer.core.notebook import is_notebook
+from reviewer.core.view import is_notebook
 from reviewer.git.command import batches
 from reviewer.git.tree import Tree, lines_of
 from reviewer.retry import Deadline
@@ -59,7 +59,7 @@ def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Fo
     deadline = Deadline(SECONDS)
     files = tree.files_under(under)
     shown = list(filter(tree.shows, files))
-    too_large = [path for path in tree.too_large(shown) if kinds.by_name(path) != kinds.BINARY]
+    too_large = [path for path in tree.too_large(shown) if not kinds.has_binary_name(path)]
     paths: Sequence[str] = shown
     if not is_regex:
         paths = _candidates(tree, text, under, shown, deadline)

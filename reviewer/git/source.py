@@ -4,9 +4,9 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from reviewer.core import kinds
 from reviewer.core.change import Change, FileChange, Push, Version
 from reviewer.core.exclusions import Excluded
+from reviewer.core.kinds import FileFacts, reason_to_leave_out
 from reviewer.core.names import Names, inherited_secrecy
 from reviewer.core.sorting import with_sorted
 from reviewer.git import rules
@@ -43,7 +43,7 @@ def with_files(bare: Change, objects: Objects, excluded: Excluded) -> tuple[Chan
     every_delta = list(deltas)
     if comparison:
         every_delta += [*comparison.earlier, *comparison.between_heads]
-    generated = rules.generated(objects.git, objects.base, paths_of(every_delta))
+    generated = rules.find_generated(objects.git, objects.base, paths_of(every_delta))
     names = Names(excluded, generated, inherited_secrecy(every_delta))
     classifier = Classifier(objects.git, names, objects.bring)
 
@@ -67,7 +67,7 @@ def blobs_to_read(deltas: Iterable[Delta], excluded: Excluded) -> set[str]:
     """The content that is surely needed. A lock file or an image is not worth waiting for."""
     oids: set[str] = set()
     for delta in deltas:
-        if delta.path not in excluded and not kinds.by_name(delta.path):
+        if delta.path not in excluded and not reason_to_leave_out(FileFacts(delta.path)):
             oids.update(delta.blobs)
     return oids
 

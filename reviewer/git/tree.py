@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 from reviewer.core import kinds
 from reviewer.core.exclusions import Excluded
+from reviewer.core.kinds import FileFacts, reason_to_leave_out
 from reviewer.core.mask import mask
 from reviewer.core.names import Names
-from reviewer.core.notebook import is_notebook
 from reviewer.core.paths import Secrecy
 from reviewer.core.secret_files import confirmed
-from reviewer.core.view import UTF_16_MARKS, view_of
+from reviewer.core.view import UTF_16_MARKS, is_notebook, view_of
 from reviewer.git.command import MAX_BLOB_BYTES, Entry, Git, batches, decode, decode_path
 from reviewer.git.deltas import Delta
 
@@ -180,7 +180,7 @@ class Tree:
         return matches
 
     def _is_plain_source(self, path: str) -> bool:
-        if is_notebook(path) or kinds.is_bulky_name(path) or kinds.by_name(path):
+        if is_notebook(path) or kinds.is_bulky_name(path) or reason_to_leave_out(FileFacts(path)):
             return False
         return self._names.secrecy(path) is None and self.shows(path)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from reviewer.core import kinds
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.exclusions import Excluded
+from reviewer.core.kinds import Edit, FileFacts, has_shebang, reason_to_leave_out
 from reviewer.core.mask import keep_secret, mask_private_keys
 from reviewer.core.paths import Secrecy, is_program, secrecy_of
-from reviewer.core.scripts import has_shebang
 from reviewer.core.secret_files import secrecy_in, secret_values
 from reviewer.core.text import decode_file
-from reviewer.git.command import MAX_BLOB_BYTES, Git, decode_path
+from reviewer.git.command import BLOB_TOO_LARGE, MAX_BLOB_BYTES, Git, decode_path
 
 _START_BYTES = 64_000
 _SECRET = "untracked, and looks like a secret"
@@ -34,9 +34,9 @@ def classify_untracked(root: Path, path: str, excluded: Excluded) -> LeftOut | U
     size = file.lstat().st_size
     if size < MAX_BLOB_BYTES:
         return None
-    if reason := kinds.by_content(shown, start) or kinds.by_edit(shown, kinds.Edit.of_unread(size, start), start):
+    if reason := reason_to_leave_out(FileFacts(shown, content=start, edit=Edit.of_unread(size, start))):
         return LeftOut(shown, reason)
-    return Unread(shown, f"it is larger than {MAX_BLOB_BYTES // 10**6} MB", "too_large")
+    return Unread(shown, BLOB_TOO_LARGE, "too_large")
 
 
 def held_back(root: Path, path: str) -> str | None:

@@ -2,19 +2,16 @@
 
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.errors import UsageError
 from reviewer.core.exclusions import Excluded
 from reviewer.git.command import Entry, Git
+from reviewer.git.index import add_files
 from reviewer.git.untracked import classify_untracked
 
-_UNSHARED = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
-_SUBMODULE_MODE = "160000"
 _EDITED_SUBMODULE = re.compile(r"1 \S\S S.(?:M.|.U) (?:\S+ ){5}(.*)", re.DOTALL)  # a row of `status --porcelain=v2`
 
 
@@ -27,21 +24,15 @@ class Snapshot:
     unread: tuple[Unread, ...] = ()
 
 
-def with_index_copy(git: Git, real: Path, copy: Path) -> Git:
-    if real.exists():
-        shutil.copy2(real, copy)  # git tells stale entries by the index's own time
-    return git.with_env(GIT_INDEX_FILE=str(copy))
-
-
 def staged_snapshot(git: Git) -> Snapshot:
     if git("ls-files", "--unmerged"):
         raise UsageError("The index has unresolved conflicts.")
-    return Snapshot(git.text(*_UNSHARED, "write-tree"))
+    return Snapshot(git.text("write-tree"))
 
 
 def whole_snapshot(git: Git, excluded: Excluded) -> Snapshot:
     """The tree that committing everything would make. `git` must work on a copy of the index."""
-    kept, left_out, unread = [], [], []
+    included, left_out, unread = [], [], []
     for path in untracked(git):
         match classify_untracked(git.cwd, path, excluded):
             case LeftOut() as file:
@@ -49,10 +40,10 @@ def whole_snapshot(git: Git, excluded: Excluded) -> Snapshot:
             case Unread() as file:
                 unread.append(file)
             case None:
-                kept.append(os.fsencode(path) + b"\0")
-    git(*_UNSHARED, "add", "--update")
-    git(*_UNSHARED, "update-index", "--add", "--replace", "-z", "--stdin", stdin=b"".join(kept))
-    return Snapshot(git.text(*_UNSHARED, "write-tree"), tuple(left_out), tuple(unread))
+                included.append(path)
+    git("add", "--update")
+    add_files(git, included)
+    return Snapshot(git.text("write-tree"), tuple(left_out), tuple(unread))
 
 
 def untracked(git: Git) -> list[str]:
@@ -62,7 +53,7 @@ def untracked(git: Git) -> list[str]:
 
 def edited_submodules(git: Git, entries: Mapping[str, Entry]) -> list[LeftOut]:
     """A tree holds only a submodule's commit, so it shows nothing of the uncommitted work in there."""
-    submodules = [f":(literal){path}" for path, entry in entries.items() if entry.mode == _SUBMODULE_MODE]
+    submodules = [f":(literal){path}" for path, entry in entries.items() if entry.is_submodule]
     if not submodules:
         return []
     status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none", "--untracked-files=normal")

@@ -6,18 +6,17 @@ A file's state is its mode and its blob's name, as in "100644 e69de29…", or `A
 import contextlib
 import functools
 import os
-import shutil
 import stat
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from reviewer.git.command import Git
+from reviewer.git.index import add_files, join_with_nul, private_index, use_index
 from reviewer.handoff.checkout import Checkout
 
 ABSENT = ""
-_PRIVATE = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 _IDENTITY = {
     "GIT_AUTHOR_NAME": "codex-review",
     "GIT_AUTHOR_EMAIL": "codex-review@localhost",
@@ -43,38 +42,38 @@ class Store:
         present = [file.path for file in files_among(folder, paths)]
         if not present:
             return dict.fromkeys(paths, ABSENT)
-        with self._private_index() as (git, _):
-            git(*_PRIVATE, "read-tree", self._checkout.tree_of(self._checkout.head))  # for line ends and modes
-            git = self._over(folder, git)
-            git(*_PRIVATE, "update-index", "--add", "--replace", "-z", "--stdin", stdin=_listed(present))
-            tree = git.text(*_PRIVATE, "write-tree", "--missing-ok")
+        with private_index(self._git) as index:
+            # The head's entries decide how line ends and modes are stored.
+            index.git("read-tree", self._checkout.tree_of(self._checkout.head))
+            git = self._over(folder, index.git)
+            add_files(git, present)
+            tree = git.text("write-tree", "--missing-ok")
         return dict.fromkeys(paths, ABSENT) | _states(self._git, tree, present)
 
     def ignored(self, folder: Path, paths: Collection[str]) -> set[str]:
         """Which of these paths the `.gitignore` files in `folder`, or the user's settings, leave out."""
         if not paths:
             return set()
-        asked = _listed(f"./{path}" for path in paths)  # so that a leading colon is no pathspec magic
+        asked = join_with_nul(f"./{path}" for path in paths)  # so that a leading colon is no pathspec magic
         done = self._over(folder, self._git).attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
         return {os.fsdecode(name).removeprefix("./") for name in done.stdout.split(b"\0")[:-1]}
 
     def tree(self, commit: str, states: Mapping[str, str]) -> str:
         with self.index(commit, states) as file:
-            return self._git.with_env(GIT_INDEX_FILE=str(file)).text(*_PRIVATE, "write-tree", "--missing-ok")
+            return use_index(self._git, file).text("write-tree", "--missing-ok")
 
     @contextlib.contextmanager
     def index(self, commit: str, states: Mapping[str, str]) -> Iterator[Path]:
-        """An index file that holds `commit` with these changes."""
-        with self._private_index() as (git, file):
-            if (real := self._checkout.repository.path("index")).exists():
-                shutil.copy2(real, file)  # it knows which files are unchanged, and which a sparse checkout omits
-            git(*_PRIVATE, "read-tree", "--reset", self._checkout.tree_of(commit))
-            self._put(git, states)
-            yield file
+        """Creates a temporary index file that holds `commit` with these changes."""
+        # The user's index knows which files are unchanged, and which ones a sparse checkout omits.
+        with private_index(self._git, copy_of=self._checkout.repository.path("index")) as index:
+            index.git("read-tree", "--reset", self._checkout.tree_of(commit))
+            self._put(index.git, states)
+            yield index.file
 
     def staged_in(self, index: Path, commit: str) -> set[str]:
         """The paths in which an index file differs from `commit`."""
-        git = self._git.with_env(GIT_INDEX_FILE=str(index))
+        git = use_index(self._git, index)
         listing = git("diff-index", "--cached", "--name-only", "--ignore-submodules=all", "-z", commit, "--")
         return set(map(os.fsdecode, listing.split(b"\0")[:-1]))
 
@@ -96,19 +95,13 @@ class Store:
 
     def _put(self, git: Git, states: Mapping[str, str]) -> None:
         removal = f"0 {'0' * len(self._checkout.empty_tree)}"
-        rows = _listed(f"{state or removal}\t{path}" for path, state in states.items())
-        git(*_PRIVATE, "update-index", "--replace", "-z", "--index-info", stdin=rows)
+        rows = join_with_nul(f"{state or removal}\t{path}" for path, state in states.items())
+        git("update-index", "--replace", "-z", "--index-info", stdin=rows)
 
     def _over(self, folder: Path, git: Git) -> Git:
-        """This repository, with `folder` as its work tree."""
-        place = {"GIT_DIR": self._git.text("rev-parse", "--absolute-git-dir"), "GIT_WORK_TREE": str(folder)}
-        return Git(folder, {**git.env, **place}, git.deadline)
-
-    @contextlib.contextmanager
-    def _private_index(self) -> Iterator[tuple[Git, Path]]:
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "index")
-            yield self._git.with_env(GIT_INDEX_FILE=str(file)), file
+        """Returns a `Git` for this repository that has `folder` as its work tree."""
+        git_dir = self._git.text("rev-parse", "--absolute-git-dir")
+        return replace(git.with_env(GIT_DIR=git_dir, GIT_WORK_TREE=str(folder)), cwd=folder)
 
 
 class FoundFile(NamedTuple):
@@ -155,7 +148,3 @@ def _states(git: Git, tree: str, paths: Collection[str]) -> dict[str, str]:
             mode, _, blob = about.split()
             states[path] = f"{mode} {blob}"
     return states
-
-
-def _listed(rows: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(row) + b"\0" for row in rows)

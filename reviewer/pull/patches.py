@@ -9,6 +9,7 @@ from reviewer.core.change import Change, FileChange, Hunk, Side
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.errors import ReviewError
 from reviewer.core.exclusions import Excluded
+from reviewer.core.kinds import Edit, FileFacts, reason_to_leave_out
 from reviewer.core.mask import MASK
 from reviewer.core.names import Names, inherited_secrecy, left_out
 from reviewer.core.patch import shown_hunks
@@ -32,7 +33,7 @@ def from_patches(bare: Change, listed: Sequence[ListedFile], excluded: Excluded)
 def _classify(file: ListedFile, names: Names) -> Classified:
     if ruled_out := names.ruled_out(file):
         return ruled_out
-    if reason := _reason_to_leave_out(file):
+    if reason := reason_to_leave_out(_gather_facts(file)):
         return left_out(file, reason)
     if file.status == "renamed" and (not file.hunks or names.arrives_unread(file)):
         # GitHub lists a very large edit as no change, and a file from a skipped path was never read.
@@ -47,19 +48,15 @@ def _classify(file: ListedFile, names: Names) -> Classified:
         return Unread(file.path, error.cause, error.kind)
 
 
-def _reason_to_leave_out(file: ListedFile) -> str | None:
+def _gather_facts(file: ListedFile) -> FileFacts:
+    """Collects what the patch shows of a file. The lines in its hunks stand in for the content."""
+    if not file.hunks:
+        return FileFacts(file.path, lacks_patch=file.status != "renamed")
     is_removed = file.status == "removed"
-    if not file.hunks and file.status == "renamed":
-        return kinds.by_name(file.path)
-    if not file.hunks:  # binary, or too large for a patch
-        return kinds.by_name(file.path) or kinds.without_patch(file.path)
-    side: Side = "new"
-    if is_removed:
-        side = "old"
-    known = "\n".join(_known_lines(file.hunks, side).values()).encode()
+    content = "\n".join(_known_lines(file.hunks, "old" if is_removed else "new").values()).encode()
     changed = [line.text for hunk in file.hunks for line in hunk.lines if line.mark != " "]
-    edit = kinds.Edit(len("\n".join(changed)), len(changed), is_removed)
-    return kinds.by_content(file.path, known) or kinds.by_edit(file.path, edit, known)
+    edit = Edit(characters=len("\n".join(changed)), lines=len(changed), removes_the_file=is_removed)
+    return FileFacts(file.path, content=content, edit=edit)
 
 
 def _reviewable(file: ListedFile, secrecy: Secrecy | None) -> FileChange:
