@@ -130,7 +130,7 @@ def test_a_failing_check_goes_back_to_the_writer(machine):
 @pytest.mark.parametrize(("flag", "turns"), [("--check", ["fix", "repair"]), ("--guard", ["fix"])])
 def test_a_failure_stops_the_push_and_the_pass_resumes_later(machine, flag, turns):
     run = machine.run(*FIX, flag, "echo not yet; false")
-    assert run.code == 1 and "  not yet\n" in run.stdout and f"To go on: codex-review fix 7 {flag} 'echo" in run.stdout
+    assert run.code == 1 and "  not yet\n" in run.stdout and f"To resume: codex-review fix 7 {flag} 'echo" in run.stdout
     assert_nothing_left_the_checkout(machine)
     machine.report(*FIX, flag, "true")
     assert_answered(machine)

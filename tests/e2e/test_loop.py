@@ -80,7 +80,7 @@ def test_loop_continues_until_clean_and_commits_nothing(machine):
     for shown in ("Added the freeze.", BOUNDARY, "· fixed ·", "Done: Clean after 2 reviews."):
         assert shown in run.stdout
     assert machine.git("rev-parse", "HEAD") == head and not machine.git("diff", "--cached")
-    assert "Not verified" not in run.stdout and "To go on" not in run.stdout
+    assert "Not verified" not in run.stdout and "To resume" not in run.stdout
 
 
 def test_running_out_of_rounds_is_reported_and_the_next_command_continues(machine):

@@ -366,7 +366,7 @@ def test_a_workflow_change_is_pushed_only_with_the_flag(no_findings):
 def test_an_outsiders_issue_starts_nothing_unconfirmed(machine):
     machine.hub.issues[ISSUE] |= machine.hub.by("guest")
     run = machine.run(*SHIP)
-    assert run.code == 2 and "guest, an outsider" in run.stderr and "--trust-issue" in run.stderr
+    assert run.code == 2 and "guest, who has no write access" in run.stderr and "--trust-issue" in run.stderr
     assert not machine.turns and machine.git("branch") == "* main" and not (machine.path / NOTES).exists()
 
 

@@ -38,7 +38,8 @@ print(server.getresponse().read().decode())
 
 def findings_in(text):
     """Returns the id of each finding that a prompt shows, by title."""
-    return {title: id_ for id_, title in re.findall(r"(?m)^(F-[0-9a-f]{8}) at .*?\): (.*)$", text)}
+    # Earlier releases, which `samples/capture.py` runs, put the finding's place between its id and its title.
+    return {title: id_ for id_, title in re.findall(r"(?m)^(F-[0-9a-f]{8})(?: at .*?\))?: (.*)$", text)}
 
 
 def answering(text, edits, outcomes, **more):
