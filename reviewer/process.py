@@ -1,7 +1,6 @@
 """Runs child processes and threads so that none outlives the program."""
 
 import contextlib
-import functools
 import os
 import signal
 import subprocess
@@ -114,18 +113,3 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=target, daemon=True).start()
     return future
-
-
-def once(work: Callable[[], T]) -> Callable[[], T]:
-    """Returns a thread-safe function that calls `work` and remembers its first successful result.
-
-    Callers wait while another thread runs `work`. If `work` raises, the next caller tries again.
-    """
-    lock = threading.Lock()
-    cached = functools.cache(work)
-
-    def call() -> T:
-        with lock:
-            return cached()
-
-    return call

@@ -59,7 +59,7 @@ class Author:
             if not repairs_left or not writer.repair(request.task, failed_hook):
                 raise Stop(self._describe_hook_failure(failed_hook))
         if paths := writer.draft.changes_by_others():
-            writer.report.notes.append(f"Left uncommitted, because these are not the writer's edits: {some_of(paths)}")
+            writer.report.notes.append(f"Changes that the writer did not make are not committed: {some_of(paths)}")
         if not self.has_work(request.since):
             return ""
         return writer.checkout.head

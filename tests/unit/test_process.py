@@ -1,9 +1,8 @@
-"""Child processes, threads, and what start-up changes in the interpreter."""
+"""Child processes, and what start-up changes in the interpreter."""
 
 import os
 import subprocess
 import sys
-import threading
 
 import pytest
 
@@ -69,24 +68,3 @@ def test_a_child_is_killed_at_the_time_limit(keep_terminal):
 def test_merged_output_keeps_its_order():
     finished = process.run(["sh", "-c", "echo 1; echo 2 >&2; cat"], stdin=b"3", merge_stderr=True)
     assert (finished.stdout, finished.stderr) == (b"1\n2\n3", "")
-
-
-def test_once_tries_again_after_a_failure_and_then_shares_one_result():
-    calls = []
-    all_started = threading.Barrier(4)
-
-    def work():
-        calls.append(process.run(["true"]))  # lets the other threads run
-        if len(calls) == 1:
-            raise OSError
-        return len(calls)
-
-    def call_with_the_others():
-        all_started.wait()
-        return shared()
-
-    shared = process.once(work)
-    with pytest.raises(OSError):
-        shared()
-    futures = [process.in_background(call_with_the_others) for _ in range(4)]
-    assert [future.result() for future in futures] == [2, 2, 2, 2]
