@@ -31,7 +31,7 @@ _MAX_REASON_CHARACTERS = 600
 class Editor(Protocol):
     """A coding agent that can edit files, such as `claude` or `codex`."""
 
-    def edit(self, request: Request, folder: Path, gate: Gate) -> str:
+    def edit(self, request: Request, folder: Path, scheduler: Gate) -> str:
         """Lets the agent edit the files in `folder`, and returns its final answer."""
 
 
@@ -175,7 +175,7 @@ class Writer:
 
     def _run_agent(self, editor: Editor, request: Request, folder: Path) -> str:
         budget = Budget(self.settings.token_budget, Deadline(self.settings.timeout_minutes * 60))
-        (result,) = budget.run([(0, lambda gate: editor.edit(request, folder, gate))], 1)
+        (result,) = budget.run([(0, lambda scheduler: editor.edit(request, folder, scheduler))], 1)
         self.report.usage += budget.usage
         if isinstance(result, ReviewError):
             if isinstance(result, OverBudgetError):  # the usual advice is about a review
