@@ -1,44 +1,45 @@
-"""What a file is to us. Name and content decide together, since a change's author chooses both.
+"""Decides whether a file is reviewed, or left out as binary, minified, a lock file or bulk data.
 
-Each function returns the reason why no model reads the file, or None for code.
+`reason_to_leave_out` is the entry point. The name and the content decide together, because the author of a change
+chooses both and could otherwise hide code behind a harmless name.
 """
 
 import re
 from typing import NamedTuple, Self
 
-from reviewer.core.paths import is_code, named
+from reviewer.core.paths import is_code, name_pattern
 from reviewer.core.text import decode_file
 
 SAMPLE_BYTES = 8000
 BINARY = "binary"
 VALUES_MASKED = "values in such a file are masked, harmless ones too"
-_SMALL_DATA = 32_000  # characters in the changed lines
+_SMALL_DATA = 32_000  # These three sizes count the characters in the changed lines.
 _LARGE_DATA = 250_000
 _SMALL_ASSET = 1000
-_MINIFIED_LINE = 200  # characters on average
+_MINIFIED_LINE = 200  # This is the average number of characters on a line.
 
-_LOCK_NAME = named(
+_LOCK_NAME = name_pattern(
     r"""(?:yarn|bun|deno|uv|poetry|pdm|pipfile|pixi|conda|cargo|gemfile|composer|mix|pubspec|podfile|flake|chart
     |gopkg|glide|paket|renv|rebar|berksfile|conan|devbox|module\.bazel|stack\.yaml|requirements(?:-dev)?)\.lock
     | [^/]*\.lockfile | package-lock\.json | npm-shrinkwrap\.json | pnpm-lock\.yaml | packages\.lock\.json
     | go\.sum | go\.work\.sum | package\.resolved | \.terraform\.lock\.hcl | pylock\.toml"""
 )
-_BINARY_NAME = named(
+_BINARY_NAME = name_pattern(
     r"""[^/]*\.(?:png|jpe?g|gif|webp|avif|ico|icns|bmp|tiff?|psd|pdf|docx?|xlsx?|pptx?|woff2?|ttf|otf|eot|mp[34]|mov
     |avi|webm|wav|ogg|flac|zip|gz|tgz|bz2|xz|zst|7z|rar|tar|jar|whl|exe|dll|dylib|class|pyc|wasm|sqlite3?|parquet
     |npy|npz|onnx|safetensors|lockb|bin|pkl|heic|mkv|apk)"""
 )
-_ANY_LOCK = named(r"[^/]*\.lock")
-_TABLE = named(r"[^/]*\.(?:csv|tsv|psv|jsonl|ndjson|geojson|topojson|har|log|dat|arff)")
-_DATA = named(r"[^/]*\.(?:json|xml|txt|snap)")
-_FIXTURE = named(
+_ANY_LOCK = name_pattern(r"[^/]*\.lock")
+_TABLE = name_pattern(r"[^/]*\.(?:csv|tsv|psv|jsonl|ndjson|geojson|topojson|har|log|dat|arff)")
+_DATA = name_pattern(r"[^/]*\.(?:json|xml|txt|snap)")
+_FIXTURE = name_pattern(
     r"(?:(?:__)?(?:fixture|snapshot|cassette)s?(?:__)?|test[-_]?data)/.*\.(?:json|xml|txt|snap|ya?ml|html|golden)"
 )
-_JSON = named(r"[^/]*\.json")
-_SVG = named(r"[^/]*\.svg")
-_WEB = named(r"[^/]*\.(?:[cm]?js|css)")
-_MINIFIED = named(r"[^/]*\.min\.(?:[cm]?js|css) | [^/]*\.(?:[cm]?js|css|ts)\.map")
-_BUILT = named(
+_JSON = name_pattern(r"[^/]*\.json")
+_SVG = name_pattern(r"[^/]*\.svg")
+_WEB = name_pattern(r"[^/]*\.(?:[cm]?js|css)")
+_MINIFIED = name_pattern(r"[^/]*\.min\.(?:[cm]?js|css) | [^/]*\.(?:[cm]?js|css|ts)\.map")
+_BUILT = name_pattern(
     r"""(?:[^/]*[.-])?(?:min|bundle|chunk)\.(?:[cm]?js|css) | [^/]*\.(?:[cm]?js|css|ts)\.map
     | (?:dist|build|out|vendor|third[-_]party|node_modules|static|assets|public)/.*\.(?:[cm]?js|css)"""
 )
@@ -49,29 +50,30 @@ _ACTIVE_SVG = re.compile(rb"<(?:\w+:)?(?:script|foreignObject)|\son[a-z]+\s*=|ja
 _COMMAND = r"""(?:curl|wget|eval|exec|sudo|rm|chmod|bash|sh|python3?|node|source|echo|import|def|function)[ ]+[^\s=:]
     | (?:\.{1,2}|/bin|/usr/bin)/[\w./-]+(?:[ ]|\r?$)
     | [a-z_][\w.]*\(.*\)[;:]?\r?$"""
-_STARTS_A_LINE = re.compile(rf"^(?:{_COMMAND})", re.MULTILINE | re.VERBOSE)
+_COMMAND_LINE = re.compile(rf"^(?:{_COMMAND})", re.MULTILINE | re.VERBOSE)
 _STATEMENT = re.compile(rf"\s*(?:{_COMMAND} | \{{[{{%] | <% | \#!/)", re.VERBOSE)
 
 
 class Edit(NamedTuple):
-    """The size of a file's added and removed lines."""
+    """This is the size of a file's added and removed lines."""
 
     characters: int
     lines: int
     removes_the_file: bool = False
 
     @classmethod
-    def of_patch(cls, patch: bytes, removes_the_file: bool) -> Self:
-        """`patch` holds no text of unchanged lines."""
+    def from_patch(cls, patch: bytes, removes_the_file: bool) -> Self:
+        """Measures a patch from which the text of unchanged lines has been removed."""
         return cls(len(patch), patch.count(b"\n+") + patch.count(b"\n-"), removes_the_file)
 
     @classmethod
-    def of_unread(cls, size: int, start: bytes) -> Self:
-        """An estimate, for a change that is too large to diff."""
+    def estimate(cls, size: int, start: bytes) -> Self:
+        """Estimates the edit to a file that is too large to diff, from its size and its first bytes."""
         return cls(size, size * start.count(b"\n") // max(len(start), 1))
 
     @property
     def has_long_lines(self) -> bool:
+        """Returns whether the changed lines are, on average, longer than people write them."""
         return self.characters > _SMALL_ASSET and self.characters > self.lines * _MINIFIED_LINE
 
 
@@ -113,7 +115,7 @@ def _by_bulky_name(path: str) -> str | None:
 
 
 def _by_name(path: str) -> str | None:
-    """What a file most likely is. It is the last word only where the content cannot be had."""
+    """Returns what the file most likely is, going by its name alone."""
     if _LOCK_NAME.search(path):
         return "lock file"
     if _BINARY_NAME.search(path):
@@ -122,7 +124,7 @@ def _by_name(path: str) -> str | None:
 
 
 def _by_content(path: str, content: bytes) -> str | None:
-    """`content` may be just the file's first `SAMPLE_BYTES`."""
+    """Recognises binary files, lock files and Git LFS pointers by their first `SAMPLE_BYTES`."""
     start = decode_file(content[:SAMPLE_BYTES])
     if has_shebang(start):
         return None
@@ -136,7 +138,7 @@ def _by_content(path: str, content: bytes) -> str | None:
 
 
 def _by_edit(path: str, edit: Edit, content: bytes) -> str | None:
-    """Bulk is told by what changed, so a small edit to a large file is read."""
+    """Recognises bulk data by the size of the edit, so that a small edit to a large file is still reviewed."""
     if edit.characters <= _SMALL_ASSET or content.startswith(b"#!"):
         return None
     is_small = edit.characters <= _SMALL_DATA
@@ -165,31 +167,33 @@ def has_binary_name(path: str) -> bool:
 
 
 def is_binary(path: str, content: bytes) -> bool:
+    """Returns whether a file with this name and content is binary."""
     return _by_content(path, content) == BINARY
 
 
-def loses_an_exemption(old_path: str, path: str) -> bool:
-    """Whether some rule for leaving files out may have covered the old name, and cannot cover the new one."""
+def leaves_exempt_name(old_path: str, path: str) -> bool:
+    """Returns whether a rule for leaving files out may have covered the old name but not the new one."""
     exempt = (_LOCK_NAME, _BINARY_NAME, _ANY_LOCK, _TABLE, _DATA, _FIXTURE, _SVG, _BUILT)
     return any(names.search(old_path) and not names.search(path) for names in exempt)
 
 
 def is_bulky_name(path: str) -> bool:
-    """Whether a search should look here last."""
+    """Returns whether the name suggests bulk data, which a search looks at last."""
     return any(names.search(path) for names in (_LOCK_NAME, _ANY_LOCK, _TABLE, _SVG, _MINIFIED))
 
 
 def has_shebang(text: str) -> bool:
+    """Returns whether the text starts by naming an interpreter."""
     return text.startswith("#!")
 
 
 def is_script(text: str) -> bool:
-    """Whether it names an interpreter, or a line starts with a common command or is a call."""
-    return has_shebang(text) or bool(_STARTS_A_LINE.search(text))
+    """Returns whether the text has a shebang, or a line that starts with a common command or is a call."""
+    return has_shebang(text) or bool(_COMMAND_LINE.search(text))
 
 
 def is_statement(line: str) -> bool:
-    """Whether one line is a command, a call or a template's directive."""
+    """Returns whether one line is a command, a call or a template directive."""
     return bool(_STATEMENT.match(line))
 
 
@@ -204,14 +208,14 @@ def _is_minified(path: str, content: bytes) -> bool:
 
 
 def _is_binary(path: str, start: str) -> bool:
-    """Stricter than git, for which one NUL byte is enough."""
+    """Decides from the start of a file. It needs more evidence than git, for which one NUL byte is enough."""
     if _BINARY_NAME.search(path):
-        whole_characters = start.removesuffix("\ufffd")  # the sample may end inside one
+        whole_characters = start.removesuffix("\ufffd")  # The sample may end inside a character.
         return start.startswith("%PDF-") or bool(_NOT_TEXT.search(whole_characters))
     if "\0" not in start or is_code(path):
         return False
-    if start.startswith("SQLite format 3\0"):  # its first page is padding and the schema's text
+    if start.startswith("SQLite format 3\0"):  # Its first page is mostly padding and the schema's text.
         return True
-    text, interruptions = _NOT_TEXT.subn("", start)
+    text, binary_runs = _NOT_TEXT.subn("", start)
     unreadable = len(start) - len(text) - start.count("\0")
-    return "\n" not in text or interruptions * 10 > len(text) or unreadable * 2 > len(text)
+    return "\n" not in text or binary_runs * 10 > len(text) or unreadable * 2 > len(text)

@@ -1,48 +1,61 @@
-"""What is known about a change's files before any is opened. Both sides of a rename count."""
+"""Decides what the paths of a change allow, before any file is opened. Both names of a renamed file count."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from reviewer.core import kinds
 from reviewer.core.coverage import LeftOut
 from reviewer.core.exclusions import Excluded
-from reviewer.core.paths import Secrecy, is_program, looks_secret, secrecy_of, without_template_mark
+from reviewer.core.kinds import leaves_exempt_name
+from reviewer.core.paths import Secrecy, is_program, looks_secret, secrecy_of, strip_template_marker
 
 
-class Named(Protocol):
+class ChangedPath(Protocol):
+    """This is a changed file, as git or GitHub lists it."""
+
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """Returns the path after the change."""
+
     @property
-    def old_path(self) -> str: ...
+    def old_path(self) -> str:
+        """Returns the path before the change."""
+
     @property
-    def status(self) -> str: ...
+    def status(self) -> str:
+        """Returns "added", "removed", "modified" or "renamed"."""
 
 
 @dataclass(frozen=True)
-class Names:
+class PathFilter:
+    """This knows which paths of a change are excluded, generated or likely to hold secrets."""
+
     excluded: Excluded
     generated: frozenset[str] = frozenset()
-    inherited: Mapping[str, Secrecy] = field(default_factory=dict)  # see `inherited_secrecy`
+    inherited: Mapping[str, Secrecy] = field(default_factory=dict)  # See `find_inherited_secrecy`.
 
     def secrecy(self, path: str) -> Secrecy | None:
+        """Returns the kind of secret file that this is, by its own name or the name that it came from."""
         return self.inherited.get(path) or secrecy_of(path)
 
-    def ruled_out(self, file: Named) -> LeftOut | None:
-        """The team's own word holds whatever the file's content is."""
-        if reason := self._ruling(file.path):
-            return left_out(file, reason)
+    def check_excluded(self, file: ChangedPath) -> LeftOut | None:
+        """Returns a `LeftOut` if the team excluded the file or marked it as generated, whatever its content."""
+        if reason := self._exclusion_reason(file.path):
+            return leave_out(file, reason)
         return None
 
-    def arrives_unread(self, file: Named) -> bool:
-        """Whether it comes from where a review may not have read it. Then all of it is new."""
+    def counts_as_new(self, file: ChangedPath) -> bool:
+        """Returns whether a file was renamed from a path that reviews may have left out.
+
+        All of such a file is reviewed.
+        """
         if file.status != "renamed":
             return False
-        if self._ruling(file.old_path) or secrecy_of(file.old_path) is not secrecy_of(file.path):
+        if self._exclusion_reason(file.old_path) or secrecy_of(file.old_path) is not secrecy_of(file.path):
             return True
-        return kinds.loses_an_exemption(file.old_path, file.path)
+        return leaves_exempt_name(file.old_path, file.path)
 
-    def _ruling(self, path: str) -> str | None:
+    def _exclusion_reason(self, path: str) -> str | None:
         if path in self.excluded:
             return "excluded"
         if path in self.generated:
@@ -50,30 +63,35 @@ class Names:
         return None
 
 
-def left_out(file: Named, reason: str) -> LeftOut:
-    """Says where a file came from, so that no source disappears unnamed."""
+def leave_out(file: ChangedPath, reason: str) -> LeftOut:
+    """Builds a `LeftOut`. It names the old path of a renamed file, so that no source file disappears unnoticed."""
     if file.old_path != file.path:
         return LeftOut(file.path, f"{reason}, moved from {file.old_path}")
     return LeftOut(file.path, reason)
 
 
-def inherited_secrecy(files: Iterable[Named]) -> dict[str, Secrecy]:
-    """The files that hold a secret file's values under another name: by a rename, or as its template."""
-    inherited, removed, templates = {}, {}, []
+def find_inherited_secrecy(files: Iterable[ChangedPath]) -> dict[str, Secrecy]:
+    """Finds the files that hold a secret file's values under another name.
+
+    That happens when a secret file is renamed, or is removed while its template is changed.
+    """
+    inherited = {}
+    removed = {}
+    templates = []
     for file in files:
-        for one, other in ((file.old_path, file.path), (file.path, file.old_path)):
-            if one == other or looks_secret(other) or not looks_secret(one):
+        for source, target in ((file.old_path, file.path), (file.path, file.old_path)):
+            if source == target or looks_secret(target) or not looks_secret(source):
                 continue
-            if is_program(other):  # masking every value would hide its code
-                inherited[other] = Secrecy.SETTINGS
-            elif secrecy := secrecy_of(one):
-                inherited[other] = secrecy
+            if is_program(target):  # Masking every value would hide its code.
+                inherited[target] = Secrecy.SETTINGS
+            elif secrecy := secrecy_of(source):
+                inherited[target] = secrecy
         if secrecy := secrecy_of(file.path):
             if secrecy is Secrecy.TEMPLATE:
                 templates.append(file.path)
             elif file.status == "removed":
                 removed[file.path] = secrecy
     for path in templates:
-        if secrecy := removed.get(without_template_mark(path)):
+        if secrecy := removed.get(strip_template_marker(path)):
             inherited[path] = secrecy
     return inherited

@@ -1,4 +1,4 @@
-"""What a file's name says about it."""
+"""Tells from a file's name whether it is code, a test, documentation or a place for secrets."""
 
 import functools
 import re
@@ -6,42 +6,44 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 
 
-def named(pattern: str) -> re.Pattern[str]:
-    """Finds the paths that end with a name of this pattern."""
+def name_pattern(pattern: str) -> re.Pattern[str]:
+    """Compiles a verbose regular expression that matches the last whole components of a path, in any case."""
     return re.compile(f"(?:^|/)(?:{pattern})\\Z", re.IGNORECASE | re.VERBOSE)
 
 
-_PROGRAM = named(
+_PROGRAM = name_pattern(
     r"""[^/]*\.(?:pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kts?|scala|swift|[ch](?:pp)?|cc|cs|vb|vbs|lua|pl|r
     |dart|exs?|gradle|groovy|cmake|mk|sql|html?|css|tf)"""
 )
-_SCRIPT_OR_SETTINGS = named(
+_SCRIPT_OR_SETTINGS = name_pattern(
     r"""[^/]*\.(?:sh|bash|zsh|ps[dm]?1|bat|cmd|ya?ml|json|toml|xml|ini|cfg|conf|config|ipynb)
     | (?:[^/]*\.)?(?:docker|container|make|jenkins|rake|gem|vagrant|just|proc)file(?:\.[^/]*)?"""
 )
-_DOTENV = named(
+_DOTENV = name_pattern(
     r"""\.env(?:[._ -][^/]*)? | [^/]*\.env(?:\.(?:local|dev|prod|stag|test|qa|uat|ci)[a-z]*)? | \.envrc[^/]*
     | \.flaskenv | \.dev\.vars[^/]*"""
 )
-_DOTENV_OR_PROGRAM = named(r"\.env\.(?:tf|pl|cs|rs|sql|(?:\w+\.)?php)")  # also a tool's or a country's name
-_KEY = named(
+_DOTENV_OR_PROGRAM = name_pattern(
+    r"\.env\.(?:tf|pl|cs|rs|sql|(?:\w+\.)?php)"
+)  # The suffix may name a tool or a country.
+_KEY = name_pattern(
     r"""id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | [._]netrc | \.pgpass | \.git-credentials | \.htpasswd
     | [^/]*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)"""
 )
-_CREDENTIALS = named(
+_CREDENTIALS = name_pattern(
     r"""\.pypirc | credentials | kubeconfig | \.secrets | [^/]*\.tfstate
     | \.?(?:credentials|secrets?|client_secret[^/]*)\.(?:json|ya?ml|toml|ini|txt)
     | \.?service[-_]?account[^/]*\.json"""
 )
-_SETTINGS_WITH_SECRETS = named(r"\.npmrc | [^/]*\.tfvars")
-_ONLY_ABOUT_SECRETS = named(r"[^/]*\.(?:pub|mdx?|rst) | (?:workflows|tasks|locales?|i18n)/.*\.(?:ya?ml|json)")
+_SETTINGS_WITH_SECRETS = name_pattern(r"\.npmrc | [^/]*\.tfvars")
+_ONLY_ABOUT_SECRETS = name_pattern(r"[^/]*\.(?:pub|mdx?|rst) | (?:workflows|tasks|locales?|i18n)/.*\.(?:ya?ml|json)")
 _BACKUP = re.compile(
     r"(?:[~#]|\.~\d+~|[._-](?:bak|backup|old|orig|save|tmp|copy|sw[op]|\d{1,14})|(?: -)? copy| \(?\d{1,3}\)?)\Z",
     re.IGNORECASE,
 )
 _EDITORS_PREFIX = re.compile(r"^#|^\.(?=\.)")
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)(?![^._-])|^(?:example|sample|template)(?=\.env)", re.I)
-_PROSE = named(
+_PROSE = name_pattern(
     r"""[^/]*\.(?:mdx?|markdown|rst|adoc) | docs?/.*\.(?:txt|html?|svg)
     | (?:readme|changelog|changes|news|licen[cs]e|copying|notice|authors|contributors|contributing)(?:\.txt)?"""
 )
@@ -51,21 +53,23 @@ _DOCS = re.compile(r"\.(?:mdx?|rst|adoc)$|(?:^|/)docs?/", re.IGNORECASE)
 
 
 def is_code(path: str) -> bool:
+    """Returns whether the name is that of a program, a script or a settings file."""
     return is_program(path) or bool(_SCRIPT_OR_SETTINGS.search(path))
 
 
 def is_program(path: str) -> bool:
+    """Returns whether the name is that of a source file in a programming or markup language."""
     return bool(_PROGRAM.search(path))
 
 
 class Secrecy(Enum):
-    """The kinds of file that people keep secrets in."""
+    """This lists the kinds of file in which people keep secrets."""
 
     DOTENV = auto()
-    KEY = auto()  # it has no names, only the secret
+    KEY = auto()  # The whole content is the secret.
     CREDENTIALS = auto()
-    SETTINGS = auto()  # mostly harmless values, such as `.npmrc`
-    TEMPLATE = auto()  # meant to hold placeholders, such as `.env.example`
+    SETTINGS = auto()  # Most values are harmless, as in `.npmrc`.
+    TEMPLATE = auto()  # It is meant to hold placeholders, as `.env.example` is.
 
 
 _SECRET_NAMES = {
@@ -78,9 +82,12 @@ _SECRET_NAMES = {
 
 @functools.cache
 def secrecy_of(path: str) -> Secrecy | None:
-    """A backup counts as the file that it was made from."""
-    live = _without_backup_marks(path)
-    original = without_template_mark(live)
+    """Returns the kind of secret file that the name suggests, or None.
+
+    A backup counts as the file that it was made from.
+    """
+    current_name = _strip_backup_markers(path)
+    original = strip_template_marker(current_name)
     for secrecy, names in _SECRET_NAMES.items():
         if not names.search(original.rpartition("/")[2]):
             continue
@@ -88,23 +95,24 @@ def secrecy_of(path: str) -> Secrecy | None:
             return Secrecy.TEMPLATE
         if is_program(original) or _ONLY_ABOUT_SECRETS.search(original):
             return None
-        if original != live:
+        if original != current_name:
             return Secrecy.TEMPLATE
         return secrecy
     return None
 
 
 def looks_secret(path: str) -> bool:
+    """Returns whether the name suggests real secrets, as opposed to a template with placeholders."""
     return secrecy_of(path) not in (None, Secrecy.TEMPLATE)
 
 
-def without_template_mark(path: str) -> str:
-    """`.env` for `.env.example`."""
+def strip_template_marker(path: str) -> str:
+    """Returns the path that a template stands for, such as `.env` for `.env.example`."""
     folder, slash, name = path.rpartition("/")
     return folder + slash + _TEMPLATE.sub("", name)
 
 
-def _without_backup_marks(path: str) -> str:
+def _strip_backup_markers(path: str) -> str:
     folder, slash, name = path.rpartition("/")
     while mark := _BACKUP.search(name):
         name = name[: mark.start()]
@@ -112,7 +120,7 @@ def _without_backup_marks(path: str) -> str:
 
 
 def priority(path: str) -> int:
-    """Source, then tests, then docs."""
+    """Returns the order in which a file is reviewed: 0 for source, 1 for tests and 2 for documentation."""
     if _TEST_FOLDER.search(path) or _TEST_AFFIX.search(PurePosixPath(path).stem):
         return 1
     if _DOCS.search(path) and not is_code(path):
@@ -121,10 +129,10 @@ def priority(path: str) -> int:
 
 
 def is_documentation(path: str) -> bool:
-    """An edit to such a file cannot fix a fault in code."""
+    """Returns whether the file is prose, so that an edit to it cannot fix a fault in code."""
     return bool(_PROSE.search(path))
 
 
 def subject(path: str) -> str:
-    """The name that a source file shares with its tests."""
+    """Returns the name that a source file shares with its tests, such as `cart` for `test_cart.py`."""
     return _TEST_AFFIX.sub("", PurePosixPath(path).stem).casefold()

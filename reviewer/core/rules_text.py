@@ -1,4 +1,4 @@
-"""What a rules file says: its text, the paths that its front matter limits it to, and the files that it imports."""
+"""Parses a rules file: its text, the paths that its front matter limits it to, and the files that it imports."""
 
 import contextlib
 import re
@@ -14,13 +14,18 @@ _CODE = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULTIL
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s()*])+)")
 
 
-class RulesText(NamedTuple):
+class RulesFile(NamedTuple):
+    """This is a parsed rules file, such as `AGENTS.md`."""
+
     body: str
-    patterns: tuple[str, ...] = ()  # none: every file
+    patterns: tuple[str, ...] = ()  # Without patterns, the rules apply to every file.
     is_for_reviews: bool = True
 
     def covers(self, paths: list[str]) -> bool:
-        """Patterns that cannot be understood cover everything: a rule too many is the smaller harm."""
+        """Returns whether the rules apply to any of these paths.
+
+        Invalid patterns match everything, because an extra rule does less harm than a missing one.
+        """
         with contextlib.suppress(ValueError, re.error):
             globs = []
             for pattern in self.patterns:
@@ -31,22 +36,24 @@ class RulesText(NamedTuple):
 
     @property
     def imports(self) -> list[str]:
-        """Each `@path` outside code, as written."""
+        """Returns the paths that the text imports with `@path`, outside code spans and blocks."""
         found = _IMPORT.findall(_CODE.sub(" ", self.body))
         return [path.replace("\\ ", " ").replace("\\", "/").partition("#")[0].rstrip(".,;:!?") for path in found]
 
 
-def parse_rules(text: str) -> RulesText:
+def parse_rules_file(text: str) -> RulesFile:
+    """Separates the front matter of a rules file from its body."""
     text = "\n".join(text.splitlines()).strip()
-    if not (front := _FRONT_MATTER.match(text)) or not _FIELD.search(front[1]):
-        return RulesText(text)
-    fields = {name.casefold(): value for name, value in _FIELD.findall(front[1])}
+    front_matter = _FRONT_MATTER.match(text)
+    if not front_matter or not _FIELD.search(front_matter[1]):
+        return RulesFile(text)
+    fields = {name.casefold(): value for name, value in _FIELD.findall(front_matter[1])}
     patterns: list[str] = []
     for name in _PATH_FIELDS:
         for item in split_list(fields.get(name, "").strip().lstrip("|>")):
-            patterns += split_list(item)  # one quoted text may hold several
-    return RulesText(
-        body=text[front.end() :].strip(),
+            patterns += split_list(item)  # One quoted string may contain several patterns.
+    return RulesFile(
+        body=text[front_matter.end() :].strip(),
         patterns=tuple(pattern for pattern in patterns if not pattern.startswith("#")),
         is_for_reviews="code-review" not in fields.get("excludeagent", ""),
     )

@@ -1,4 +1,4 @@
-"""Everything that a user can set, as one frozen value."""
+"""Defines and validates everything that a user can set."""
 
 import hashlib
 import re
@@ -22,14 +22,17 @@ any_case = BeforeValidator(lambda choice: str(choice).strip().lower())
 
 
 class Settings(BaseModel):
+    """This holds the settings of one run, from inputs, flags and the policy. It is immutable."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     openai_api_key: SecretStr = SecretStr("")
     github_token: SecretStr = SecretStr("")
     engine: Annotated[EngineName, any_case] = "openai"
     base_url: str = Field("", pattern=r"^(?i:https?)://[^\s/]+\S*$")
-    model: str = Field("", pattern=r"^\w\S*$")  # empty: the engine's own default
-    effort: Annotated[Effort, any_case] | None = None  # high, but left unsaid to a `chat` server, which may refuse it
+    model: str = Field("", pattern=r"^\w\S*$")  # Empty means the engine's own default.
+    # None means "high", except that nothing is sent to a `chat` server, which may refuse the option.
+    effort: Annotated[Effort, any_case] | None = None
     label: str = Field(DEFAULT_LABEL, max_length=50, pattern=r"^[^\r\n]+$")
     exclude: tuple[str, ...] = ()
     instructions: str = ""
@@ -53,28 +56,28 @@ class Settings(BaseModel):
 
     @field_validator("exclude", mode="before")
     @classmethod
-    def _as_patterns(cls, given: object) -> tuple[str, ...]:
+    def _parse_patterns(cls, given: object) -> tuple[str, ...]:
         return read_patterns(given)
 
     @field_validator("base_url", "verify_base_url")
     @classmethod
-    def _has_a_host_and_port(cls, url: str) -> str:
+    def _check_url(cls, url: str) -> str:
         Url(url)
         return url
 
     @field_validator("instructions")
     @classmethod
-    def _one_kind_of_line_end(cls, text: str) -> str:
+    def _normalize_line_ends(cls, text: str) -> str:
         return text.replace("\r\n", "\n")
 
     @field_validator("pr_number", mode="before")
     @classmethod
-    def _as_people_write_it(cls, text: str) -> str:
+    def _strip_number_sign(cls, text: str) -> str:
         return text.removeprefix("#")
 
     @field_validator("openai_api_key", "github_token", "verify_api_key")
     @classmethod
-    def _fits_a_header(cls, secret: SecretStr) -> SecretStr:
+    def _check_secret(cls, secret: SecretStr) -> SecretStr:
         if not re.fullmatch(r"[!-~]+", secret.get_secret_value()):
             raise ValueError("it holds a space, a line break or a character outside ASCII")
         keep_secret(secret.get_secret_value())
@@ -94,17 +97,21 @@ def settings_digest(settings: Settings) -> str:
 
 
 def read_settings(given: Mapping[str, str | None]) -> tuple[Settings, ReviewError | None]:
-    """Wrong values fall back to their defaults, so that the error can still be reported on the pull request."""
+    """Parses settings that were given as text, in which an empty value means unset. See `validate_settings`."""
     return checked_settings({name: text.strip() for name, text in given.items() if text and text.strip()})
 
 
 def checked_settings(values: Mapping[str, Any]) -> tuple[Settings, ReviewError | None]:
+    """Returns the settings, and an error if any value is invalid.
+
+    Invalid values fall back to their defaults, so that the error can still be reported on the pull request.
+    """
     try:
         return Settings(**values), None
     except ValidationError as invalid:
-        wrong = {str(error["loc"][0]): _explain(error["type"], error["msg"]) for error in invalid.errors()}
-    cause = " ".join(f"`{name}` is not valid: {reason}." for name, reason in wrong.items())
-    usable = Settings(**{name: value for name, value in values.items() if name not in wrong})
+        reasons = {str(error["loc"][0]): _explain(error["type"], error["msg"]) for error in invalid.errors()}
+    cause = " ".join(f"`{name}` is not valid: {reason}." for name, reason in reasons.items())
+    usable = Settings(**{name: value for name, value in values.items() if name not in reasons})
     return usable, BadConfigError(cause)
 
 

@@ -1,4 +1,4 @@
-"""A change's files, sorted into reviewable, left out and unreadable. None is left unnamed."""
+"""Adds classified files to a change, within the size limits of a whole change."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,8 +14,11 @@ MAX_CHANGE_CHARACTERS = 60_000_000
 Classified = FileChange | LeftOut | Unread
 
 
-def with_sorted(change: Change, classified: Iterable[Classified]) -> Change:
-    files, left_out, unread = [], list(change.left_out), list(change.unread)
+def add_classified_files(change: Change, classified: Iterable[Classified]) -> Change:
+    """Returns the change with each file listed as reviewable, left out or not read."""
+    files = []
+    left_out = list(change.left_out)
+    unread = list(change.unread)
     lines = characters = 0
     for file in classified:
         if isinstance(file, LeftOut):
@@ -33,17 +36,19 @@ def with_sorted(change: Change, classified: Iterable[Classified]) -> Change:
             else:
                 limit = f"{MAX_CHANGE_LINES:,} lines or {MAX_CHANGE_CHARACTERS // 10**6} MB"
                 unread.append(Unread(file.path, f"the whole diff is over {limit}", "too_large"))
-    notes = (*change.notes, *_notes(files))
+    notes = (*change.notes, *_describe_hidden_text(files))
     return replace(change, files=tuple(files), left_out=tuple(left_out), unread=tuple(unread), notes=notes)
 
 
-def _notes(files: Sequence[FileChange]) -> list[str]:
-    """Owns up to what the model could not see in the files that it reads."""
-    garbled, masked, notes = [], [], []
+def _describe_hidden_text(files: Sequence[FileChange]) -> list[str]:
+    """Returns notes on what the model cannot see in the files that it reads."""
+    garbled = []
+    masked = []
+    notes = []
     for file in files:
         if file.has_lost_characters:
             garbled.append(file.path)
-        if file.hides_values and any(map(is_masked, file.texts("+"))):
+        if file.hides_values and any(is_masked(text) for text in file.texts("+")):
             masked.append(file.path)
     if garbled:
         notes.append(f"Not valid UTF-8, so some characters could not be read: {clip(', '.join(garbled), 300)}.")

@@ -1,4 +1,8 @@
-"""One version of a file as text. The diff, the tools and an agent's copy all show this text, so they agree."""
+"""Converts one version of a file to the text that a model may see.
+
+The diff, the tools and an agent's copy of the code all show this text, so their line numbers agree. A Jupyter notebook
+is shown as the source of its cells.
+"""
 
 import codecs
 import functools
@@ -8,50 +12,66 @@ from typing import NamedTuple
 
 from reviewer.core.mask import mask_private_keys
 from reviewer.core.paths import Secrecy
-from reviewer.core.secret_files import confirmed, mask_values
+from reviewer.core.secret_files import confirm_secrecy, mask_values
 from reviewer.core.text import decode_file
 
 UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
-class View:
-    source: str = ""  # with its secrets: it is compared, and never shown
+class FileText:
+    """This is one version of a file, decoded to text."""
+
+    source: str = ""  # This still holds the secrets, so it is compared but never shown.
     secrecy: Secrecy | None = None
-    cells: tuple[int, ...] | None = None  # None unless it was read as a notebook
-    is_converted: bool = False  # its lines are not those that git counts in the stored bytes
+    cells: tuple[int, ...] | None = None  # For a notebook, these are the lines on which its cells start.
+    is_converted: bool = False  # The lines differ from those that git counts in the stored bytes.
     has_lost_characters: bool = False
 
     @functools.cached_property
     def text(self) -> str:
-        """Without the secrets that only the whole file gives away. `mask` finds the rest in any excerpt."""
+        """Returns the text with private keys and the values of a secret file masked.
+
+        Only the whole file shows that these are secrets. `mask` finds the other kinds in any excerpt.
+        """
         text = mask_private_keys(self.source)
         if self.secrecy:
             return mask_values(text, self.secrecy)
         return text
 
 
-def view_of(content: bytes, secrecy: Secrecy | None, as_notebook: bool) -> View:
-    """`secrecy` is what the file's name says. A damaged notebook is plain text."""
+def read_text(content: bytes, secrecy: Secrecy | None, *, as_notebook: bool) -> FileText:
+    """Decodes a file's content.
+
+    `secrecy` is what the file's name suggests. A damaged notebook is read as plain text.
+    """
     source = decode_file(content).replace("\0", "")
-    has_lost = "\ufffd" in source and source.count("\ufffd") > content.count("\ufffd".encode())
-    if as_notebook and (cells := read_cells(source)):
-        return View(cells.text, secrecy, cells.starts, is_converted=True, has_lost_characters=has_lost)
+    has_lost_characters = "\ufffd" in source and source.count("\ufffd") > content.count("\ufffd".encode())
+    if as_notebook and (cells := _parse_notebook(source)):
+        return FileText(cells.text, secrecy, cells.starts, is_converted=True, has_lost_characters=has_lost_characters)
     is_utf_16 = content.startswith(UTF_16_MARKS)
-    return View(source, confirmed(secrecy, source), is_converted=is_utf_16, has_lost_characters=has_lost)
+    return FileText(
+        source, confirm_secrecy(secrecy, source), is_converted=is_utf_16, has_lost_characters=has_lost_characters
+    )
 
 
-class Cells(NamedTuple):
+class _Notebook(NamedTuple):
+    """This is the source of a notebook's cells, each under a heading."""
+
     text: str
-    starts: tuple[int, ...]  # the line of each cell's heading
+    starts: tuple[int, ...]  # These are the line numbers of the headings.
 
 
 def is_notebook(path: str) -> bool:
+    """Returns whether the name is that of a Jupyter notebook."""
     return path.casefold().endswith(".ipynb")
 
 
-def read_cells(text: str) -> Cells | None:
-    """None for a damaged notebook. Headings hold no number, or one new cell would change all that follow."""
+def _parse_notebook(text: str) -> _Notebook | None:
+    """Returns the cells, or None if the notebook is damaged.
+
+    The headings are not numbered, because one new cell would then change all the headings after it.
+    """
     lines: list[str] = []
     starts = []
     try:
@@ -66,4 +86,4 @@ def read_cells(text: str) -> Cells | None:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     joined = "\n".join([*lines, ""])
-    return Cells(joined.encode(errors="replace").decode(), tuple(starts))  # JSON may hold half a surrogate pair
+    return _Notebook(joined.encode(errors="replace").decode(), tuple(starts))  # JSON may hold lone surrogates.

@@ -1,1 +1,1 @@
-"""Reads changes, trees and rules from git's objects."""
+"""Runs git, and reads commits, diffs and files from git's objects."""

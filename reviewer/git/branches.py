@@ -1,4 +1,4 @@
-"""What a user's repository knows of its branches: which is the default, and where the work left it."""
+"""Finds the default branch of the user's repository, and the commit at which a branch left it."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -6,46 +6,52 @@ from collections.abc import Iterable, Sequence
 from reviewer.git.command import Git, GitError, decode
 
 _MAIN_NAMES = ("main", "master")
-_MAIN_REMOTES = ("upstream", "origin")  # in a fork's checkout, `upstream` is the team's repository
+_MAIN_REMOTES = ("upstream", "origin")  # In a fork's checkout, `upstream` is the team's repository.
 
 
 class Branches:
+    """This looks up the branches and revisions of the user's repository."""
+
     def __init__(self, git: Git) -> None:
         self._git = git
 
     def commit(self, revision: str) -> str:
-        """The commit that `revision` names, or ""."""
-        return self._ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        """Returns the commit that `revision` names, or ""."""
+        return self._query("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     @property
     def current(self) -> str:
-        """The name of the branch that is checked out, or ""."""
-        return self._ask("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
+        """Returns the name of the branch that is checked out, or ""."""
+        return self._query("symbolic-ref", "-q", "HEAD").removeprefix("refs/heads/")
 
     def setting(self, name: str) -> str:
-        return self._ask("config", "--get", name)
+        """Returns a value from git's configuration, or ""."""
+        return self._query("config", "--get", name)
 
     @functools.cached_property
     def remotes(self) -> list[str]:
-        """The remotes that may have the team's branches, the most authoritative first."""
+        """Returns the remotes that may have the team's branches, with the most authoritative first."""
         remotes = self._git.text("remote").split()
         return [name for name in _MAIN_REMOTES if name in remotes] or remotes
 
     def _published_defaults(self) -> list[str]:
-        """The default branch's tip on each of these remotes, as it was last fetched."""
+        """Returns the default branch's tip on each remote, as it was last fetched."""
         tips = []
         for remote in self.remotes:
-            if tip := self._first(f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_MAIN_NAMES)):
+            if tip := self._first_commit(f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_MAIN_NAMES)):
                 tips.append(tip)
         return tips
 
     def _local_default(self) -> str:
-        if tip := self._first(f"refs/heads/{name}" for name in _MAIN_NAMES):
+        if tip := self._first_commit(f"refs/heads/{name}" for name in _MAIN_NAMES):
             return tip
         return self.commit(f"refs/heads/{self.setting('init.defaultBranch')}")
 
-    def defaults(self) -> list[str]:
-        """The local branch counts only without a remote: it may lag, or hold the user's own unpushed work."""
+    def default_tips(self) -> list[str]:
+        """Returns the tips of the default branch.
+
+        The local branch counts only if no remote has one, because it may be behind or hold the user's unpushed work.
+        """
         if published := self._published_defaults():
             return published
         if local := self._local_default():
@@ -53,22 +59,26 @@ class Branches:
         return []
 
     def policy_tips(self) -> list[str]:
-        """Where to look for the policy, in order. A team's first one holds once it is committed, before any push."""
-        tips = self.newest(self.defaults())
+        """Returns the commits in which to look for the policy, in order.
+
+        The local default branch comes last, so that a team's first policy applies as soon as it is committed.
+        """
+        tips = self.newest(self.default_tips())
         local = self._local_default()
         if local and local not in tips and local in self.newest([*tips, local]):
             tips.append(local)
         return tips
 
-    def copies_of(self, branch: str) -> list[str]:
-        """The branch's tip here and on the remotes. Any of them may be behind the others."""
+    def tips_named(self, branch: str) -> list[str]:
+        """Returns the branch's tips here and on the remotes. Any of them may be behind the others."""
         names = [branch, f"{branch}@{{upstream}}"]
         for remote in self.remotes:
             names.append(f"refs/remotes/{remote}/{branch}")
-        return list(filter(None, map(self.commit, names)))
+        commits = [self.commit(name) for name in names]
+        return [commit for commit in commits if commit]
 
     def newest(self, commits: Sequence[str]) -> list[str]:
-        """Those that are no ancestor of another, in their order."""
+        """Returns those of the commits that are not an ancestor of another, in their order."""
         distinct = list(dict.fromkeys(commits))
         if len(distinct) < 2:
             return distinct
@@ -76,21 +86,24 @@ class Branches:
         return [commit for commit in distinct if commit in independent]
 
     def fork_point(self, tips: Sequence[str], heads: Sequence[str]) -> str:
-        """The last commit that a merge of `heads` shares with any of `tips`, or ""."""
+        """Returns the last commit that a merge of `heads` shares with any of `tips`, or ""."""
         shared = []
         for tip in dict.fromkeys(tips):
-            if commit := self._ask("merge-base", tip, *heads):
+            if commit := self._query("merge-base", tip, *heads):
                 shared.append(commit)
         return next(iter(self.newest(shared)), "")
 
-    def _first(self, revisions: Iterable[str]) -> str:
-        return next(filter(None, map(self.commit, revisions)), "")
+    def _first_commit(self, revisions: Iterable[str]) -> str:
+        for revision in revisions:
+            if commit := self.commit(revision):
+                return commit
+        return ""
 
-    def _ask(self, *args: str) -> str:
-        """git's answer, or "" if there is no such thing. A git that was stopped is never taken to have said that."""
+    def _query(self, *args: str) -> str:
+        """Returns git's output, or "" if git found nothing. Raises a `GitError` if git was stopped."""
         done = self._git.attempt(*args)
         if done.code < 0:
-            raise GitError("git ran out of time, or was stopped")
+            raise GitError("git timed out or was stopped")
         if done.code:
             return ""
         return decode(done.stdout).strip()

@@ -1,4 +1,4 @@
-"""Which files differ between two trees, and their patches."""
+"""Lists the files that differ between two trees, and makes their patches."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +12,8 @@ _SECTION = re.compile(rb"^diff --git a/(\d+) b/\d+$", re.MULTILINE)
 
 
 class Delta(NamedTuple):
+    """This is one file that differs between two trees."""
+
     path: str
     old_path: str
     status: str
@@ -20,19 +22,21 @@ class Delta(NamedTuple):
 
     @property
     def blobs(self) -> list[str]:
+        """Returns the object ids of the content on both sides."""
         return [entry.oid for entry in (self.old, self.new) if entry.is_blob]
 
     @property
     def latest(self) -> Entry:
-        """The side that says what the file is."""
+        """Returns the new entry, or the old one if the file was removed."""
         if self.status == "removed":
             return self.old
         return self.new
 
     @property
-    def change_of_mode(self) -> str:
-        """In words, or "" if the lines tell all."""
-        old, new = self.old, self.new
+    def mode_remark(self) -> str:
+        """Describes a change of mode, or returns "" if the lines show everything."""
+        old = self.old
+        new = self.new
         if old.mode == new.mode:
             return ""
         if new.is_link and old.is_file:
@@ -49,33 +53,34 @@ class Delta(NamedTuple):
 
 
 def list_deltas(git: Git, base: str, head: str, renames: str = "-M100%") -> list[Delta]:
-    """By default only exact renames are found, which needs no file's content."""
+    """Lists the files that differ. By default it finds only exact renames, which needs no file's content."""
     fields = iter(git.fields("diff-tree", "-r", "-z", "--no-abbrev", renames, base, head))
     deltas = []
     for meta in fields:
         old_mode, new_mode, old_oid, new_oid, status = meta[1:].split()
-        path = old_path = next(fields)
-        if status[0] == "R":
-            path = next(fields)
-        old, new = Entry(old_mode, old_oid), Entry(new_mode, new_oid)
-        deltas.append(Delta(path, old_path, _STATUS.get(status[0], "modified"), old, new))
+        old_path = next(fields)
+        path = next(fields) if status[0] == "R" else old_path
+        old = Entry(old_mode, old_oid)
+        new = Entry(new_mode, new_oid)
+        deltas.append(Delta(path, old_path, status=_STATUS.get(status[0], "modified"), old=old, new=new))
     return deltas
 
 
-def paths_of(deltas: Iterable[Delta]) -> frozenset[str]:
-    """Both sides of a rename count."""
+def touched_paths(deltas: Iterable[Delta]) -> frozenset[str]:
+    """Returns all the paths of these files, including both names of a renamed one."""
     paths: set[str] = set()
     for delta in deltas:
         paths |= {delta.path, delta.old_path}
     return frozenset(paths)
 
 
-def renames_in(deltas: Iterable[Delta]) -> dict[str, str]:
+def list_renames(deltas: Iterable[Delta]) -> dict[str, str]:
+    """Returns the new path of each renamed file, by its old path."""
     return {delta.old_path: delta.path for delta in deltas if delta.status == "renamed"}
 
 
-def with_edited_renames(git: Git, deltas: Sequence[Delta]) -> list[Delta]:
-    """Joins each removed file to the added one that resembles it. Only files whose content is here take part."""
+def detect_edited_renames(git: Git, deltas: Sequence[Delta]) -> list[Delta]:
+    """Pairs each removed file with an added one that resembles it. Only files whose content was fetched take part."""
     removed = {delta.path: delta.old for delta in deltas if delta.status == "removed" and delta.old.is_file}
     added = {delta.path: delta.new for delta in deltas if delta.status == "added" and delta.new.is_file}
     if not (removed and added):
@@ -97,24 +102,27 @@ def _write_tree(git: Git, entries: Mapping[str, Entry]) -> str:
         return index.git.text("write-tree")
 
 
-def patches(git: Git, pairs: Sequence[tuple[str | bytes, str | bytes]]) -> list[bytes]:
-    """The patch from each old side to its new one. A side is a blob's name, its content, or "" if there is none.
+def make_patches(git: Git, pairs: Sequence[tuple[str | bytes, str | bytes]]) -> list[bytes]:
+    """Returns the patch from each old side to its new one.
 
-    It diffs two flat trees whose files are named by number, so no path needs quoting, matching or attributes.
+    A side is a blob's object id, its content, or "" if there is none. It compares two flat trees whose files are named
+    by number, so no path needs quoting and no attribute applies.
     """
     if not pairs:
         return []
     olds, news = zip(*pairs, strict=True)
-    _, *sections = _SECTION.split(git("diff-tree", "-p", "--text", _flat_tree(git, olds), _flat_tree(git, news)))
-    found = [b""] * len(pairs)
+    _, *sections = _SECTION.split(
+        git("diff-tree", "-p", "--text", _write_flat_tree(git, olds), _write_flat_tree(git, news))
+    )
+    patches = [b""] * len(pairs)
     for number, section in zip(sections[::2], sections[1::2], strict=True):
         _, start, rest = section.partition(b"\n@@ ")
-        found[int(number)] = start[1:] + rest
-    return found
+        patches[int(number)] = start[1:] + rest
+    return patches
 
 
-def _flat_tree(git: Git, sides: Sequence[str | bytes]) -> str:
-    stored = iter(git.store([side for side in sides if isinstance(side, bytes)]))
+def _write_flat_tree(git: Git, sides: Sequence[str | bytes]) -> str:
+    stored = iter(git.write_blobs([side for side in sides if isinstance(side, bytes)]))
     rows = []
     for number, side in enumerate(sides):
         if isinstance(side, bytes):

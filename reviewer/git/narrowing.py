@@ -1,4 +1,4 @@
-"""A change cut down to some of its files. The model can still look up the others."""
+"""Limits a local change to some of its files. The model can still look up the others."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -12,35 +12,44 @@ from reviewer.git.deltas import Delta
 
 
 def changed_paths(git: Git, version: Version, pathspecs: Sequence[str] = ()) -> set[str]:
+    """Returns the paths that differ between the version's base and head."""
     listing = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     return set(git.fields(*listing, version.base, version.head, "--", *pathspecs))
 
 
 def paths_matching(git: Git, version: Version, folder: Path, pathspecs: Sequence[str]) -> set[str]:
-    """The changed and the untracked files that match. As for git, the `pathspecs` are relative to `folder`."""
-    root, git = git.cwd, replace(git, cwd=folder)
+    """Returns the changed, tracked and untracked files that match. As in git, `pathspecs` are relative to `folder`.
+
+    Raises a `UsageError` if a pathspec is outside the repository or matches nothing.
+    """
+    root = git.cwd
+    git = replace(git, cwd=folder)
 
     def matching(given: Sequence[str]) -> set[str]:
         listed = git.fields("ls-files", "-z", "--full-name", "--cached", "--others", "--exclude-standard", "--", *given)
         return changed_paths(git, version, given).union(listed)
 
     for pathspec in pathspecs:
-        place = Path(os.path.normpath(folder / pathspec))
-        if not (place.is_relative_to(root) or place.resolve().is_relative_to(root)):
+        target = Path(os.path.normpath(folder / pathspec))
+        if not (target.is_relative_to(root) or target.resolve().is_relative_to(root)):
             raise UsageError(f"{pathspec} is outside this repository.")
-        if not os.path.lexists(place) and not matching([pathspec]):
+        if not os.path.lexists(target) and not matching([pathspec]):
             if pathspec.startswith("-"):
                 raise UsageError(f"No file matches {pathspec}. Options go before `--`.")
             raise UsageError(f"No file matches {pathspec}")
     return matching(pathspecs)
 
 
-def deltas_for(wanted: Collection[str], deltas: Sequence[Delta]) -> list[Delta]:
-    """Every removal stays: a wanted file may be an excluded or a secret one under a new name."""
+def select_deltas(wanted: Collection[str], deltas: Sequence[Delta]) -> list[Delta]:
+    """Returns the deltas of the wanted paths, and every removal.
+
+    A wanted file may be an excluded or secret file under a new name, which only its removal shows.
+    """
     return [delta for delta in deltas if delta.status == "removed" or delta.path in wanted or delta.old_path in wanted]
 
 
-def narrowed(change: Change, wanted: Collection[str]) -> Change:
+def narrow_change(change: Change, wanted: Collection[str]) -> Change:
+    """Returns the change with only the wanted files."""
     new_names = {new for old, new in change.renames.items() if old in wanted}
 
     def is_wanted(path: str) -> bool:

@@ -1,4 +1,7 @@
-"""What the team wrote for reviewers. It is read from the base branch, so a change cannot rewrite its own review."""
+"""Reads the rules files that the team wrote for reviewers, such as `AGENTS.md`.
+
+They come from the base branch, so that a change cannot rewrite the rules of its own review.
+"""
 
 import posixpath
 import re
@@ -7,16 +10,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reviewer.core import kinds
-from reviewer.core.names import Names
+from reviewer.core.kinds import is_binary
+from reviewer.core.names import PathFilter
 from reviewer.core.paths import Secrecy
-from reviewer.core.rules_text import RulesText, parse_rules
-from reviewer.core.view import is_notebook, view_of
+from reviewer.core.rules_text import RulesFile, parse_rules_file
+from reviewer.core.view import is_notebook, read_text
 from reviewer.git.command import Entry, Git, GitError
 from reviewer.git.index import add_entries, private_index
 
 MAX_RULES_BYTES = 64_000
-_MOST_HOPS = 5  # of imports, and of links
+_MAX_DEPTH = 5  # This limits chains of imports and of links.
 _TOO_LARGE = f"the rules files together may hold {MAX_RULES_BYTES // 1000} KB"
 _ATTRIBUTES = ".gitattributes"
 _RULES_FILE = re.compile(
@@ -27,23 +30,25 @@ _RULES_FILE = re.compile(
 
 
 class Rules(NamedTuple):
-    texts: Mapping[str, str]  # by path, outermost first
-    scopes: Mapping[str, str]  # for each text that does not simply cover its own folder
-    notes: Sequence[str]  # on each file that could not be used as it stands
+    """This holds the rules that apply to one change."""
+
+    texts: Mapping[str, str]  # The texts are keyed by path, outermost first.
+    scopes: Mapping[str, str]  # Only a text that does not simply cover its own folder has one.
+    notes: Sequence[str]  # These name the files that could not be used in full.
 
 
 def folders_above(path: str) -> list[str]:
-    """From the root, which is "", down to the file's own folder."""
-    names = path.split("/")[:-1]
-    return ["/".join(names[:depth]) for depth in range(len(names) + 1)]
+    """Returns the folders from the root, which is "", down to the file's own folder."""
+    folders = path.split("/")[:-1]
+    return ["/".join(folders[:depth]) for depth in range(len(folders) + 1)]
 
 
 def is_rules_file(path: str) -> bool:
-    """Whether a file at this path would shape reviews."""
-    return _governed_folder(path) is not None
+    """Returns whether a file at this path would affect reviews."""
+    return _folder_covered_by(path) is not None
 
 
-def _governed_folder(path: str) -> str | None:
+def _folder_covered_by(path: str) -> str | None:
     if path.endswith(_ATTRIBUTES) and posixpath.basename(path) == _ATTRIBUTES:
         return posixpath.dirname(path)
     if path[-3:].lower() == ".md" and (rules_file := _RULES_FILE.fullmatch(path)):
@@ -51,22 +56,24 @@ def _governed_folder(path: str) -> str | None:
     return None
 
 
-def governing(base: dict[str, Entry], paths: Iterable[str]) -> dict[str, Entry]:
-    """The rules files and `.gitattributes` of the folders above these paths, outermost first."""
+def find_applicable(base: dict[str, Entry], paths: Iterable[str]) -> dict[str, Entry]:
+    """Returns the rules files and `.gitattributes` in the folders above these paths, outermost first."""
     folders: set[str] = set()
     for path in paths:
         folders.update(folders_above(path))
     found = []
     for path, entry in base.items():
-        if (folder := _governed_folder(path)) is not None and folder in folders and entry.is_blob:
-            found.append((len(folders_above(posixpath.join(folder, "_"))), path.count("/"), path))
+        folder = _folder_covered_by(path)
+        if folder is not None and folder in folders and entry.is_blob:
+            depth = posixpath.join(folder, "").count("/")
+            found.append((depth, path.count("/"), path))
     return {path: base[path] for *_, path in sorted(found)}
 
 
 def find_generated(git: Git, base: dict[str, Entry], paths: Iterable[str]) -> frozenset[str]:
     """Returns those of the paths that the base branch marks `linguist-generated`."""
     paths = list(paths)
-    attributes = {path: entry for path, entry in governing(base, paths).items() if path.endswith(_ATTRIBUTES)}
+    attributes = {path: entry for path, entry in find_applicable(base, paths).items() if path.endswith(_ATTRIBUTES)}
     if not attributes:
         return frozenset()
     query = "\0".join([*paths, ""]).encode()
@@ -79,92 +86,101 @@ def find_generated(git: Git, base: dict[str, Entry], paths: Iterable[str]) -> fr
 
 @dataclass
 class RulesReader:
+    """This collects the rules for one change, following imports and symbolic links. Use each reader only once."""
+
     git: Git
     base: dict[str, Entry]
-    names: Names
-    bring: Callable[[Iterable[str]], None]  # fetches those of these objects that are not here
-    _room: int = MAX_RULES_BYTES
-    _first_path: dict[str, str] = field(default_factory=dict)  # by text
-    _scopes: dict[str, list[str]] = field(default_factory=dict)  # by path
-    _opened: dict[str, RulesText | None] = field(default_factory=dict)
-    _followed: set[tuple[str, str]] = field(default_factory=set)  # each file's imports, once for each scope
+    path_filter: PathFilter
+    fetch_missing: Callable[[Iterable[str]], None]
+    _bytes_left: int = MAX_RULES_BYTES
+    _path_by_text: dict[str, str] = field(default_factory=dict)
+    _scopes: dict[str, list[str]] = field(default_factory=dict)  # The key is a path.
+    _opened: dict[str, RulesFile | None] = field(default_factory=dict)
+    _followed: set[tuple[str, str]] = field(default_factory=set)  # Imports are followed once for each path and scope.
     _notes: list[str] = field(default_factory=list)
 
     def read(self, changed: Sequence[str]) -> Rules:
-        """The rules for these files. A text that stands in several places is given once, with all its scopes."""
-        for path in governing(self.base, changed):
-            if path.endswith(_ATTRIBUTES) or not (rules := self._open(path)) or not rules.is_for_reviews:
+        """Returns the rules for these files.
+
+        A text that appears in several places is given once, with all its scopes.
+        """
+        for path in find_applicable(self.base, changed):
+            rules = None if path.endswith(_ATTRIBUTES) else self._open(path)
+            if not rules or not rules.is_for_reviews:
                 continue
-            prefix = posixpath.join(_governed_folder(path) or "", "")
+            prefix = posixpath.join(_folder_covered_by(path) or "", "")
             if rules.covers([name.removeprefix(prefix) for name in changed if name.startswith(prefix)]):
-                self._add(path, rules, _scope(prefix, rules.patterns), _MOST_HOPS)
+                self._add(path, rules, _describe_scope(prefix, rules.patterns), _MAX_DEPTH)
         scopes = {}
-        for path, places in self._scopes.items():
-            if _scope("") in places:
-                places = [_scope("")]
-            if places != [_scope(posixpath.join(posixpath.dirname(path), ""))]:
-                scopes[path] = ", ".join(places)
-        texts = {path: text for text, path in self._first_path.items()}
+        for path, path_scopes in self._scopes.items():
+            if _describe_scope("") in path_scopes:
+                path_scopes = [_describe_scope("")]
+            if path_scopes != [_describe_scope(posixpath.join(posixpath.dirname(path), ""))]:
+                scopes[path] = ", ".join(path_scopes)
+        texts = {path: text for text, path in self._path_by_text.items()}
         return Rules(texts, scopes, list(dict.fromkeys(self._notes)))
 
-    def _add(self, path: str, rules: RulesText, scope: str, hops_left: int) -> None:
-        if rules.body not in self._first_path:
-            if (size := len(rules.body.encode())) > self._room:
-                self._refuse(path, _TOO_LARGE)
+    def _add(self, path: str, rules: RulesFile, scope: str, depth_left: int) -> None:
+        if rules.body not in self._path_by_text:
+            if (size := len(rules.body.encode())) > self._bytes_left:
+                self._note_unused(path, _TOO_LARGE)
                 return
-            self._room -= size
-            self._first_path[rules.body] = path
+            self._bytes_left -= size
+            self._path_by_text[rules.body] = path
             if "\ufffd" in rules.body:
                 self._notes.append(f"{path} is not UTF-8, so some of its characters were lost.")
-        scopes = self._scopes.setdefault(self._first_path[rules.body], [])
+        scopes = self._scopes.setdefault(self._path_by_text[rules.body], [])
         if scope not in scopes:
             scopes.append(scope)
         if (path, scope) in self._followed:
             return
         self._followed.add((path, scope))
         for written in rules.imports:
-            target = self._beside(self._behind_links(path) or path, written) or self._beside(path, written)
-            if target and not hops_left:
-                self._refuse(target, f"imports may be nested {_MOST_HOPS} deep")
+            target = self._resolve(self._follow_links(path) or path, written) or self._resolve(path, written)
+            if target and not depth_left:
+                self._note_unused(target, f"imports may be nested at most {_MAX_DEPTH} levels deep")
             elif target and (imported := self._open(target)):
-                self._add(target, imported, scope, hops_left - 1)
+                self._add(target, imported, scope, depth_left - 1)
 
-    def _open(self, path: str) -> RulesText | None:
+    def _open(self, path: str) -> RulesFile | None:
         if path not in self._opened:
-            self._opened[path] = self._parsed(path)
+            self._opened[path] = self._parse(path)
         return self._opened[path]
 
-    def _parsed(self, path: str) -> RulesText | None:
-        """None if there is nothing to use."""
-        if not (target := self._behind_links(path)):
+    def _parse(self, path: str) -> RulesFile | None:
+        """Reads and parses a rules file. Returns None if it is empty or may not be used."""
+        if not (target := self._follow_links(path)):
             return None
         for name in (path, target):
-            is_excluded = name in self.names.excluded and not is_rules_file(name)
-            if is_excluded or self.names.secrecy(name) not in (None, Secrecy.TEMPLATE):
-                self._refuse(name, "it is excluded, or may hold secrets")
+            is_excluded = name in self.path_filter.excluded and not is_rules_file(name)
+            if is_excluded or self.path_filter.secrecy(name) not in (None, Secrecy.TEMPLATE):
+                self._note_unused(name, "it is excluded, or may hold secrets")
                 return None
-        limit = 2 * MAX_RULES_BYTES + 2  # in UTF-16
+        limit = 2 * MAX_RULES_BYTES + 2  # The file may be in UTF-16.
         content = self._content(self.base[target], limit + 1)
-        if content is None or kinds.is_binary(target, content):
-            self._refuse(path, "it could not be read as text")
-        elif len(content) > limit:
-            self._refuse(path, _TOO_LARGE)
-        elif (rules := parse_rules(view_of(content, self.names.secrecy(target), is_notebook(target)).text)).body:
-            return rules
-        return None
+        if content is None or is_binary(target, content):
+            self._note_unused(path, "it could not be read as text")
+            return None
+        if len(content) > limit:
+            self._note_unused(path, _TOO_LARGE)
+            return None
+        file_text = read_text(content, self.path_filter.secrecy(target), as_notebook=is_notebook(target))
+        rules = parse_rules_file(file_text.text)
+        return rules if rules.body else None
 
-    def _behind_links(self, path: str) -> str | None:
-        """The file that `path` is or points to. A link is followed only within the commit."""
-        for _ in range(_MOST_HOPS):
+    def _follow_links(self, path: str) -> str | None:
+        """Returns the file that `path` is or points to. A link is followed only within the commit."""
+        for _ in range(_MAX_DEPTH):
             if self.base[path].is_file:
                 return path
             written = self._content(self.base[path], 4096) or b""
-            if not (target := self._beside(path, written.decode(errors="replace"))):
+            if not (target := self._resolve(path, written.decode(errors="replace"))):
                 break
             path = target
         return None
 
-    def _beside(self, path: str, written: str) -> str | None:
+    def _resolve(self, path: str, written: str) -> str | None:
+        """Returns the file that a relative path, written in the file at `path`, refers to."""
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
         for spelling in (target, unicodedata.normalize("NFC", target), unicodedata.normalize("NFD", target)):
             if spelling in self.base and self.base[spelling].is_blob:
@@ -172,20 +188,20 @@ class RulesReader:
         return None
 
     def _content(self, entry: Entry, limit: int) -> bytes | None:
-        if content := self.git.start_of(entry.oid, limit):
+        if content := self.git.read_start(entry.oid, limit):
             return content
         try:
-            self.bring([entry.oid])
+            self.fetch_missing([entry.oid])
         except GitError:
             return None
-        return self.git.start_of(entry.oid, limit)
+        return self.git.read_start(entry.oid, limit)
 
-    def _refuse(self, path: str, why: str) -> None:
-        self._notes.append(f"{path} was not used as rules: {why}.")
+    def _note_unused(self, path: str, reason: str) -> None:
+        self._notes.append(f"{path} was not used as rules: {reason}.")
 
 
-def _scope(prefix: str, patterns: Sequence[str] = ()) -> str:
-    """In words for a model. `prefix` is a folder with its slash, or ""."""
+def _describe_scope(prefix: str, patterns: Sequence[str] = ()) -> str:
+    """Describes for a model which files some rules cover. `prefix` is a folder with its slash, or ""."""
     if patterns:
         return ", ".join(prefix + pattern for pattern in patterns)
     if prefix:

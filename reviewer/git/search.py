@@ -1,4 +1,4 @@
-"""Searches the text that a model may see. It never matches on what is masked, so no answer tells of a secret."""
+"""Searches the text that a model may see. It matches after masking, so no result reveals anything about a secret."""
 
 import bisect
 import itertools
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reviewer import process
-from reviewer.core import kinds
+from reviewer.core.kinds import has_binary_name, is_bulky_name
 from reviewer.core.mask import MASK
 from reviewer.core.view import is_notebook
 from reviewer.git.command import batches
@@ -19,7 +19,7 @@ MAX_HITS = 60
 SECONDS = 20
 _BATCH_CHARACTERS = 4_000_000
 
-# In a process of its own, since nothing else can stop a pattern that backtracks without end.
+# This runs in a process of its own, because nothing else can stop a pattern that backtracks without end.
 _MATCHER = """
 import re, sys
 try:
@@ -30,7 +30,7 @@ for index, line in enumerate(sys.stdin.buffer.read().decode().split("\\n")):
     if match := pattern.search(line.removesuffix("\\r")):
         print(index, match.start(), flush=True)
 """
-_MATCHER_OUTPUT_BYTES = 4000  # more than `MAX_HITS` rows
+_MATCHER_OUTPUT_BYTES = 4000  # This is enough for more than `MAX_HITS` rows.
 
 
 class BadPattern(Exception):
@@ -38,52 +38,65 @@ class BadPattern(Exception):
 
 
 class Hit(NamedTuple):
+    """This is one matching line."""
+
     path: str
     line: int
     column: int
-    lines: Sequence[str]  # the whole file's
+    lines: Sequence[str]  # These are all the lines of the file.
 
 
 @dataclass(frozen=True)
 class Found:
+    """This holds the matches of a search, and says what was not searched."""
+
     hits: Sequence[Hit]
     has_more: bool = False
     ran_out_of_time: bool = False
-    hidden: int = 0  # how many files are excluded or secret
+    hidden: int = 0  # This counts the files that are excluded or secret.
     too_large: Sequence[str] = ()
 
 
 def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Found:
-    """What was passed over does not depend on `text`."""
-    tree.bring(under)
+    """Searches the files below the path `under` for a literal text or a regular expression.
+
+    Which files are reported as hidden or too large does not depend on `text`, so that reveals nothing about them.
+    """
+    tree.fetch_path(under)
     deadline = Deadline(SECONDS)
     files = tree.files_under(under)
-    shown = list(filter(tree.shows, files))
-    too_large = [path for path in tree.too_large(shown) if not kinds.has_binary_name(path)]
+    shown = [path for path in files if tree.shows(path)]
+    too_large = [path for path in tree.too_large(shown) if not has_binary_name(path)]
     paths: Sequence[str] = shown
     if not is_regex:
-        paths = _candidates(tree, text, under, shown, deadline)
+        paths = _find_candidates(tree, text, under, shown, deadline)
     hits: list[Hit] = []
-    for batch in _in_batches(tree, sorted(paths, key=kinds.is_bulky_name)):
+    for batch in _read_in_batches(tree, sorted(paths, key=is_bulky_name)):
         if is_regex:
             hits += _regex_hits(text, batch, deadline)
         else:
             hits += itertools.islice(_text_hits(text, batch), MAX_HITS + 1)
         if len(hits) > MAX_HITS or deadline.left <= 0:
             break
-    return Found(hits[:MAX_HITS], len(hits) > MAX_HITS, deadline.left <= 0, len(files) - len(shown), too_large)
+    return Found(
+        hits=hits[:MAX_HITS],
+        has_more=len(hits) > MAX_HITS,
+        ran_out_of_time=deadline.left <= 0,
+        hidden=len(files) - len(shown),
+        too_large=too_large,
+    )
 
 
-def _candidates(tree: Tree, text: str, under: str, shown: Sequence[str], deadline: Deadline) -> Sequence[str]:
-    if text in MASK or MASK in text or "\ufffd" in text:  # these are in no stored file
+def _find_candidates(tree: Tree, text: str, under: str, shown: Sequence[str], deadline: Deadline) -> Sequence[str]:
+    if text in MASK or MASK in text or "\ufffd" in text:  # The stored bytes do not contain these.
         return shown
-    holders = tree.may_hold(text, under, deadline.left / 2)
-    if holders is None:
+    matching = tree.grep_files(text, under, deadline.left / 2)
+    if matching is None:
         return shown
-    return [path for path in shown if path in holders or is_notebook(path)]
+    return [path for path in shown if path in matching or is_notebook(path)]
 
 
-def _in_batches(tree: Tree, paths: Sequence[str]) -> Iterator[list[tuple[str, str]]]:
+def _read_in_batches(tree: Tree, paths: Sequence[str]) -> Iterator[list[tuple[str, str]]]:
     return batches((((path, text), len(text)) for path, text in tree.texts(paths)), _BATCH_CHARACTERS)
 
 
@@ -98,9 +111,10 @@ def _text_hits(wanted: str, files: Sequence[tuple[str, str]]) -> Iterator[Hit]:
 
 
 def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadline) -> Iterator[Hit]:
-    """The files go to the matcher as one text, so its line numbers are traced back to them."""
+    """Matches in a child process, which gets the files as one text, and maps its line numbers back to the files."""
     files = [(path, text) for path, text in files if text]
-    starts, texts = [0], []
+    starts = [0]
+    texts = []
     for _, text in files:
         texts.append(text.removesuffix("\n"))
         starts.append(starts[-1] + texts[-1].count("\n") + 1)
@@ -116,7 +130,7 @@ def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadli
         return
     lines_by_file: dict[int, list[str]] = {}
     for row in done.stdout.split(b"\n")[:-1]:
-        index, column = map(int, row.split())
+        index, column = [int(field) for field in row.split()]
         number = bisect.bisect_right(starts, index) - 1
         if number not in lines_by_file:
             lines_by_file[number] = texts[number].split("\n")

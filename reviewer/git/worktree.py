@@ -1,4 +1,4 @@
-"""Uncommitted work as a git tree, built without writing to the user's index or objects."""
+"""Builds a git tree of uncommitted work, without writing to the user's index or objects."""
 
 import os
 import re
@@ -12,28 +12,32 @@ from reviewer.git.command import Entry, Git
 from reviewer.git.index import add_files
 from reviewer.git.untracked import classify_untracked
 
-_EDITED_SUBMODULE = re.compile(r"1 \S\S S.(?:M.|.U) (?:\S+ ){5}(.*)", re.DOTALL)  # a row of `status --porcelain=v2`
+# This matches a row of `git status --porcelain=v2`.
+_EDITED_SUBMODULE = re.compile(r"1 \S\S S.(?:M.|.U) (?:\S+ ){5}(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """The work as a tree, and the untracked files that stayed out of it."""
+class WorkSnapshot:
+    """This is the work as a tree, with the untracked files that were kept out of it."""
 
     tree: str
     left_out: tuple[LeftOut, ...] = ()
     unread: tuple[Unread, ...] = ()
 
 
-def staged_snapshot(git: Git) -> Snapshot:
+def snapshot_index(git: Git) -> WorkSnapshot:
+    """Writes the tree of the staged work. `git` must use a copy of the index."""
     if git("ls-files", "--unmerged"):
-        raise UsageError("The index has unresolved conflicts.")
-    return Snapshot(git.text("write-tree"))
+        raise UsageError("The index has unresolved conflicts. Resolve them and stage the result with `git add`.")
+    return WorkSnapshot(git.text("write-tree"))
 
 
-def whole_snapshot(git: Git, excluded: Excluded) -> Snapshot:
-    """The tree that committing everything would make. `git` must work on a copy of the index."""
-    included, left_out, unread = [], [], []
-    for path in untracked(git):
+def snapshot_work_tree(git: Git, excluded: Excluded) -> WorkSnapshot:
+    """Writes the tree that committing everything would make. `git` must use a copy of the index."""
+    included = []
+    left_out = []
+    unread = []
+    for path in _list_untracked(git):
         match classify_untracked(git.cwd, path, excluded):
             case LeftOut() as file:
                 left_out.append(file)
@@ -43,16 +47,19 @@ def whole_snapshot(git: Git, excluded: Excluded) -> Snapshot:
                 included.append(path)
     git("add", "--update")
     add_files(git, included)
-    return Snapshot(git.text("write-tree"), tuple(left_out), tuple(unread))
+    return WorkSnapshot(git.text("write-tree"), tuple(left_out), tuple(unread))
 
 
-def untracked(git: Git) -> list[str]:
+def _list_untracked(git: Git) -> list[str]:
     names = git("ls-files", "-z", "-o", "--exclude-standard").split(b"\0")[:-1]
-    return list(map(os.fsdecode, names))
+    return [os.fsdecode(name) for name in names]
 
 
-def edited_submodules(git: Git, entries: Mapping[str, Entry]) -> list[LeftOut]:
-    """A tree holds only a submodule's commit, so it shows nothing of the uncommitted work in there."""
+def list_edited_submodules(git: Git, entries: Mapping[str, Entry]) -> list[LeftOut]:
+    """Lists the submodules that have uncommitted work.
+
+    A tree holds only their commits, so that work is not reviewed.
+    """
     submodules = [f":(literal){path}" for path, entry in entries.items() if entry.is_submodule]
     if not submodules:
         return []

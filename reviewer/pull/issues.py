@@ -1,4 +1,4 @@
-"""The issues that a pull request says it closes. They are its requirement."""
+"""Reads the issues that a pull request says it closes. The change is checked against them."""
 
 import re
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from reviewer.github.client import GitHubError, RequestFailed
 from reviewer.github.pulls import Repo
 from reviewer.github.values import Pull
 
-_ISSUES = 10
-_ISSUE_CHARACTERS = 70_000  # all linked issues together
+_MAX_LOOKUPS = 10
+_MAX_CHARACTERS = 70_000  # This limits all linked issues together.
 _CLOSES = re.compile(
     r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?):?\s+(?:([\w.-]+/[\w.-]+)?#|https?://[^\s/]+/([\w.-]+/[\w.-]+)/issues/)"
     r"(\d{1,9})\b",
@@ -18,36 +18,47 @@ _CLOSES = re.compile(
 )
 
 
-class Linked(NamedTuple):
+class LinkedIssues(NamedTuple):
+    """This holds the linked issues that were read, with a note on any that were not."""
+
     issues: tuple[Issue, ...]
     notes: tuple[str, ...] = ()
-    has_outage: bool = False  # an issue is missing only because GitHub failed
+    has_outage: bool = False  # An issue is missing only because GitHub failed.
 
 
-def linked_issues(repo: Repo, pull: Pull) -> Linked:
-    """Only this repository's: another's may be private, and the review could repeat it in public."""
-    here = repo.name.casefold()
+def linked_issues(repo: Repo, pull: Pull) -> LinkedIssues:
+    """Reads the linked issues of this repository.
+
+    Issues of another repository are not read, because they may be private and the review could quote them in public.
+    """
+    this_repository = repo.name.casefold()
     known = {(repository.casefold(), issue.number): issue for repository, issue in pull.closes}
-    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body)  # a template's hidden example links nothing
-    named = [((short or long or here).casefold(), int(number)) for short, long, number in _CLOSES.findall(text)]
-    issues, unread, room = [], [], _ISSUE_CHARACTERS
+    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", pull.body)  # An example in a template's comment links nothing.
+    mentioned = []
+    for name_in_reference, name_in_url, digits in _CLOSES.findall(text):
+        name = name_in_reference or name_in_url or this_repository
+        mentioned.append((name.casefold(), int(digits)))
+    issues = []
+    unread = []
+    characters_left = _MAX_CHARACTERS
     has_outage = False
-    for index, (repository, number) in enumerate(dict.fromkeys([*named, *known])):
-        if repository != here:
+    for index, (repository, number) in enumerate(dict.fromkeys([*mentioned, *known])):
+        if repository != this_repository:
             unread.append(f"{repository}#{number}")
             continue
         issue = known.get((repository, number))
-        if not issue and index < _ISSUES:
+        if not issue and index < _MAX_LOOKUPS:
             try:
                 found = repo.issue(number)
                 issue = Issue(number, found["title"], found["body"] or "")
             except GitHubError as error:
-                has_outage |= isinstance(error, RequestFailed) and error.status != 410  # 410: it was deleted
-        if issue and len(issue.body) <= room:
+                has_outage |= isinstance(error, RequestFailed) and error.status != 410  # 410 means deleted.
+        if issue and len(issue.body) <= characters_left:
             issues.append(issue)
-            room -= len(issue.body)
+            characters_left -= len(issue.body)
         else:
             unread.append(f"#{number}")
-    if unread:
-        return Linked(tuple(issues), (f"Could not read the linked issue {clip(', '.join(unread), 200)}.",), has_outage)
-    return Linked(tuple(issues))
+    if not unread:
+        return LinkedIssues(tuple(issues))
+    note = f"Could not read the linked issue {clip(', '.join(unread), 200)}."
+    return LinkedIssues(tuple(issues), notes=(note,), has_outage=has_outage)

@@ -1,4 +1,4 @@
-"""A pull request as a `Change`. git says what changed; GitHub's patches stand in only when git cannot fetch."""
+"""Builds the `Change` of a pull request. It uses git, and falls back on GitHub's patches only if git cannot fetch."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +12,7 @@ from reviewer.core.exclusions import Excluded
 from reviewer.core.settings import Settings
 from reviewer.git.command import GitError
 from reviewer.git.remote import Remote
-from reviewer.git.source import with_files
+from reviewer.git.source import build_change
 from reviewer.git.tree import Tree
 from reviewer.github.client import GitHubError
 from reviewer.github.files import HostedDiff, ListedFile
@@ -20,21 +20,21 @@ from reviewer.github.pulls import Bases, PullApi, Repo
 from reviewer.github.values import Pull
 from reviewer.process import in_background
 from reviewer.pull.issues import linked_issues
-from reviewer.pull.patches import from_patches
+from reviewer.pull.patches import build_from_patches
 from reviewer.retry import Deadline
 
 _PATCHES_ALONE = "Reviewed from GitHub's patches alone, without the surrounding code or rules files"
-_COMPARED_FILES = 300
-_HOSTED_LINES = 3000  # GitHub may show no diff for a larger change to one file
+_MAX_COMPARED_FILES = 300  # GitHub lists no more files than this in a comparison.
+_MAX_HOSTED_LINES = 3000  # GitHub may show no diff for a larger change to one file.
 
-_Listing = Callable[[], list[ListedFile]]
+_ListFiles = Callable[[], list[ListedFile]]
 
 
 class PullChange(NamedTuple):
-    """A pull request's change, with the means to look at the rest of its code and to comment on it."""
+    """This is a pull request's change, with the rest of its code and the lines that can take a comment."""
 
     change: Change
-    tree: Tree | None  # None if git could not fetch it
+    tree: Tree | None  # This is None if git could not fetch it.
     hosted: HostedDiff
 
 
@@ -47,67 +47,76 @@ def load_change(
     deadline: Deadline,
     will_comment: bool = True,
 ) -> PullChange:
-    """`since` is the version that was last reviewed.
+    """Fetches and builds a pull request's change. `since` is the version that was last reviewed.
 
-    GitHub's list of files takes a request for each hundred, and is needed only to place comments or without git.
-    For a run that `will_comment`, it is fetched while the model reads.
+    GitHub's list of files takes one request for each hundred files, and is needed only to place comments or if git
+    fails. For a run that `will_comment`, it is fetched in the background.
     """
-    repo, excluded = api.repo, Excluded(settings.exclude)
-    listing: _Listing = api.files
+    repo = api.repo
+    excluded = Excluded(settings.exclude)
+    list_files: _ListFiles = api.files
     if will_comment:
-        listing = in_background(listing).result
-    linking = in_background(lambda: linked_issues(repo, pull))
+        list_files = in_background(list_files).result
+    issues_task = in_background(lambda: linked_issues(repo, pull))
     bases = api.bases(pull)
     if since and not since.base:
         since = None
 
     def remote(name: str) -> Remote:
-        return Remote(scratch / name, f"{repo.url}.git", repo.client.token, deadline)
+        return Remote(scratch / name, url=f"{repo.url}.git", token=repo.client.token, deadline=deadline)
 
     tree = None
     try:
         if not bases.merge_base:
-            bases = Bases(*remote("history").find_merge_base(pull.head, _base_of(pull)))
+            bases = Bases(*remote("history").find_merge_base(pull.head, _base_revision(pull)))
             api.set_bases(pull, bases)
-        objects = remote("pull").fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
-        change, tree = with_files(_bare(pull, bases), objects, excluded)
+        source = remote("pull").fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
+        change, tree = build_change(_outline(pull, bases), source, excluded)
     except GitError as error:
-        bare = replace(_bare(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))
-        change = _without_git(bare, repo, listing, excluded)
-    linked = linking.result()
+        outline = replace(_outline(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))
+        change = _build_without_git(outline, repo, list_files, excluded)
+    linked = issues_task.result()
     change = replace(
         change, issues=linked.issues, notes=(*linked.notes, *change.notes), lacks_an_issue=linked.has_outage
     )
-    return PullChange(change, tree, HostedDiff(_commentable(listing, change.files)))
+    return PullChange(change, tree, HostedDiff(_commentable_files(list_files, change.files)))
 
 
-def _base_of(pull: Pull) -> str:
+def _base_revision(pull: Pull) -> str:
     if pull.is_open:
         return f"refs/heads/{pull.position.base_branch}"
     return pull.base_commit
 
 
-def _bare(pull: Pull, bases: Bases) -> Change:
-    return Change(pull.title, pull.body, pull.head, Version(pull.head, bases.merge_base))
+def _outline(pull: Pull, bases: Bases) -> Change:
+    return Change(
+        title=pull.title, description=pull.body, commit=pull.head, version=Version(pull.head, bases.merge_base)
+    )
 
 
-def _without_git(bare: Change, repo: Repo, listing: _Listing, excluded: Excluded) -> Change:
-    """The pull request's own list can lag behind a push, or be against a former base. A comparison cannot."""
-    version = bare.version
+def _build_without_git(outline: Change, repo: Repo, list_files: _ListFiles, excluded: Excluded) -> Change:
+    """Builds the change from GitHub's comparison of the two commits, or else from the pull request's list of files.
+
+    That list can be behind the last push, or be relative to a former base, so a review of it is incomplete.
+    """
+    version = outline.version
     if version.base:
         with contextlib.suppress(GitHubError):
-            if len(compared := repo.files_between(version.base, version.head)) < _COMPARED_FILES:
-                return from_patches(bare, compared, excluded)
-    change = from_patches(bare, listing(), excluded)
-    reason = "git could not fetch, and GitHub's list of files may be out of date or cut short"
+            if len(compared := repo.files_between(version.base, version.head)) < _MAX_COMPARED_FILES:
+                return build_from_patches(outline, compared, excluded)
+    change = build_from_patches(outline, list_files(), excluded)
+    reason = "git could not fetch, and GitHub's list of files may be out of date or incomplete"
     return replace(change, unread=(*change.unread, Unread("…", reason, "github_unavailable")))
 
 
-def _commentable(listing: _Listing, files: Sequence[FileChange]) -> Iterator[ListedFile | FileChange]:
-    """GitHub's own patches, or if it fails to list them, those of git's that it is sure to share."""
+def _commentable_files(list_files: _ListFiles, files: Sequence[FileChange]) -> Iterator[ListedFile | FileChange]:
+    """Yields GitHub's patches.
+
+    If GitHub fails to list them, it yields the files whose diff GitHub certainly shows too.
+    """
     try:
-        yield from listing()
+        yield from list_files()
     except GitHubError:
         for file in files:
-            if file.is_plain_diff and sum(len(hunk.lines) for hunk in file.hunks) <= _HOSTED_LINES:
+            if file.is_plain_diff and sum(len(hunk.lines) for hunk in file.hunks) <= _MAX_HOSTED_LINES:
                 yield file

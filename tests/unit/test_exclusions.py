@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviewer.core.exclusions import Excluded, read_patterns, together
+from reviewer.core.exclusions import Excluded, combine_patterns, read_patterns
 
 PATHS = ["vendor/lib/a.go", "api/x.pb.go", "api/x.go", "docs/a.md"]
 
@@ -26,7 +26,7 @@ def excluded_by(patterns):
         ["vendor\\lib", "./api/*.pb.{go,py}", " "],
     ],
 )
-def test_other_spellings_hold(given):
+def test_patterns_of_other_tools_are_translated(given):
     assert excluded_by(read_patterns(given)) == PATHS[:2]
 
 
@@ -65,7 +65,10 @@ def test_accents_match_in_either_form():
     assert "cafe\u0301/a.py" in Excluded(["caf\u00e9/"])
 
 
-def test_one_list_cannot_take_back_what_another_excludes():
+def test_one_list_cannot_include_what_another_excludes():
     policy, flag = ("vendor/",), ("*.go", "!vendor/", "!a.go", "!x.go")
-    assert excluded_by(together(policy, flag)) == PATHS[:2]
-    assert (together(policy, ()), together(together(policy, flag), flag)) == (policy, together(policy, flag))
+    assert excluded_by(combine_patterns(policy, flag)) == PATHS[:2]
+    assert (combine_patterns(policy, ()), combine_patterns(combine_patterns(policy, flag), flag)) == (
+        policy,
+        combine_patterns(policy, flag),
+    )

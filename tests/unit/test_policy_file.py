@@ -31,7 +31,7 @@ def applied(text, **given):
         "# Prüfung\n".encode("cp1252") + POLICY.encode(),
     ],
 )
-def test_however_it_was_saved_it_means_the_same(content):
+def test_encoding_and_line_ends_do_not_matter(content):
     settings = applied(content)
     assert (settings.exclude, settings.instructions) == (("données/", "*.snap"), "One.\nTwo €.")
     assert settings.effort == "medium"
@@ -70,7 +70,7 @@ def test_what_is_wrong_is_named(text, said):
 
 
 @pytest.mark.parametrize("key", sorted(Settings.model_fields.keys() - POLICY_KEYS))
-def test_no_other_setting_may_stand_there(key):
+def test_other_settings_are_refused_in_the_policy(key):
     with pytest.raises(ReviewError, match="may not be set there"):
         applied(f'{key} = ""')
 
@@ -85,12 +85,12 @@ def test_an_input_wins_even_when_it_names_the_default():
 
 
 @pytest.mark.parametrize(("policy", "flag"), [('"a/", "!b/"', "b/,!a/"), ('"!*.py", "a/*.py"', "!*.py,b/*.py")])
-def test_neither_side_takes_back_the_others_exclusion(policy, flag):
+def test_input_and_policy_cannot_undo_each_others_exclusions(policy, flag):
     excluded = Excluded(applied(f"exclude = [{policy}]", exclude=flag).exclude)
     assert [path in excluded for path in ("a/x.py", "b/x.py", "c/x.py")] == [True, True, False]
 
 
-def test_a_side_can_take_back_its_own():
+def test_input_and_policy_can_undo_their_own_exclusions():
     excluded = Excluded(applied('exclude = ["*.sql", "!schema.sql"]', exclude="*.txt,!notes.txt").exclude)
     assert [path in excluded for path in ("a.sql", "schema.sql", "a.txt", "notes.txt")] == [True, False, True, False]
 
@@ -105,12 +105,12 @@ def test_a_side_can_take_back_its_own():
         ("llama3", "chat", "llama3"),
     ],
 )
-def test_a_program_is_given_only_a_model_that_it_can_run(model, engine, used):
+def test_an_agent_is_given_only_a_model_that_it_can_run(model, engine, used):
     assert applied(f'model = "{model}"', engine=engine).model == used
     assert applied(f'verify_model = "{model}"', verify_engine=engine).verify_model == used
 
 
-def test_a_program_is_given_only_an_effort_that_it_takes():
+def test_an_agent_is_given_only_an_effort_that_it_accepts():
     assert [applied('effort = "minimal"', engine=name).effort for name in ("openai", "claude")] == ["minimal", "low"]
 
 
