@@ -1,9 +1,8 @@
-"""Sets up `logging` for `--verbose`, which shows each request, look-up and verdict on standard error."""
+"""Sets up `logging` for `--verbose`, which shows each request, tool call and verdict on standard error."""
 
 import logging
 
-from reviewer.core.phrasing import clip
-from reviewer.report.text import log_line
+from reviewer.core.phrasing import clip, log_line
 
 _LINE_CHARACTERS = 500
 

@@ -1,4 +1,4 @@
-"""The time limit, and trying again within it."""
+"""Tracks the run's time limit, and retries temporary failures within it."""
 
 import contextlib
 import random
@@ -12,22 +12,27 @@ from reviewer.core.errors import OverBudgetError, RateLimitedError, ReviewError
 T = TypeVar("T")
 ATTEMPTS = 5
 FIRST_WAIT_SECONDS = 1.0
-_RATE_LIMIT_FACTOR = 6  # limits are by the minute, so the waits between the attempts must add up to more
+_RATE_LIMIT_FACTOR = 6  # rate limits are per minute, so the waits must add up to more than a minute
 
 
 class Deadline:
+    """A point in time by which some work must end."""
+
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
 
     @property
     def left(self) -> float:
+        """The seconds that remain, or 0 after the deadline."""
         return max(0.0, self._end - time.monotonic())
 
     def allow_at_least(self, seconds: float) -> None:
+        """Extends the deadline, if necessary, so that this many seconds remain."""
         self._end = max(self._end, time.monotonic() + seconds)
 
 
 def out_of_time() -> ReviewError:
+    """Returns the error for a run that has reached its time limit."""
     return OverBudgetError("The run reached its time limit, `timeout_minutes`.")
 
 
@@ -35,30 +40,34 @@ def retry(
     attempt: Callable[[], T],
     deadline: Deadline,
     wait: Callable[[float], None] = time.sleep,
-    others_got_through: Callable[[float], bool] = lambda since: False,
+    others_succeeded: Callable[[float], bool] = lambda since: False,
 ) -> T:
-    """Repeat `attempt` while its failure can pass by itself and the wait ends before the deadline.
+    """Calls `attempt` again after each temporary failure, until the attempts or the time run out.
 
-    While `others_got_through` since the last failure, a rate limit is only a queue, and uses up no attempts.
+    `others_succeeded` says whether the server has accepted another request since the given time. If it has, a rate
+    limit only means that this request must wait its turn, and it uses up no attempts.
     """
-    failures, failed_at = 0, time.monotonic()
+    failures = 0
+    failed_at = time.monotonic()
     while True:
         try:
             return attempt()
         except ReviewError as error:
-            is_queueing = failures > 0 and isinstance(error, RateLimitedError) and others_got_through(failed_at)
+            is_queueing = failures > 0 and isinstance(error, RateLimitedError) and others_succeeded(failed_at)
             if is_queueing:
                 failures = 0
-            seconds = _wait_after(error, failures)
+            seconds = _choose_delay(error, failures)
             if is_queueing:
-                seconds = max(seconds, FIRST_WAIT_SECONDS / 4)  # a hint of 0 must not make this a busy loop
-            failures, failed_at = failures + 1, time.monotonic()
+                seconds = max(seconds, FIRST_WAIT_SECONDS / 4)  # a `Retry-After` of 0 must not make this a busy loop
+            failures += 1
+            failed_at = time.monotonic()
             if not error.is_retryable or failures == ATTEMPTS or seconds >= deadline.left:
                 raise
             wait(seconds)
 
 
-def _wait_after(error: ReviewError, earlier_failures: int) -> float:
+def _choose_delay(error: ReviewError, earlier_failures: int) -> float:
+    """Returns the delay that the server asked for, or else an exponential backoff with jitter."""
     if error.retry_after is not None:
         return error.retry_after
     seconds: float = FIRST_WAIT_SECONDS * 2**earlier_failures * random.uniform(0.75, 1.0)
@@ -68,7 +77,7 @@ def _wait_after(error: ReviewError, earlier_failures: int) -> float:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait that headers name, in seconds. `Retry-After` holds a number or a date."""
+    """Returns the delay in seconds that the headers ask for, if any. `Retry-After` holds a number or a date."""
     with contextlib.suppress(ValueError):
         return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)
     value = headers.get("retry-after", "")

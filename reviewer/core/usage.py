@@ -1,11 +1,11 @@
-"""What model requests used and cost."""
+"""Counts the tokens that model requests used, and their cost."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Stored user data: markers and notes hold these fields by name."""
+    """The tokens and cost of one or more requests. Markers and the writer's notes store these fields by name."""
 
     input_tokens: int = 0  # cached ones included
     cached_tokens: int = 0
@@ -27,4 +27,5 @@ class Usage:
 
     @property
     def total(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens

@@ -1,1 +1,1 @@
-"""The ways to reach a model, behind one protocol."""
+"""The engines, which send a request to a model over HTTP or through a coding agent, behind one protocol."""

@@ -1,4 +1,4 @@
-"""What Codex and Claude Code share: an installed program, on its own login, as reviewer or writer."""
+"""The base class of the `codex` and `claude` engines, which run an installed program with its own login."""
 
 import json
 import os
@@ -8,32 +8,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
-from uuid import UUID
-
-from pydantic import BaseModel
+from typing import Any, ClassVar
 
 from reviewer import process
 from reviewer.core.errors import (
-    ERROR_CLASSES,
     GITHUB_TOKEN_NAME,
     BadConfigError,
     BadOutputError,
-    ErrorClass,
     NotLoggedInError,
     ReviewError,
+    TooLargeError,
+    UnavailableError,
     quotable,
 )
-from reviewer.core.mask import without
+from reviewer.core.mask import mask_value
 from reviewer.core.usage import Usage
-from reviewer.engines.protocol import Gate, Grant, Request
+from reviewer.engines.protocol import Allowance, Gate, Request
+from reviewer.engines.session import SessionFile
 from reviewer.retry import out_of_time
-from reviewer.storage import write_atomically
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 CHECK_SECONDS = 30
 _UNKNOWN_OPTION = re.compile(r"error: (unexpected argument|unknown (option|configuration field))", re.IGNORECASE)
-_WITHHELD = re.compile(
+_WITHHELD_VARIABLES = re.compile(
     # These would bill a key instead of the subscription.
     r"OPENAI_.*|CODEX_API_KEY|CODEX_REVIEW_.*|CLAUDE_CODE_API_KEY_.*"
     r"|ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|PROFILE|IDENTITY_TOKEN.*|FEDERATION_.*)"
@@ -42,202 +39,186 @@ _WITHHELD = re.compile(
 )
 
 
-class _Saved(BaseModel):
-    """Stored user data: a later release reads every earlier version."""
-
-    version: Literal[1]
-    engine: str
-    id: UUID
-    used: Usage = Usage()  # so far, since both programs report a resumed conversation's running total
-
-
-class Conversation:
-    """A reviewer's conversation, kept across runs. The program has the turns; `file` says which they are."""
-
-    def __init__(self, file: Path) -> None:
-        self.file = file
-        self.saved: _Saved | None = None
-        try:
-            self.saved = _Saved.model_validate_json(file.read_bytes())
-        except FileNotFoundError:
-            pass
-        except (OSError, ValueError):
-            raise self.unusable("cannot be read, or is from a newer release") from None
-
-    def save(self, engine: str, conversation_id: str, used: Usage) -> None:
-        self.saved = _Saved(version=1, engine=engine, id=UUID(conversation_id), used=used)
-        try:
-            write_atomically(self.file, f"{self.saved.model_dump_json()}\n".encode())
-        except OSError:
-            raise self.unusable("cannot be written") from None
-
-    def unusable(self, why: str) -> ReviewError:
-        advice = "Use another `--session` name, or delete that file to start afresh."
-        return BadConfigError(f"The session `{self.file}` {why}.", advice=advice)
-
-
 @dataclass(frozen=True)
-class Turn:
-    """One run of the program."""
+class Invocation:
+    """The input for one run of the program."""
 
     folder: Path
-    writes: bool
-    instructions: Path
-    schema: Path
-    spare: Path  # an empty folder
-    keep: bool  # whether the program stores the conversation
-    resume: str | None
+    may_edit: bool
+    input: bytes
+    instructions_file: Path
+    schema_file: Path
+    temp_folder: Path  # empty at the start
+    session: SessionFile | None  # without one, the program does not store the conversation
+
+    @property
+    def resume_id(self) -> str | None:
+        """The id of the conversation to resume, or None to start a new one."""
+        if self.session and self.session.saved:
+            return str(self.session.saved.id)
+        return None
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AgentOutput:
+    """What one run of the program reported."""
+
     answer: str = ""
-    failure: str = ""  # from the program's error event only: a good answer may quote any message
-    used: Usage | None = None
+    error_message: str = ""  # taken only from the program's error event, because a good answer may quote any message
+    usage: Usage | None = None
     conversation_id: str = ""
 
 
 class Agent(ABC):
+    """An engine that runs a coding agent, as reviewer or writer. Each subclass knows one program's flags and output."""
+
     name: str
     notes: Sequence[str] = ()
     default_model: ClassVar[str]
     subscription: ClassVar[str]
-    package: ClassVar[str]
+    npm_package: ClassVar[str]
     login_command: ClassVar[str]
-    variables: ClassVar[Mapping[str, str]] = {}
-    failures: ClassVar[Mapping[ErrorClass, str]]  # the first pattern that matches decides
-    gives_up_at_once: ClassVar[tuple[str, ...]] = ()  # the program has already retried any other failure
-    lost_conversation: ClassVar[str]
+    environment: ClassVar[Mapping[str, str]] = {}
+    error_patterns: ClassVar[Mapping[type[ReviewError], str]]  # the first pattern that matches decides
+    retryable_messages: ClassVar[tuple[str, ...]] = ()  # the program has already retried every other failure
+    missing_conversation_message: ClassVar[str]
 
-    def __init__(self, model: str, effort: str | None, conversation: Conversation | None = None) -> None:
+    def __init__(self, model: str, effort: str | None, session: SessionFile | None = None) -> None:
         self.model = model or self.default_model
         self.effort = effort or "high"
         self.payer = self.subscription
-        self.parallel = 4
-        if conversation:  # it takes one turn at a time
-            self.parallel = 1
-        self._conversation = conversation
-        self._checked = False
+        self.parallel = 1 if session else 4  # a conversation takes one message at a time
+        self._session = session
+        self._is_login_checked = False
         if self.effort not in EFFORTS:
             raise BadConfigError(f"`effort` is not valid: `{self.name}` takes {', '.join(EFFORTS)}.")
-        if conversation and conversation.saved and conversation.saved.engine != self.name:
-            raise conversation.unusable(f"belongs to `{quotable(conversation.saved.engine)}`, not to `{self.name}`")
-
-    @abstractmethod
-    def _who_pays(self) -> str | None:
-        """None when the program is not logged in."""
-
-    @abstractmethod
-    def _arguments(self, turn: Turn) -> list[str]: ...
-
-    @abstractmethod
-    def _outcome(self, events: list[dict[str, Any]]) -> Outcome: ...
-
-    def _input(self, turn: Turn, text: bytes) -> bytes:
-        return text
+        if session and session.saved and session.saved.engine != self.name:
+            raise session.make_error(f"belongs to `{quotable(session.saved.engine)}`, not to `{self.name}`")
 
     def check_login(self) -> None:
-        payer = self._who_pays()
+        """Sets `payer` from the program's login. Raises `NotLoggedInError` if it has none."""
+        payer = self._find_payer()
         if payer is None:
             raise NotLoggedInError(f"`{self.name}` is not logged in.", advice=self._login_advice())
-        self.payer, self._checked = payer, True
+        self.payer = payer
+        self._is_login_checked = True
 
-    def ask(self, request: Request, gate: Gate) -> str:
-        folder = None
-        if request.tree:
-            folder = request.tree.export()
-        return self._work(request, folder, gate, self._conversation, writes=False)
+    def ask(self, request: Request, scheduler: Gate) -> str:
+        """Returns the program's answer. It may read an exported copy of the request's tree."""
+        folder = request.tree.export() if request.tree else None
+        return self._invoke(request, scheduler, folder=folder, session=self._session, may_edit=False)
 
-    def edit(self, request: Request, folder: Path, gate: Gate) -> str:
-        """Like `ask`, but the program may change the files in `folder`. Always a fresh conversation."""
-        return self._work(request, folder, gate, conversation=None, writes=True)
+    def edit(self, request: Request, folder: Path, scheduler: Gate) -> str:
+        """Lets the program change the files in `folder`, in a new conversation, and returns its answer."""
+        return self._invoke(request, scheduler, folder=folder, session=None, may_edit=True)
 
-    def _work(
-        self, request: Request, folder: Path | None, gate: Gate, conversation: Conversation | None, *, writes: bool
+    @abstractmethod
+    def _find_payer(self) -> str | None:
+        """Returns who pays for the program's requests, or None if it is not logged in."""
+
+    @abstractmethod
+    def _build_arguments(self, invocation: Invocation) -> list[str]:
+        """Returns the program's command-line arguments."""
+
+    @abstractmethod
+    def _parse_events(self, events: list[dict[str, Any]]) -> AgentOutput:
+        """Reads the JSON objects that the program printed."""
+
+    def _build_stdin(self, invocation: Invocation) -> bytes:
+        return invocation.input
+
+    def _calculate_cost(self, usage: Usage) -> float | None:
+        """Returns what an API key is billed for this usage."""
+        return usage.cost_usd
+
+    def _invoke(
+        self, request: Request, scheduler: Gate, *, folder: Path | None, session: SessionFile | None, may_edit: bool
     ) -> str:
-        if not self._checked:
+        if not self._is_login_checked:
             self.check_login()
-        resume = None
-        if conversation and conversation.saved:
-            resume = str(conversation.saved.id)
-        instructions, text = request.instructions.encode(errors="replace"), request.input.encode(errors="replace")
+        instructions = request.instructions.encode(errors="replace")
         with tempfile.TemporaryDirectory(prefix="codex-review-") as name:
             scratch = Path(name).resolve()
-            turn = Turn(
+            invocation = Invocation(
                 folder=(folder or scratch / "empty").resolve(),
-                writes=writes,
-                instructions=scratch / "rules.md",
-                schema=scratch / "schema.json",
-                spare=scratch / "empty",
-                keep=conversation is not None,
-                resume=resume,
+                may_edit=may_edit,
+                input=request.input.encode(errors="replace"),
+                instructions_file=scratch / "rules.md",
+                schema_file=scratch / "schema.json",
+                temp_folder=scratch / "empty",
+                session=session,
             )
-            turn.spare.mkdir()
-            turn.instructions.write_bytes(instructions)
-            turn.schema.write_text(json.dumps(request.schema))
-            return gate(len(instructions) + len(text), lambda grant: self._send(turn, text, conversation, grant))
+            invocation.temp_folder.mkdir()
+            invocation.instructions_file.write_bytes(instructions)
+            invocation.schema_file.write_text(json.dumps(request.schema))
+            size = len(instructions) + len(invocation.input)
+            return scheduler(size, lambda allowance: self._send(invocation, allowance))
 
-    def _send(self, turn: Turn, text: bytes, conversation: Conversation | None, grant: Grant) -> str:
-        done = self._run(self._arguments(turn), cwd=turn.folder, stdin=self._input(turn, text), seconds=grant.seconds)
-        if done.timed_out:
+    def _send(self, invocation: Invocation, allowance: Allowance) -> str:
+        """Runs the program once, records its usage and returns its answer."""
+        session = invocation.session
+        result = self._run(
+            self._build_arguments(invocation),
+            cwd=invocation.folder,
+            stdin=self._build_stdin(invocation),
+            seconds=allowance.seconds,
+        )
+        if result.timed_out:
             raise out_of_time()
-        if conversation and done.code and self.lost_conversation in done.stderr:
-            raise conversation.unusable(f"names a conversation that `{self.name}` no longer has")
-        events = filter(None, map(json_object, done.stdout.split(b"\n")))
-        outcome = self._outcome(list(events))
-        if outcome.used:
-            before = Usage()
-            if conversation and conversation.saved:
-                before = conversation.saved.used
-            grant.record(self._charged(outcome.used, before))
+        if session and result.code and self.missing_conversation_message in result.stderr:
+            raise session.make_error(f"refers to a conversation that `{self.name}` no longer has")
+        events = [event for line in result.stdout.split(b"\n") if (event := parse_json_object(line))]
+        output = self._parse_events(events)
+        if output.usage:
+            earlier = session.saved.used if session and session.saved else Usage()
+            allowance.record_usage(self._usage_since(earlier, total=output.usage))
             # The program may not have stored a conversation whose first turn failed.
-            if conversation and (conversation.saved or not outcome.failure):
-                conversation.save(self.name, outcome.conversation_id, outcome.used)
-        if outcome.failure or done.code:
-            raise self._error(outcome.failure or last_words(done), turn)
-        if json_object(outcome.answer) is None:
+            if session and (session.saved or not output.error_message):
+                session.save(self.name, output.conversation_id, output.usage)
+        if output.error_message or result.code:
+            raise self._to_error(output.error_message or find_error_line(result), invocation)
+        if parse_json_object(output.answer) is None:
             raise BadOutputError(f"`{self.name}` ended without a structured answer.")
-        return outcome.answer
+        return output.answer
 
-    def _charged(self, total: Usage, before: Usage) -> Usage:
-        if total.total < before.total:  # the program began its count again
-            before = Usage()
+    def _usage_since(self, earlier: Usage, total: Usage) -> Usage:
+        """Returns the usage of the latest run, given the conversation's totals before and after it."""
+        if total.total < earlier.total:  # the program has restarted its count
+            earlier = Usage()
         cost = total.cost_usd
         if cost is not None:
-            cost -= before.cost_usd or 0
-        used = Usage(
-            total.input_tokens - before.input_tokens,
-            total.cached_tokens - before.cached_tokens,
-            total.output_tokens - before.output_tokens,
-            cost,
+            cost -= earlier.cost_usd or 0
+        usage = Usage(
+            input_tokens=total.input_tokens - earlier.input_tokens,
+            cached_tokens=total.cached_tokens - earlier.cached_tokens,
+            output_tokens=total.output_tokens - earlier.output_tokens,
+            cost_usd=cost,
         )
         if self.payer == self.subscription:
-            return replace(used, cost_usd=0.0, subscription_tokens=used.total)
-        return replace(used, cost_usd=self._cost(used))
+            return replace(usage, cost_usd=0.0, subscription_tokens=usage.total)
+        return replace(usage, cost_usd=self._calculate_cost(usage))
 
-    def _cost(self, used: Usage) -> float | None:
-        return used.cost_usd
-
-    def _error(self, message: str, turn: Turn) -> ReviewError:
+    def _to_error(self, message: str, invocation: Invocation) -> ReviewError:
         for name, value in os.environ.items():
             if re.search("TOKEN|KEY|SECRET", name):
-                message = without(value, message)
-        cause = f"`{self.name}` failed: {quotable(message)}"
-        kind, advice = self._class_of(message), ""
-        if kind == "not_logged_in":
+                message = mask_value(value, message)
+        error_class = self._classify_error(message)
+        advice = ""
+        if error_class is NotLoggedInError:
             advice = self._login_advice()
-        elif kind == "unavailable":
-            advice = f"Check the provider's status page, and that `{self.name}` works by itself."
-        elif kind == "too_large" and turn.resume:
-            advice = "Use another `--session` name: this conversation may be full."
-        final = turn.writes or not any(words in message for words in self.gives_up_at_once)
-        return ERROR_CLASSES[kind](cause, advice=advice, final=final)
+        elif error_class is UnavailableError:
+            advice = f"Check the provider's status page, and that `{self.name}` works when you run it yourself."
+        elif error_class is TooLargeError and invocation.resume_id:
+            advice = "Use another `--session` name: this conversation may have filled the model's context window."
+        # A failed edit may already have changed files, so it is never repeated.
+        may_retry = not invocation.may_edit and any(text in message for text in self.retryable_messages)
+        return error_class(f"`{self.name}` failed: {quotable(message)}", advice=advice, final=not may_retry)
 
-    def _class_of(self, message: str) -> ErrorClass:
-        for kind, pattern in self.failures.items():
+    def _classify_error(self, message: str) -> type[ReviewError]:
+        for error_class, pattern in self.error_patterns.items():
             if re.search(pattern, message, re.IGNORECASE):
-                return kind
-        return "unavailable"
+                return error_class
+        return UnavailableError
 
     def _login_advice(self) -> str:
         return f"Log in with `{self.login_command}`."
@@ -249,40 +230,39 @@ class Agent(ABC):
         cwd: Path | None = None,
         stdin: bytes = b"",
         seconds: float = CHECK_SECONDS,
-        variables: Mapping[str, str] | None = None,
+        environment: Mapping[str, str] | None = None,
     ) -> process.Finished:
-        """Without `cwd` it runs in an empty folder, where no repository's settings apply."""
-        env = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
-        env |= {**self.variables, **(variables or {})}
+        """Runs the program. Without `cwd` it runs in an empty folder, where no repository's settings apply."""
+        env = {name: value for name, value in os.environ.items() if not _WITHHELD_VARIABLES.fullmatch(name)}
+        env |= {**self.environment, **(environment or {})}
         # A relative entry would find a program among the reviewed files.
         env["PATH"] = os.pathsep.join(entry for entry in os.get_exec_path() if Path(entry).is_absolute())
         with tempfile.TemporaryDirectory(prefix="codex-review-") as empty:
             try:
                 command = [self.name, *arguments]
-                done = process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
+                result = process.run(command, cwd=cwd or Path(empty), env=env, stdin=stdin, seconds=seconds)
             except (FileNotFoundError, PermissionError):
-                advice = f"Install it with `npm install -g {self.package}`. {self._login_advice()}"
+                advice = f"Install it with `npm install -g {self.npm_package}`. {self._login_advice()}"
                 raise NotLoggedInError(f"`{self.name}` is not installed.", advice=advice) from None
-        if done.code and _UNKNOWN_OPTION.match(last_words(done)):
-            cause = f"This release of `{self.name}` does not fit: {quotable(last_words(done))}"
-            advice = f"Update it with `npm install -g {self.package}@latest`, and codex-pr-reviewer too."
+        if result.code and _UNKNOWN_OPTION.match(find_error_line(result)):
+            cause = f"The installed version of `{self.name}` is not supported: {quotable(find_error_line(result))}"
+            advice = f"Update it with `npm install -g {self.npm_package}@latest`, and update codex-pr-reviewer too."
             raise BadConfigError(cause, advice=advice)
-        return done
+        return result
 
 
-def json_object(text: str | bytes) -> dict[str, Any] | None:
+def parse_json_object(text: str | bytes) -> dict[str, Any] | None:
+    """Returns the JSON object that the text holds, or None if it holds anything else."""
     try:
         value = json.loads(text)
     except ValueError:
         return None
-    if not isinstance(value, dict):
-        return None
-    return value
+    return value if isinstance(value, dict) else None
 
 
-def last_words(done: process.Finished) -> str:
-    """Why a program ended without an error event. Its log comes first, and usage hints may follow."""
-    lines = done.stderr.strip().splitlines() or [f"it ended with exit code {done.code}"]
+def find_error_line(result: process.Finished) -> str:
+    """Returns the line of standard error that says why a program failed, among its logs and usage hints."""
+    lines = result.stderr.strip().splitlines() or [f"it ended with exit code {result.code}"]
     for line in lines:
         if line.lower().startswith("error"):
             return line

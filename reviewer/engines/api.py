@@ -1,4 +1,4 @@
-"""What the two HTTP engines share: the tool loop, asking on the server's terms, and the bill."""
+"""The base class of the two HTTP engines: it runs the tool loop, retries with fallbacks and records usage."""
 
 import functools
 import getpass
@@ -13,188 +13,216 @@ from threading import Lock
 from reviewer.core.errors import BadConfigError, BadOutputError, ReviewError, TooLargeError, UnavailableError
 from reviewer.core.usage import Usage
 from reviewer.engines import prices, tools
-from reviewer.engines.connection import BrokeOff, Connection, Endpoint
-from reviewer.engines.conversation import TIGHT_BUDGET, Conversation, Json, KeepsCalling, LookUps
-from reviewer.engines.cuts import Count, CutCheck, Probes, Prompt
-from reviewer.engines.origin import is_openais_address
-from reviewer.engines.protocol import Gate, Grant, Request, Unchecked
-from reviewer.engines.terms import Option, Terms
-from reviewer.engines.turns import Call, Tokens, Turn
+from reviewer.engines.capabilities import Option, ServerCapabilities, is_openai_url
+from reviewer.engines.connection import Connection, Endpoint, StreamInterrupted
+from reviewer.engines.conversation import LOW_BUDGET_NOTE, Conversation, EndlessToolCalls, Json, ToolRound
+from reviewer.engines.protocol import Allowance, Gate, Request, Unchecked
+from reviewer.engines.truncation import Probes, PromptSize, Truncation, TruncationDetector
+from reviewer.engines.turns import TokenCounts, TurnRequest, TurnResponse
 
 logger = logging.getLogger(__name__)
 
 _USUAL_BYTES_PER_TOKEN = 4
-_PROBE_OUTPUT_TOKENS = 16  # the least that OpenAI takes
+_PROBE_OUTPUT_TOKENS = 16  # the lowest limit that OpenAI accepts
 _EMPTY_REQUEST = Request("Answer briefly.", "Nothing to review.", schema={})
 
 
-class ApiEngine(ABC):
+class HttpEngine(ABC):
+    """An engine that calls a model through the OpenAI SDK. Each subclass builds and parses one API's messages."""
+
     name: str
     parallel = 8
-    _seller: str  # whose price list applies
+    _price_list_url: str  # the address of the provider whose prices apply
 
-    def __init__(self, model: str, effort: str | None, key: str, base_url: str, endpoint: Endpoint) -> None:
-        self.model, self._effort = model, effort
+    def __init__(self, *, model: str, effort: str | None, key: str, base_url: str, endpoint: Endpoint) -> None:
+        self.model = model
         self.payer = "your API key" if key else ""
+        self._effort = effort
         self._url = base_url or prices.OPENAI_URL
-        self._is_openai = is_openais_address(self._url)
-        self._connection = Connection(self._url, key, model, endpoint)
-        self._terms = Terms()
-        self._cuts = CutCheck()
-        self._lock = Lock()
-
-    def warm_up(self) -> None:
-        """Loads the SDK's request types and the price table. Nothing is sent."""
-        self._connection.warm_up(self._body(Call(Conversation(_EMPTY_REQUEST), self._terms, may_use_tools=False)))
-        prices.load_in_background()
+        self._is_openai = is_openai_url(self._url)
+        self._connection = Connection(url=self._url, key=key, model=model, endpoint=endpoint)
+        self._capabilities = ServerCapabilities()
+        self._capabilities_lock = Lock()
+        self._truncation = TruncationDetector()
 
     @property
     def notes(self) -> Sequence[str]:
-        return self._terms.notes(self.model)
+        """Notes for the user about the options that the server rejected."""
+        return self._capabilities.notes(self.model)
 
-    def ask(self, request: Request, gate: Gate) -> str:
+    def warm_up(self) -> None:
+        """Loads the SDK's request types and the price table. Nothing is sent."""
+        turn = TurnRequest(Conversation(_EMPTY_REQUEST), self._capabilities, may_use_tools=False)
+        self._connection.warm_up(self._build_body(turn))
+        prices.load_in_background()
+
+    def ask(self, request: Request, scheduler: Gate) -> str:
+        """Sends the request, runs the tools that the model calls, and returns its final answer."""
         conversation = Conversation(request)
         while True:
             try:
-                turn, grant = gate(conversation.size, functools.partial(self._take_turn, conversation))
-                if not turn.calls:
-                    self._require_whole(conversation, turn, grant, gate)
-                    return turn.text
-                conversation = self._look_up(conversation, turn, grant.name)
+                response, allowance = scheduler(conversation.size, functools.partial(self._take_turn, conversation))
+                if not response.tool_calls:
+                    turn = TurnRequest(conversation, self._capabilities, allowance.may_use_tools)
+                    self._raise_if_truncated(turn, response, scheduler)
+                    return response.text
+                conversation = self._run_tools(conversation, response, log_name=allowance.name)
             except ReviewError as error:
-                if not (with_less := conversation.after(error)):
+                smaller = conversation.recover_from(error)
+                if not smaller:
                     raise
-                conversation = with_less
+                conversation = smaller
 
     @abstractmethod
-    def _body(self, call: Call) -> Json:
-        """The arguments of the SDK's `create`."""
+    def _build_body(self, turn: TurnRequest) -> Json:
+        """Returns the arguments for the SDK's `create`."""
 
     @abstractmethod
-    def _read(self, events: Iterator[Json]) -> Turn: ...
+    def _parse_events(self, events: Iterator[Json]) -> TurnResponse:
+        """Reads a response from its stream of events."""
 
     @abstractmethod
-    def _may_cut(self, turn: Turn) -> bool:
-        """Whether the server that gave this answer may be one that cuts a prompt in silence."""
+    def _may_truncate(self, response: TurnResponse) -> bool:
+        """Returns True if the server that sent this response may be one that silently truncates prompts."""
 
     @abstractmethod
-    def _tool_result(self, call_id: str, result: str) -> Json: ...
+    def _build_tool_result(self, call_id: str, result: str) -> Json:
+        """Returns the message that gives a tool's result to the model."""
 
-    def _take_turn(self, conversation: Conversation, grant: Grant) -> tuple[Turn, Grant]:
-        """Also returns the grant as it was used."""
-        has_tools = bool(conversation.request.tree) and self._terms.allows(Option.TOOLS)
-        is_looking = has_tools and not conversation.shortfall and len(conversation.look_ups) < tools.MAX_TURNS
-        if conversation.shortfall:
-            grant.note(conversation.shortfall)
-        elif is_looking and not grant.may_use_tools:
-            grant.note(TIGHT_BUDGET)
-        grant = replace(grant, may_use_tools=is_looking and grant.may_use_tools)
-        turn, accepted = self._negotiate(Call(conversation, self._terms, grant.may_use_tools), grant)
-        with self._lock:
-            self._terms = self._terms.with_lessons_of(accepted)
-        if turn.flaw:
-            raise turn.flaw
-        if turn.calls and not grant.may_use_tools:
-            raise KeepsCalling
-        return turn, grant
+    def _take_turn(self, conversation: Conversation, allowance: Allowance) -> tuple[TurnResponse, Allowance]:
+        """Sends the conversation once. The returned allowance says whether the model was allowed to call tools."""
+        has_tools = bool(conversation.request.tree) and self._capabilities.allows(Option.TOOLS)
+        has_turns_left = len(conversation.tool_rounds) < tools.MAX_TURNS
+        wants_tools = has_tools and has_turns_left and not conversation.tools_stopped_note
+        if conversation.tools_stopped_note:
+            allowance.add_note(conversation.tools_stopped_note)
+        elif wants_tools and not allowance.may_use_tools:
+            allowance.add_note(LOW_BUDGET_NOTE)
+        allowance = replace(allowance, may_use_tools=wants_tools and allowance.may_use_tools)
+        turn = TurnRequest(conversation, self._capabilities, allowance.may_use_tools)
+        response, accepted = self._send_with_fallbacks(turn, allowance)
+        with self._capabilities_lock:
+            self._capabilities = self._capabilities.merge(accepted)
+        if response.error:
+            raise response.error
+        if response.tool_calls and not allowance.may_use_tools:
+            raise EndlessToolCalls
+        return response, allowance
 
-    def _look_up(self, conversation: Conversation, turn: Turn, name: str) -> Conversation:
+    def _run_tools(self, conversation: Conversation, response: TurnResponse, log_name: str) -> Conversation:
+        """Runs the response's tool calls, and returns the conversation with their results added."""
         assert conversation.request.tree
-        results = tools.run_turn(conversation.request.tree, [(call.name, call.arguments) for call in turn.calls])
-        items, size = list(turn.items), _USUAL_BYTES_PER_TOKEN * turn.tokens.output
-        for call, result in zip(turn.calls, results, strict=True):
+        calls = [(call.name, call.arguments) for call in response.tool_calls]
+        results = tools.run_turn(conversation.request.tree, calls)
+        items = list(response.items)
+        size = _USUAL_BYTES_PER_TOKEN * response.tokens.output
+        for call, result in zip(response.tool_calls, results, strict=True):
             result_size = len(result.encode(errors="replace"))
             tokens = result_size // _USUAL_BYTES_PER_TOKEN
-            logger.debug("%s: look-up of about %d tokens: %s %s", name, tokens, call.name, call.arguments)
-            items.append(self._tool_result(call.id, result))
+            logger.debug("%s: look-up of about %d tokens: %s %s", log_name, tokens, call.name, call.arguments)
+            items.append(self._build_tool_result(call.id, result))
             size += result_size
-        return replace(conversation, look_ups=(*conversation.look_ups, LookUps(items, size)))
+        return replace(conversation, tool_rounds=(*conversation.tool_rounds, ToolRound(items, size)))
 
-    def _negotiate(self, call: Call, grant: Grant) -> tuple[Turn, Terms]:
-        """Sends until the server takes the request. Also returns the terms on which it did."""
-        call = call._replace(terms=replace(call.terms, room=grant.max_output_tokens))
+    def _send_with_fallbacks(self, turn: TurnRequest, allowance: Allowance) -> tuple[TurnResponse, ServerCapabilities]:
+        """Drops options until the server accepts the request. Also returns the capabilities that it accepted."""
+        capabilities = replace(turn.capabilities, request_output_limit=allowance.max_output_tokens)
+        turn = replace(turn, capabilities=capabilities)
         while True:
             try:
-                return self._send(call, grant), call.terms
+                return self._send(turn, allowance), turn.capabilities
             except ReviewError as error:
-                if not error.server_message or not (milder := self._conceding(call, error)):
+                fallback = self._choose_fallback(turn, error)
+                if not fallback:
                     raise
-                logger.debug("%s: asking again with less. %s", grant.name, error.cause)
-                call = milder
+                logger.debug("%s: retrying with fewer options or a lower limit. %s", allowance.name, error.cause)
+                turn = fallback
 
-    def _conceding(self, call: Call, error: ReviewError) -> Call | None:
-        for terms in call.terms.concessions(error, call.input_tokens):
-            milder = call._replace(terms=terms)
-            if self._body(milder) != self._body(call):  # or the error names something that was not sent
-                return milder
+    def _choose_fallback(self, turn: TurnRequest, error: ReviewError) -> TurnRequest | None:
+        if not error.server_message:
+            return None
+        for capabilities in turn.capabilities.fallbacks(error, turn.input_tokens):
+            fallback = replace(turn, capabilities=capabilities)
+            if self._build_body(fallback) != self._build_body(turn):  # an error may name an option that was not sent
+                return fallback
         return None
 
-    def _send(self, call: Call, grant: Grant) -> Turn:
-        estimate = Tokens(input=call.conversation.size // _USUAL_BYTES_PER_TOKEN)
+    def _send(self, turn: TurnRequest, allowance: Allowance) -> TurnResponse:
+        """Sends one HTTP request, and records the tokens that the provider may bill for it."""
+        estimate = TokenCounts(input=turn.conversation.size // _USUAL_BYTES_PER_TOKEN)
         try:
-            with self._connection.events(self._body(call), grant.seconds) as events:
-                turn = self._read(events)
-        except BrokeOff:
-            grant.record(self._usage(estimate))
+            with self._connection.stream(self._build_body(turn), allowance.seconds) as events:
+                response = self._parse_events(events)
+        except StreamInterrupted:
+            allowance.record_usage(self._to_usage(estimate))
             raise
-        if not (turn.flaw and turn.flaw.server_message):
-            grant.record(self._usage(turn.tokens))
-            return turn
-        # The server failed after it had begun to answer. Only its own faults come after the model has worked.
-        if turn.tokens.input:
-            grant.record(self._usage(turn.tokens))
-        elif isinstance(turn.flaw, UnavailableError):
-            grant.record(self._usage(estimate))
-        raise turn.flaw
+        if not (response.error and response.error.server_message):
+            allowance.record_usage(self._to_usage(response.tokens))
+            return response
+        # The stream ended in an error. Without a count, assume that the model ran only if the server was at fault.
+        if response.tokens.input:
+            allowance.record_usage(self._to_usage(response.tokens))
+        elif isinstance(response.error, UnavailableError):
+            allowance.record_usage(self._to_usage(estimate))
+        raise response.error
 
-    def _require_whole(self, conversation: Conversation, turn: Turn, grant: Grant, gate: Gate) -> None:
-        terms = self._terms
-        if not turn.tokens.input:  # some servers count only when they do not stream
-            terms = terms.without(Option.STREAM)
-        probes = self._probes(Call(conversation, terms, grant.may_use_tools), gate)
-        may_cut = not self._is_openai and self._may_cut(turn)
-        prompt = self._cuts.check(Count(turn.tokens.input, conversation.text_size), probes, may_cut)
-        if prompt is Prompt.CUT:
-            raise TooLargeError("The server cut the request to fit the model's window.")
-        if prompt is Prompt.UNCHECKED:
-            raise Unchecked(turn.text)
+    def _raise_if_truncated(self, turn: TurnRequest, response: TurnResponse, scheduler: Gate) -> None:
+        if not response.tokens.input:  # some servers count tokens only when they do not stream
+            turn = replace(turn, capabilities=turn.capabilities.without(Option.STREAM))
+        truncation = self._truncation.check(
+            PromptSize(response.tokens.input, turn.conversation.text_size),
+            self._make_probes(turn, scheduler),
+            may_truncate=not self._is_openai and self._may_truncate(response),
+        )
+        if truncation is Truncation.TRUNCATED:
+            raise TooLargeError("The server truncated the request to fit the model's context window.")
+        if truncation is Truncation.UNKNOWN:
+            raise Unchecked(response.text)
 
-    def _probes(self, call: Call, gate: Gate) -> Probes:
-        """They keep the request's tools and its beginning, so that the server's cache spares most of the work."""
-        conversation, request = call.conversation, call.conversation.request
+    def _make_probes(self, turn: TurnRequest, scheduler: Gate) -> Probes:
+        """Returns probes that keep the request's tools and beginning, so that the server's cache does most work."""
+        conversation = turn.conversation
+        request = conversation.request
 
-        def count(probe: Conversation) -> int:
-            return gate(probe.size, functools.partial(self._count, call._replace(conversation=probe)))
+        def count_tokens(probe: Conversation) -> int:
+            return scheduler(probe.size, functools.partial(self._send_probe, replace(turn, conversation=probe)))
 
         def with_padding(padding: str) -> int:
-            # It goes in the first message, which a server may have dropped whole to make room for look-ups.
-            return count(replace(conversation, request=replace(request, input=request.input + padding)))
+            # The padding goes in the first message, which a server may have dropped to make room for tool results.
+            return count_tokens(replace(conversation, request=replace(request, input=request.input + padding)))
 
         def with_no_input() -> int:
-            return count(Conversation(replace(_EMPTY_REQUEST, schema=request.schema)))
+            return count_tokens(Conversation(replace(_EMPTY_REQUEST, schema=request.schema)))
 
         return Probes(with_padding, with_no_input)
 
-    def _count(self, probe: Call, grant: Grant) -> int:
-        """What is refused here says nothing about a review's requests, so it is not remembered."""
-        logger.debug("%s: checking that the server does not cut the request", grant.name)
+    def _send_probe(self, probe: TurnRequest, allowance: Allowance) -> int:
+        """Returns the server's count of input tokens. What it rejects in a probe is not remembered for the review."""
+        logger.debug("%s: checking that the server does not truncate the request", allowance.name)
         try:
-            turn, _ = self._negotiate(probe, replace(grant, max_output_tokens=_PROBE_OUTPUT_TOKENS))
+            response, _ = self._send_with_fallbacks(probe, replace(allowance, max_output_tokens=_PROBE_OUTPUT_TOKENS))
         except (BadConfigError, BadOutputError) as error:
             if not error.server_message:
                 raise
-            turn, _ = self._negotiate(probe, grant)  # some servers pass on a whole answer or none
-        return turn.tokens.input
+            response, _ = self._send_with_fallbacks(probe, allowance)  # some servers return only complete answers
+        return response.tokens.input
 
-    def _usage(self, tokens: Tokens) -> Usage:
+    def _to_usage(self, tokens: TokenCounts) -> Usage:
         cost = None
         if tokens.input:
-            cost = prices.price(self.model, self._seller, *tokens)
-        return Usage(tokens.input, tokens.cached, tokens.output, cost)
+            cost = prices.price(
+                self.model,
+                self._price_list_url,
+                input_tokens=tokens.input,
+                cached=tokens.cached,
+                written=tokens.cache_written,
+                output=tokens.output,
+            )
+        return Usage(input_tokens=tokens.input, cached_tokens=tokens.cached, output_tokens=tokens.output, cost_usd=cost)
 
 
 def safety_identifier() -> str:
-    """A digest of who caused the request. With it, OpenAI suspends that person rather than the whole organisation."""
+    """Returns a digest of the user's name. With it, OpenAI suspends one user instead of the whole organisation."""
     try:
         name = os.environ.get("GITHUB_ACTOR") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -1,4 +1,4 @@
-"""Settings to engines. Each engine's module, and its SDK, is imported only when it is chosen."""
+"""Builds engines from the settings. An engine's module and its SDK are imported only when it is chosen."""
 
 import contextlib
 import functools
@@ -10,30 +10,35 @@ from reviewer.core.errors import BadConfigError, MissingKeyError
 from reviewer.core.settings import DEFAULT_MODEL, EngineName, Settings
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import Engine
+from reviewer.startup import fast_imports
 
 if TYPE_CHECKING:
     from reviewer.engines.agent import Agent
-    from reviewer.engines.chat import Chat
-    from reviewer.engines.responses import Responses
+    from reviewer.engines.chat import ChatEngine
+    from reviewer.engines.responses import ResponsesEngine
 
 PROGRAMS = ("codex", "claude")
 _warm_up_lock = threading.Lock()
 
 
 class Engines(NamedTuple):
+    """The engine that finds problems, and the engine that verifies them. They may be the same object."""
+
     finder: Engine
     judge: Engine
 
 
 def make_engines(settings: Settings, session: Path | None = None) -> Engines:
-    judging = _judges_settings(settings)
+    """Builds both engines. Only the finder resumes `session`, so that the judge's opinion is independent."""
+    judge_settings = _resolve_judge_settings(settings)
     finder = make_engine(settings.engine, settings.model, settings, session)
-    if judging == settings and not session:
+    if judge_settings == settings and not session:
         return Engines(finder, finder)
-    return Engines(finder, make_engine(judging.engine, judging.model, judging))
+    return Engines(finder, make_engine(judge_settings.engine, judge_settings.model, judge_settings))
 
 
 def make_engine(name: EngineName, model: str, settings: Settings, session: Path | None = None) -> Engine:
+    """Builds one engine. Raises a `SetupError` if its key, address or login is missing."""
     key = settings.openai_api_key.get_secret_value()
     if name in PROGRAMS:
         return make_agent(name, model, settings.effort, session)
@@ -58,50 +63,56 @@ def warm_up(engine: EngineName) -> None:
 
 @functools.cache
 def _warm_up_once(engine: EngineName) -> None:
-    engine_class = _import_http_engine(engine)
-    with contextlib.suppress(BadConfigError):  # a bad proxy or certificate is reported when the real engine is built
+    # A bad proxy or certificate is reported when the real engine is built.
+    with fast_imports(), contextlib.suppress(BadConfigError):
+        engine_class = _import_http_engine(engine)
         engine_class(model=DEFAULT_MODEL, effort=None, key="", base_url="").warm_up()
 
 
-def _import_http_engine(name: EngineName) -> "type[Chat | Responses]":
+def _import_http_engine(name: EngineName) -> "type[ChatEngine | ResponsesEngine]":
     if name == "chat":
-        from reviewer.engines.chat import Chat
+        from reviewer.engines.chat import ChatEngine
 
-        return Chat
-    from reviewer.engines.responses import Responses
+        return ChatEngine
+    from reviewer.engines.responses import ResponsesEngine
 
-    return Responses
+    return ResponsesEngine
 
 
 def make_agent(name: str, model: str, effort: str | None, session: Path | None = None) -> "Agent":
-    from reviewer.engines.agent import Conversation
+    """Builds the `codex` or `claude` engine, and checks that the program is logged in."""
     from reviewer.engines.claude import Claude
     from reviewer.engines.codex import Codex
+    from reviewer.engines.session import SessionFile
 
-    program = Codex if name == "codex" else Claude
-    agent = program(model, effort, Conversation(session) if session else None)
+    agent_class = Codex if name == "codex" else Claude
+    agent = agent_class(model, effort, SessionFile(session) if session else None)
     agent.check_login()
     return agent
 
 
-def _judges_settings(settings: Settings) -> Settings:
-    """The settings with the judge in the finder's place. An address and its key are only ever replaced together."""
+def _resolve_judge_settings(settings: Settings) -> Settings:
+    """Returns the settings with the `verify_*` values in place of the finder's.
+
+    The address and the key are only ever replaced together, so that no key is sent to another server.
+    """
     engine = settings.verify_engine or settings.engine
     model = settings.verify_model
     if not model and engine == settings.engine:
         model = settings.model
-    judging = settings.model_copy(update={"engine": engine, "model": model})
-    url, key = settings.verify_base_url, settings.verify_api_key
+    judge_settings = settings.model_copy(update={"engine": engine, "model": model})
+    url = settings.verify_base_url
+    key = settings.verify_api_key
     if not url:
         if key.get_secret_value():
-            raise BadConfigError("`verify_api_key` needs `verify_base_url`, the server that it is for.")
-        return judging
+            raise BadConfigError("`verify_api_key` needs `verify_base_url`, the server that the key belongs to.")
+        return judge_settings
     if engine in PROGRAMS:
         raise BadConfigError("`verify_base_url` needs `verify_engine` to be `openai` or `chat`.")
     if not key.get_secret_value():
         if url.rstrip("/") == (settings.base_url or OPENAI_URL).rstrip("/"):
-            return judging
+            return judge_settings
         if engine == "openai":
             advice = "Set `verify_api_key`. For a server that takes no key, set `verify_engine` to `chat`."
             raise MissingKeyError("No API key was given for `verify_base_url`.", advice=advice)
-    return judging.model_copy(update={"base_url": url, "openai_api_key": key})
+    return judge_settings.model_copy(update={"base_url": url, "openai_api_key": key})

@@ -1,45 +1,59 @@
-"""Claude Code, on its own login."""
+"""The `claude` engine, which runs Claude Code with its own login."""
 
 import json
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from reviewer.core.errors import ErrorClass
+from reviewer.core.errors import (
+    BadModelError,
+    BadOutputError,
+    NoAccessError,
+    NoQuotaError,
+    NotLoggedInError,
+    RateLimitedError,
+    RefusedError,
+    ReviewError,
+    TooLargeError,
+    UsageLimitError,
+)
 from reviewer.core.usage import Usage
-from reviewer.engines.agent import Agent, Outcome, Turn, json_object
+from reviewer.engines.agent import Agent, AgentOutput, Invocation, parse_json_object
 from reviewer.retry import ATTEMPTS
 
-# No hooks, plugins, skills, instruction or settings files; the file tools stay in the folder and out of `.git`.
-_CONFINED = ("--safe-mode", "--restricted")
-_REVIEWER = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
-_WRITER = ("--tools=Read,Grep,Glob,Edit,Write", "--permission-mode=acceptEdits")
+# These turn off hooks, plugins, skills, and instruction and settings files. They also keep the file tools inside
+# the folder and out of `.git`.
+_ISOLATION_FLAGS = ("--safe-mode", "--restricted")
+_REVIEWER_FLAGS = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
+_WRITER_FLAGS = ("--tools=Read,Grep,Glob,Edit,Write", "--permission-mode=acceptEdits")
 
 
 class Claude(Agent):
+    """Runs `claude --print` with file tools only, and reads its JSON result."""
+
     name = "claude"
     default_model = "opus"
     subscription = "your Claude subscription"
-    package = "@anthropic-ai/claude-code"
+    npm_package = "@anthropic-ai/claude-code"
     login_command = "claude auth login"
-    variables: ClassVar[Mapping[str, str]] = {
-        "CLAUDE_CODE_MAX_RETRIES": str(ATTEMPTS - 1),  # by default it repeats even a 401 for minutes
+    environment: ClassVar[Mapping[str, str]] = {
+        "CLAUDE_CODE_MAX_RETRIES": str(ATTEMPTS - 1),  # by default it retries even a 401 for minutes
         "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or an `@path` in a diff or an issue would attach that file
     }
-    failures: ClassVar[Mapping[ErrorClass, str]] = {
-        "bad_output": r"structured_output_retry",
-        "not_logged_in": r"authentication_error|not logged in|run /login|failed to authenticate",
-        "usage_limit": r"usage_limit_reached|hit your .*limit",
-        "no_quota": r"credit balance|billing_error",
-        "rate_limited": r"rate_limit_error",
-        "too_large": r"prompt.is.too.long|prompt_too_long|request_too_large",
-        "bad_model": r"not_found_error|issue with the selected model",
-        "refused": r"\brefusal\b",
-        "no_access": r"permission_error",
+    error_patterns: ClassVar[Mapping[type[ReviewError], str]] = {
+        BadOutputError: r"structured_output_retry",
+        NotLoggedInError: r"authentication_error|not logged in|run /login|failed to authenticate",
+        UsageLimitError: r"usage_limit_reached|hit your .*limit",
+        NoQuotaError: r"credit balance|billing_error",
+        RateLimitedError: r"rate_limit_error",
+        TooLargeError: r"prompt.is.too.long|prompt_too_long|request_too_large",
+        BadModelError: r"not_found_error|issue with the selected model",
+        RefusedError: r"\brefusal\b",
+        NoAccessError: r"permission_error",
     }
-    lost_conversation = "No conversation found"
+    missing_conversation_message = "No conversation found"
 
-    def _who_pays(self) -> str | None:
-        status = json_object(self._run([*_CONFINED, "auth", "status"]).stdout) or {}
+    def _find_payer(self) -> str | None:
+        status = parse_json_object(self._run([*_ISOLATION_FLAGS, "auth", "status"]).stdout) or {}
         if not status.get("loggedIn"):
             return None
         if status.get("apiProvider") != "firstParty":
@@ -48,52 +62,58 @@ class Claude(Agent):
             return self.subscription
         return "the API key that `claude` is logged in with"
 
-    def _arguments(self, turn: Turn) -> list[str]:
-        schema = json.loads(turn.schema.read_bytes())
+    def _build_arguments(self, invocation: Invocation) -> list[str]:
+        schema = json.loads(invocation.schema_file.read_bytes())
         schema.pop("$schema", None)
         arguments = [
             "--print", "--output-format=json", f"--json-schema={json.dumps(schema)}",
-            *_CONFINED, "--strict-mcp-config", "--disable-slash-commands", "--permission-prompts=none",
-            f"--model={self.model}", f"--effort={self.effort}", f"--append-system-prompt-file={turn.instructions}",
+            *_ISOLATION_FLAGS, "--strict-mcp-config", "--disable-slash-commands", "--permission-prompts=none",
+            f"--model={self.model}", f"--effort={self.effort}",
+            f"--append-system-prompt-file={invocation.instructions_file}",
             "--system-prompt-snapshot=off",  # or a resumed conversation would keep its first instructions
         ]  # fmt: skip
-        if turn.writes:
-            arguments += _WRITER
+        if invocation.may_edit:
+            arguments += _WRITER_FLAGS
         else:
-            arguments += _REVIEWER
-        if not turn.keep:
+            arguments += _REVIEWER_FLAGS
+        if not invocation.session:
             arguments.append("--no-session-persistence")
-        if turn.resume:
-            arguments.append(f"--resume={turn.resume}")
+        if invocation.resume_id:
+            arguments.append(f"--resume={invocation.resume_id}")
         return arguments
 
-    def _outcome(self, events: list[dict[str, Any]]) -> Outcome:
+    def _parse_events(self, events: list[dict[str, Any]]) -> AgentOutput:
         for event in events:
             if event.get("type") == "result":
-                return Outcome(_answer(event), _failure(event), _usage(event), event.get("session_id", ""))
-        return Outcome()
+                return AgentOutput(
+                    answer=_read_answer(event),
+                    error_message=_read_error(event),
+                    usage=_read_usage(event),
+                    conversation_id=event.get("session_id", ""),
+                )
+        return AgentOutput()
 
 
-def _answer(result: dict[str, Any]) -> str:
+def _read_answer(result: dict[str, Any]) -> str:
     if result.get("structured_output") is None:
         return ""
     return json.dumps(result["structured_output"])
 
 
-def _failure(result: dict[str, Any]) -> str:
+def _read_error(result: dict[str, Any]) -> str:
     if not result.get("is_error"):
         return ""
     codes = [result.get("api_error_type") or result.get("terminal_reason"), result.get("api_error")]
     if result.get("stop_reason") == "refusal":
         codes.append("refusal")
-    words = result.get("result") or " ".join(result.get("errors", []))
-    return f"{words} ({', '.join(filter(None, codes))})"
+    message = result.get("result") or " ".join(result.get("errors", []))
+    return f"{message} ({', '.join(code for code in codes if code)})"
 
 
-def _usage(result: dict[str, Any]) -> Usage:
-    used = Usage(cost_usd=result.get("total_cost_usd"))
+def _read_usage(result: dict[str, Any]) -> Usage:
+    usage = Usage(cost_usd=result.get("total_cost_usd"))
     for counts in result.get("modelUsage", {}).values():
         cached = counts["cacheReadInputTokens"]
-        fresh = counts["inputTokens"] + counts["cacheCreationInputTokens"]
-        used += Usage(fresh + cached, cached, counts["outputTokens"])
-    return used
+        uncached = counts["inputTokens"] + counts["cacheCreationInputTokens"]
+        usage += Usage(input_tokens=uncached + cached, cached_tokens=cached, output_tokens=counts["outputTokens"])
+    return usage

@@ -1,4 +1,4 @@
-"""One request to a model with the look-ups so far, and what is left to try when it cannot go on."""
+"""Holds a request with the model's tool calls so far, and drops those calls when they cause a failure."""
 
 import json
 from dataclasses import dataclass, replace
@@ -9,60 +9,71 @@ from reviewer.engines.protocol import Request
 
 Json = dict[str, Any]
 
-TIGHT_BUDGET = "`token_budget` was tight, so the model could not look up all the code that it may have needed."
-_FULL_WINDOW = "The model's look-ups outgrew what the server takes in one request, so it answered without some of them."
-_NOT_TAKEN_BACK = "The server refused a request with the model's look-ups, so it was asked again without them."
-_FAULTY = "The server kept dropping the model's answers as faulty, so it was asked again without look-ups."
-_ENDLESS = "The model would not stop calling tools, so it was asked again without look-ups."
+LOW_BUDGET_NOTE = "`token_budget` ran low, so the model could not look up all the code that it may have needed."
+_TOO_LARGE_NOTE = "The code that the model looked up did not fit in one request, so it answered without some of it."
+_REJECTED_NOTE = "The server rejected a request that held the model's tool calls, so it was sent again without tools."
+_INVALID_OUTPUT_NOTE = "The server kept rejecting the model's output, so the request was sent again without tools."
+_ENDLESS_NOTE = "The model kept calling tools instead of answering, so the request was sent again without tools."
 
 
-class KeepsCalling(BadOutputError):
+class EndlessToolCalls(BadOutputError):
+    """The model called a tool after it was told to answer."""
+
     def __init__(self) -> None:
         super().__init__("The model kept calling tools instead of answering.")
 
 
-class LookUps(NamedTuple):
-    """One turn's calls and their results."""
+class ToolRound(NamedTuple):
+    """The tool calls of one turn, with their results."""
 
-    items: list[Json]  # as the API wants them back
+    items: list[Json]  # in the form in which the API takes them back
     size: int  # in bytes
 
 
 @dataclass(frozen=True)
 class Conversation:
+    """A request and the rounds of tool calls that have followed it."""
+
     request: Request
-    look_ups: tuple[LookUps, ...] = ()
-    shortfall: str = ""  # for the reader: why the looking was ended early
+    tool_rounds: tuple[ToolRound, ...] = ()
+    tools_stopped_note: str = ""  # tells the user why the model may not call any more tools
 
     @property
     def items(self) -> list[Json]:
-        """What follows the first message."""
-        items = []
-        for turn in self.look_ups:
-            items += turn.items
-        return items
+        """The messages that follow the first one."""
+        return [item for tool_round in self.tool_rounds for item in tool_round.items]
 
     @property
     def text_size(self) -> int:
-        asked = self.request.instructions + self.request.input
-        return len(asked.encode(errors="replace")) + sum(turn.size for turn in self.look_ups)
+        """The bytes of the prompt and the tool rounds."""
+        prompt = self.request.instructions + self.request.input
+        return len(prompt.encode(errors="replace")) + sum(tool_round.size for tool_round in self.tool_rounds)
 
     @property
     def size(self) -> int:
+        """The bytes of the prompt, the tool rounds and the schema."""
         return self.text_size + len(json.dumps(self.request.schema))
 
-    def after(self, error: ReviewError) -> "Conversation | None":
-        """Look-ups never cost the answer: the last ones are dropped, and then all. None if they are not the cause."""
-        afresh = replace(self.request, tree=None)
-        if isinstance(error, KeepsCalling) and self.request.tree:
-            return Conversation(afresh, shortfall=_ENDLESS)
-        if error.server_message and isinstance(error, BadOutputError) and self.request.tree:
-            return Conversation(afresh, shortfall=_FAULTY)
-        if isinstance(error, BadConfigError) and self.look_ups:
-            return Conversation(afresh, shortfall=_NOT_TAKEN_BACK)
-        if not (isinstance(error, TooLargeError | OverBudgetError) and self.look_ups):
+    def recover_from(self, error: ReviewError) -> "Conversation | None":
+        """Returns the conversation to try next, or None if tool calls cannot have caused the error.
+
+        An answer without tools is better than none. If the conversation is too large, its last round is dropped
+        first, and then all of them.
+        """
+        if isinstance(error, EndlessToolCalls) and self.request.tree:
+            return self._restart_without_tools(_ENDLESS_NOTE)
+        if isinstance(error, BadOutputError) and error.server_message and self.request.tree:
+            return self._restart_without_tools(_INVALID_OUTPUT_NOTE)
+        if not self.tool_rounds:
             return None
-        shortfall = _FULL_WINDOW if isinstance(error, TooLargeError) else TIGHT_BUDGET
-        if self.shortfall:
-            return Conversation(afresh, shortfall=shortfall)
-        return Conversation(self.request, self.look_ups[:-1], shortfall)
+        if isinstance(error, BadConfigError):
+            return self._restart_without_tools(_REJECTED_NOTE)
+        if not isinstance(error, TooLargeError | OverBudgetError):
+            return None
+        note = _TOO_LARGE_NOTE if isinstance(error, TooLargeError) else LOW_BUDGET_NOTE
+        if self.tools_stopped_note:
+            return self._restart_without_tools(note)
+        return replace(self, tool_rounds=self.tool_rounds[:-1], tools_stopped_note=note)
+
+    def _restart_without_tools(self, note: str) -> "Conversation":
+        return Conversation(replace(self.request, tree=None), tools_stopped_note=note)

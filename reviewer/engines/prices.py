@@ -1,20 +1,29 @@
-"""List prices, from the table that ships with `genai-prices`."""
+"""Calculates the cost of requests from the list prices that ship with `genai-prices`."""
 
 import functools
 
 from reviewer.process import in_background
+from reviewer.startup import fast_imports
 
 OPENAI_URL = "https://api.openai.com/v1"
 
 
 @functools.cache
 def load_in_background() -> None:
-    """So that the table is read while the run waits for something else, and not after the model's answer."""
-    in_background(lambda: price("", OPENAI_URL, 1))
+    """Starts loading the price table, so that the run does not wait for it after the model has answered."""
+    in_background(_load_table)
+
+
+def _load_table() -> None:
+    with fast_imports():
+        price("", OPENAI_URL, input_tokens=1)
 
 
 def price(model: str, url: str, input_tokens: int, cached: int = 0, written: int = 0, output: int = 0) -> float | None:
-    """One request's cost in dollars, or None for a model or seller that the table lacks."""
+    """Returns one request's cost in dollars, or None if the table lacks the model or the provider at `url`.
+
+    `cached` and `written` are the input tokens that were read from and written to the provider's cache.
+    """
     import genai_prices  # only a run that calls an API pays for this import
 
     tokens = genai_prices.Usage(

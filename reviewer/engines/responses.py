@@ -1,77 +1,87 @@
-"""The `openai` engine: the Responses API."""
+"""The `openai` engine, which uses the Responses API."""
 
 import hashlib
 from collections.abc import Iterator
 
 from reviewer.core.errors import ReviewError
 from reviewer.engines import tools
-from reviewer.engines.api import ApiEngine, safety_identifier
-from reviewer.engines.connection import BrokeOff
+from reviewer.engines.api import HttpEngine, safety_identifier
+from reviewer.engines.capabilities import Option, is_openai_model
+from reviewer.engines.connection import StreamInterrupted
 from reviewer.engines.conversation import Json
-from reviewer.engines.failures import failure
-from reviewer.engines.origin import is_openais_model
+from reviewer.engines.failures import parse_server_error
 from reviewer.engines.prices import OPENAI_URL
-from reviewer.engines.protocol import AnswerCutOff, ModelRefused, with_form_in_words
-from reviewer.engines.terms import Option
-from reviewer.engines.turns import Call, Tokens, ToolCall, Turn
+from reviewer.engines.protocol import AnswerCutOff, ModelRefused, add_schema_to_instructions
+from reviewer.engines.turns import TokenCounts, ToolCall, TurnRequest, TurnResponse
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-class Responses(ApiEngine):
+class ResponsesEngine(HttpEngine):
+    """Builds and parses the messages of the Responses API."""
+
     name = "openai"
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
-        super().__init__(model, effort, key, base_url, lambda sdk: sdk.responses.with_streaming_response.create)
-        self._seller = OPENAI_URL  # a gateway for this API resells OpenAI's models
+        super().__init__(
+            model=model,
+            effort=effort,
+            key=key,
+            base_url=base_url,
+            endpoint=lambda sdk: sdk.responses.with_streaming_response.create,
+        )
+        self._price_list_url = OPENAI_URL  # a gateway for this API resells OpenAI's models
 
-    def _body(self, call: Call) -> Json:
-        request, allows = call.conversation.request, call.terms.allows
+    def _build_body(self, turn: TurnRequest) -> Json:
+        request = turn.conversation.request
+        allows = turn.capabilities.allows
         body: Json = {
             "model": self.model,
             "instructions": request.instructions,
-            "input": call.messages("input_text"),
+            "input": turn.messages("input_text"),
             "store": False,
             "stream": allows(Option.STREAM),  # GitHub's runners drop a connection that is silent for four minutes
         }
         if allows(Option.SCHEMA):
-            form = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
-            body["text"] = {"format": form}
+            text_format = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
+            body["text"] = {"format": text_format}
         # Other models' servers ignore a schema, or enforce it without showing it to the model.
-        if not (allows(Option.SCHEMA) and (self._is_openai or is_openais_model(self.model))):
-            body["instructions"] = with_form_in_words(request).instructions
+        follows_schema = allows(Option.SCHEMA) and (self._is_openai or is_openai_model(self.model))
+        if not follows_schema:
+            body["instructions"] = add_schema_to_instructions(request).instructions
         if allows(Option.EFFORT):
             body["reasoning"] = {"effort": self._effort or "high"}
-        if allows(Option.KEPT_REASONING):
+        if allows(Option.ENCRYPTED_REASONING):
             body["include"] = ["reasoning.encrypted_content"]
         if allows(Option.OUTPUT_LIMIT):
-            body["max_output_tokens"] = call.output_limit
+            body["max_output_tokens"] = turn.output_limit
         if allows(Option.CACHE_KEY):
             body["prompt_cache_key"] = hashlib.sha256(request.instructions.encode(errors="replace")).hexdigest()[:32]
         if allows(Option.SAFETY_IDENTIFIER):
             body["safety_identifier"] = safety_identifier()
-        if call.has_tools:
+        if turn.has_tools:
             body["tools"] = [{"type": "function", **tool} for tool in tools.definitions()]
-            body["tool_choice"] = call.tool_choice
+            body["tool_choice"] = turn.tool_choice
         return body
 
-    def _read(self, events: Iterator[Json]) -> Turn:
+    def _parse_events(self, events: Iterator[Json]) -> TurnResponse:
         items = []
         for event in events:
             if event.get("type") == "response.output_item.done":
                 items.append(event["item"])
-            elif event.get("type") in _LAST_EVENTS:
-                return self._turn_of(event["response"], items)
+            elif event.get("type") in _FINAL_EVENTS:
+                return self._parse_response(event["response"], items)
             elif "output" in event:  # not streamed
-                return self._turn_of(event, items)
+                return self._parse_response(event, items)
             elif event.get("type") == "error" or event.get("error"):
-                return Turn(Tokens(), flaw=failure(self.model, 200, event))
-        raise BrokeOff
+                return TurnResponse(TokenCounts(), error=parse_server_error(event, model=self.model))
+        raise StreamInterrupted
 
-    def _turn_of(self, response: Json, streamed_items: list[Json]) -> Turn:
-        tokens = Tokens.reported(response.get("usage"), "input_tokens", "output_tokens")
+    def _parse_response(self, response: Json, streamed_items: list[Json]) -> TurnResponse:
+        tokens = TokenCounts.from_usage(response.get("usage"), input_key="input_tokens", output_key="output_tokens")
         items = response.get("output") or streamed_items  # some gateways end with an empty `output`
-        calls, messages = [], []
+        calls = []
+        messages = []
         for item in items:
             if item["type"] == "function_call":
                 calls.append(ToolCall(item["call_id"], item["name"], item["arguments"]))
@@ -79,16 +89,23 @@ class Responses(ApiEngine):
                 messages.append(item)
         parts = _final_parts(messages)
         text = "".join(part.get("text") or "" for part in parts)
-        return Turn(tokens, text, calls, items, self._flaw(response, parts), str(response.get("model")))
+        return TurnResponse(
+            tokens=tokens,
+            text=text,
+            tool_calls=calls,
+            items=items,
+            error=self._find_error(response, parts),
+            model=str(response.get("model")),
+        )
 
-    def _may_cut(self, turn: Turn) -> bool:
-        if turn.tokens.input:
-            return not is_openais_model(turn.model)
-        return not is_openais_model(self.model)  # every local server counts, so this is a gateway to that model
+    def _may_truncate(self, response: TurnResponse) -> bool:
+        if response.tokens.input:
+            return not is_openai_model(response.model)
+        return not is_openai_model(self.model)  # all local servers count tokens, so this is a gateway
 
-    def _flaw(self, response: Json, parts: list[Json]) -> ReviewError | None:
+    def _find_error(self, response: Json, parts: list[Json]) -> ReviewError | None:
         if response.get("status") == "failed":
-            return failure(self.model, 200, response.get("error"))
+            return parse_server_error(response.get("error"), model=self.model)
         if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
             return ModelRefused()
         if response.get("status") != "completed":
@@ -97,12 +114,12 @@ class Responses(ApiEngine):
             return ModelRefused()
         return None
 
-    def _tool_result(self, call_id: str, result: str) -> Json:
+    def _build_tool_result(self, call_id: str, result: str) -> Json:
         return {"type": "function_call_output", "call_id": call_id, "output": result}
 
 
 def _final_parts(messages: list[Json]) -> list[Json]:
-    """The answer is the message that is marked as final, else the last."""
+    """Returns the content of the message that is marked as the final answer, or else of the last message."""
     candidates = [message for message in messages if message.get("phase") == "final_answer"] or messages
     if not candidates:
         return []

@@ -1,4 +1,4 @@
-"""The read-only tools that an API model may call. Each says what it cut or passed over."""
+"""The read-only tools that a model may call through an HTTP engine. Each result says what it left out."""
 
 import functools
 from collections import Counter
@@ -20,16 +20,17 @@ MAX_TURNS = 8
 _CALLS_PER_TURN = 12
 LIMITS = f"The tools together may be used in {MAX_TURNS} turns, with up to {_CALLS_PER_TURN} calls in each."
 _CHARACTERS_PER_TURN = 60_000
-_CHARACTERS = 19_000
-_LINES = 400
+_RESULT_CHARACTERS = 19_000
+_MAX_LINES = 400
 _LINE_CHARACTERS = 2000
 _HIT_CHARACTERS = 240
-_AROUND = 2  # lines on each side of a hit
+_CONTEXT_LINES = 2  # lines on each side of a hit
 _HITS_WITH_CONTEXT = 15
-_LISTED = 300
+_MAX_LISTED = 300
 _NOT_TEXT = f"it is binary, or over {MAX_FILE_BYTES // 10**6} MB"
 
 
+# The docstrings and field descriptions of these three classes are sent to the model.
 class ReadFile(Answer):
     """Read numbered lines of a file, up to 400 at a time."""
 
@@ -39,11 +40,12 @@ class ReadFile(Answer):
     before: bool | None = Field(description="True for the file as it was before the change.")
 
     def run(self, tree: Tree) -> str:
-        path = _relative(self.path)
+        """Returns the requested lines, or the reason why they cannot be shown."""
+        path = _normalize_path(self.path)
         if self.before:
             return self._read_before(tree, path)
         if tree.has(path):
-            return self._numbered(tree.lines(path), tree.why_hidden(path) or _NOT_TEXT)
+            return self._number_lines(tree.lines(path), tree.why_hidden(path) or _NOT_TEXT)
         if tree.had(path):
             return "No such file after the change. Read it with `before`."
         return "No such file."
@@ -51,15 +53,17 @@ class ReadFile(Answer):
     def _read_before(self, tree: Tree, path: str) -> str:
         if not tree.had(path):
             return "No such file before the change."
-        return self._numbered(tree.lines_before(path), f"it is excluded, secret or no plain file, or {_NOT_TEXT}")
+        return self._number_lines(tree.lines_before(path), f"it is excluded, secret or no plain file, or {_NOT_TEXT}")
 
-    def _numbered(self, lines: Sequence[str] | None, why_not: str) -> str:
+    def _number_lines(self, lines: Sequence[str] | None, hidden_reason: str) -> str:
         if lines is None:
-            return f"Not shown: {why_not}."
+            return f"Not shown: {hidden_reason}."
         start = max(self.start_line or 1, 1)
         end = min(max(self.end_line or len(lines), start), len(lines))
-        numbers = range(start, min(end + 1, start + _LINES))
-        rows = fitting((f"{number}  {_cut(lines[number - 1], _LINE_CHARACTERS)}" for number in numbers), _CHARACTERS)
+        numbers = range(start, min(end + 1, start + _MAX_LINES))
+        rows = fitting(
+            (f"{number}  {_clip_around(lines[number - 1], _LINE_CHARACTERS)}" for number in numbers), _RESULT_CHARACTERS
+        )
         if start + len(rows) <= end:
             rows.append(f"Cut short: go on from line {start + len(rows)}.")
         return "\n".join([f"The file has {len(lines)} lines.", *rows])
@@ -73,8 +77,10 @@ class Search(Answer):
     regex: bool | None = Field(description="True if `text` is a Python regular expression, matched within each line.")
 
     def run(self, tree: Tree) -> str:
-        under = _relative(self.path or "")
-        if not self.text.strip() or len(self.text) > 500 or {"\n", "\0"} & set(self.text):
+        """Returns the matching lines, and says which files were not searched."""
+        under = _normalize_path(self.path or "")
+        is_one_short_line = len(self.text) <= 500 and not {"\n", "\0"} & set(self.text)
+        if not (self.text.strip() and is_one_short_line):
             return "Give one short line of text."
         if not tree.is_folder(under):
             if not tree.has(under):
@@ -85,7 +91,7 @@ class Search(Answer):
             found = search.search(tree, self.text, under, bool(self.regex))
         except BadPattern as error:
             return f"Not searched: the regular expression is not valid ({clip(str(error), 200)})."
-        return _search_result(found)
+        return _format_search_result(found)
 
 
 class ListFiles(Answer):
@@ -94,15 +100,16 @@ class ListFiles(Answer):
     path: str | None = Field(description="A folder, or null for the root.")
 
     def run(self, tree: Tree) -> str:
-        under = _relative(self.path or "")
+        """Returns the paths under the folder, or only its first level if there are too many."""
+        under = _normalize_path(self.path or "")
         if not (tree.is_folder(under) or tree.has(under)):
             return "No such folder. `path` takes no wildcards."
         files = tree.files_under(under)
-        shown = list(filter(tree.shows, files))
+        shown = [path for path in files if tree.shows(path)]
         names = shown
-        if len(shown) > _LISTED:
-            names = _first_level(shown, under)
-        rows = fitting(map(_one_row, names[:_LISTED]), _CHARACTERS)
+        if len(shown) > _MAX_LISTED:
+            names = _summarize_folder(shown, under)
+        rows = fitting([_escape_path(name) for name in names[:_MAX_LISTED]], _RESULT_CHARACTERS)
         if len(rows) < len(names):
             rows.append(f"Cut short: {len(names) - len(rows)} more are not listed.")
         if hidden := len(files) - len(shown):
@@ -119,6 +126,7 @@ _TOOLS: dict[str, type[ReadFile | Search | ListFiles]] = {
 
 @functools.cache
 def definitions() -> list[dict[str, Any]]:
+    """Returns the name, description and JSON schema of each tool."""
     defined: list[dict[str, Any]] = []
     for name, tool in _TOOLS.items():
         schema = tool.model_json_schema()
@@ -130,17 +138,20 @@ def definitions() -> list[dict[str, Any]]:
 
 
 def run_turn(tree: Tree, calls: list[tuple[str, str]]) -> list[str]:
-    """One bounded result for each (name, arguments). A wrong call gets words, never an exception."""
+    """Runs one turn's (name, arguments) calls and returns a result of limited size for each.
+
+    An invalid call gets an explanation as its result. It never raises an exception.
+    """
     results: list[str] = []
     for name, arguments in calls:
-        if len(results) >= _CALLS_PER_TURN or sum(map(len, results)) > _CHARACTERS_PER_TURN:
+        if len(results) >= _CALLS_PER_TURN or sum(len(result) for result in results) > _CHARACTERS_PER_TURN:
             results.append("Too much for one turn: ask again.")
         else:
-            results.append(mask(_run(tree, name, arguments)))
+            results.append(mask(_run_tool(tree, name, arguments)))
     return results
 
 
-def _run(tree: Tree, name: str, arguments: str) -> str:
+def _run_tool(tree: Tree, name: str, arguments: str) -> str:
     try:
         tool = _TOOLS[name]
         call = tool.model_validate({**dict.fromkeys(tool.model_fields), **from_json(arguments)})
@@ -152,56 +163,61 @@ def _run(tree: Tree, name: str, arguments: str) -> str:
         return "The repository could not be read just now."
 
 
-def _search_result(found: Found) -> str:
-    around = 0
+def _format_search_result(found: Found) -> str:
+    context_lines = 0
     if len(found.hits) <= _HITS_WITH_CONTEXT:
-        around = _AROUND
-    every_row = list(_hit_rows(found.hits, around))
-    rows = fitting(every_row, _CHARACTERS - 1000)
-    gaps = []
-    if found.has_more or len(rows) < len(every_row):
-        gaps.append("Cut short: there are more. Narrow the text or the path.")
+        context_lines = _CONTEXT_LINES
+    all_rows = list(_format_hits(found.hits, context_lines))
+    rows = fitting(all_rows, _RESULT_CHARACTERS - 1000)
+    caveats = []
+    if found.has_more or len(rows) < len(all_rows):
+        caveats.append("Cut short: there are more. Narrow the text or the path.")
     if found.ran_out_of_time:
-        gaps.append(f"The search was stopped after {search.SECONDS} seconds. Narrow the path, or simplify the pattern.")
+        caveats.append(
+            f"The search was stopped after {search.SECONDS} seconds. Narrow the path, or simplify the pattern."
+        )
     if found.too_large:
-        names = clip(", ".join(map(_one_row, found.too_large)), 500)
-        gaps.append(f"Not searched, for their size (try one as `path`): {names}")
+        names = clip(", ".join(_escape_path(path) for path in found.too_large), 500)
+        caveats.append(f"Not searched, for their size (try one as `path`): {names}")
     if found.hidden:
-        gaps.append(f"Not searched: {count(found.hidden, 'excluded or secret file')}.")
-    if gaps and not rows:
+        caveats.append(f"Not searched: {count(found.hidden, 'excluded or secret file')}.")
+    if caveats and not rows:
         rows = ["Nothing found in what was searched."]
-    return "\n".join([*rows, *gaps]) or "No match."
+    return "\n".join([*rows, *caveats]) or "No match."
 
 
-def _hit_rows(hits: Sequence[Hit], around: int) -> Iterator[str]:
-    """As grep writes them: `path:12: a hit`, `path-13- a line beside it`, and `--` between places."""
+def _format_hits(hits: Sequence[Hit], context_lines: int) -> Iterator[str]:
+    """Formats hits as grep does: `path:12: a hit`, `path-13- a context line`, and `--` between groups."""
     columns = {(hit.path, hit.line): hit.column for hit in hits}
-    last_path, last_line = None, 0
+    last_path = None
+    last_line = 0
     for hit in hits:
-        first = max(hit.line - around, 1)
+        first = max(hit.line - context_lines, 1)
         if hit.path == last_path and first <= last_line + 1:
             first = last_line + 1
-        elif around and last_path is not None:
+        elif context_lines and last_path is not None:
             yield "--"
-        last_path, last_line = hit.path, min(hit.line + around, len(hit.lines))
+        last_path = hit.path
+        last_line = min(hit.line + context_lines, len(hit.lines))
         for number in range(first, last_line + 1):
-            text, column = hit.lines[number - 1], columns.get((hit.path, number))
+            text = hit.lines[number - 1]
+            column = columns.get((hit.path, number))
             if column is None:
-                yield f"{_one_row(hit.path)}-{number}- {_cut(text, _HIT_CHARACTERS)}"
+                yield f"{_escape_path(hit.path)}-{number}- {_clip_around(text, _HIT_CHARACTERS)}"
             else:
-                yield f"{_one_row(hit.path)}:{number}: {_cut(text, _HIT_CHARACTERS, column)}"
+                yield f"{_escape_path(hit.path)}:{number}: {_clip_around(text, _HIT_CHARACTERS, column)}"
 
 
-def _cut(text: str, limit: int, column: int = 0) -> str:
-    """At most `limit` characters, among them the one at `column`."""
+def _clip_around(text: str, limit: int, column: int = 0) -> str:
+    """Shortens a line to `limit` characters that include the one at `column`."""
     if len(text) <= limit:
         return text
     start = max(column - limit // 2, 0)
     return f"{text[start : start + limit]} [cut from a line of {len(text):,} characters]"
 
 
-def _first_level(paths: Sequence[str], folder: str) -> list[str]:
-    """The folder's own folders, each with the number of its files, and then its own files."""
+def _summarize_folder(paths: Sequence[str], folder: str) -> list[str]:
+    """Lists the folder's subfolders, each with its number of files, and then its own files."""
     sizes: Counter[str] = Counter()
     files = []
     for path in paths:
@@ -212,9 +228,9 @@ def _first_level(paths: Sequence[str], folder: str) -> list[str]:
     return [f"{name} ({count(size, 'file')})" for name, size in sizes.items()] + files
 
 
-def _one_row(path: str) -> str:
+def _escape_path(path: str) -> str:
     return path.replace("\n", "\\n")
 
 
-def _relative(path: str) -> str:
+def _normalize_path(path: str) -> str:
     return "/".join(name for name in path.split("/") if name not in ("", "."))

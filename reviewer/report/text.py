@@ -1,118 +1,112 @@
-"""Keeps text from a model or a pull request from becoming anything but text."""
+"""Escapes text from a model or a pull request, so that GitHub renders it as text and nothing else."""
 
 import re
 
-from reviewer.core.mask import mask
+from reviewer.core.phrasing import BREAK as BREAK
+from reviewer.core.phrasing import log_line as log_line
+from reviewer.core.phrasing import one_line as one_line
+from reviewer.core.phrasing import printable as printable
+from reviewer.core.phrasing import without_commands as without_commands
 
-BREAK = "\u200b"  # a zero-width space: invisible, and the one thing that GitHub does not see through
 MARKER_WORD = "codex-review:"
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)\s*(.*)")
-_TICKS = re.compile("`+")
+_BACKTICKS = re.compile("`+")
 _LONG_RUN = re.compile("`{40}(?=`)")  # GitHub's parser counts a span's backticks up to 80, and a fence's up to 255
+_MAX_SPAN_BACKTICKS = 8
 # Mentions, HTML, entities, escapes, links, images, references to issues, headings, fences, alerts and $`maths`$.
-_LIVE = re.compile(r"(?i)[@<](?![ =])|[\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)|\[(?=!)|\$$")
-_RULE = re.compile(r"^([\s>]*)(?=[-=:|][-=:|\s]*$)")  # would make a heading or a table of the line above
-_WORKFLOW_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(?=:)|#(?=#\[)", re.MULTILINE)
-_ACTIVE_FENCES = ("suggestion", "mermaid", "geojson", "topojson", "stl", "math")
-
-
-def printable(text: str) -> str:
-    """Without secrets, terminal escapes or characters that reorder the display."""
-    return _CONTROL.sub("\ufffd", mask(text).replace("\r\n", "\n"))
-
-
-def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
-
-
-def log_line(text: str) -> str:
-    """A line that the runner cannot take for a workflow command."""
-    return without_commands(one_line(text))
-
-
-def without_commands(text: str) -> str:
-    """Lines for a workflow's log. The runner obeys `::` at a line's start, after any spaces, and `##[` anywhere."""
-    return _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", text)
+_ACTIVE_SYNTAX = re.compile(
+    r"(?i)[@<](?![ =])|[\\#]|&(?=[\w#])|\](?=[(:\[])|:(?=//)|www(?=\.)|gh(?=-\d)|~(?=~)|\[(?=!)|\$$"
+)
+_UNDERLINE = re.compile(r"^([\s>]*)(?=[-=:|][-=:|\s]*$)")  # would turn the line above into a heading or a table
+_RENDERED_LANGUAGES = ("suggestion", "mermaid", "geojson", "topojson", "stl", "math")
 
 
 def verbatim(text: str) -> str:
-    """The text as code can show it: nearly always, unchanged."""
-    return _LONG_RUN.sub(rf"\g<0>{BREAK}", _no_marker(printable(text)))
+    """Makes text safe to put inside a code span or block. Nearly all text is returned unchanged."""
+    return _LONG_RUN.sub(rf"\g<0>{BREAK}", _escape_markers(printable(text)))
 
 
 def code(text: str) -> str:
+    """Returns the text as an inline code span."""
     text = verbatim(text).replace("\n", "\ufffd") or " "
-    ticks = "`" * (_longest_run(text) + 1)
+    ticks = "`" * (_longest_backtick_run(text) + 1)
     if "`" in text:
         text = f" {text} "
     return f"{ticks}{text}{ticks}"
 
 
 def fenced(text: str, language: str = "") -> str:
+    """Returns the text as a fenced code block that nothing inside it can close."""
     text = verbatim(text)
-    fence = "`" * max(3, _longest_run(text) + 1)
+    fence = "`" * max(3, _longest_backtick_run(text) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def inline(text: str) -> str:
-    return _prose_line(one_line(text))
+    """Returns the text as one line of Markdown, in which only emphasis and code spans take effect."""
+    return _escape_line(one_line(text))
 
 
 def prose(text: str) -> str:
-    """Markdown in which only emphasis, lists and code are live. Every fence is closed.
+    """Escapes Markdown so that only emphasis, lists and code take effect, and closes every code block.
 
-    What is code is decided here and then written unambiguously, so GitHub's parser cannot see it otherwise.
+    This function decides what is code and writes it unambiguously, so GitHub's parser cannot read it differently.
     """
     rows = iter(printable(text).split("\n"))
-    out = []
+    escaped = []
     for row in rows:
-        if not (opening := _FENCE.match(row)):
-            out.append(_prose_line(row))
+        opening = _FENCE.match(row)
+        if not opening:
+            escaped.append(_escape_line(row))
             continue
         indent, fence, language, rest = opening.groups()
-        block = []
-        if rest:
-            block.append(rest)
-        if language.lower().startswith(_ACTIVE_FENCES):
+        block = [rest] if rest else []
+        if language.lower().startswith(_RENDERED_LANGUAGES):
             language = ""
         for inner in rows:
-            if inner.strip().startswith(fence) and not inner.strip().strip(fence[0]):
+            is_closing_fence = inner.strip().startswith(fence) and not inner.strip().strip(fence[0])
+            if is_closing_fence:
                 break
             block.append(inner.removeprefix(indent))
-        out.append(fenced("\n".join(block), language))
-    return "\n".join(out)
+        escaped.append(fenced("\n".join(block), language))
+    return "\n".join(escaped)
 
 
 def restored(markdown: str) -> str:
-    """The text that `prose` or `fenced` was given."""
+    """Removes the escapes that this module adds."""
     return markdown.replace(f"{BREAK}\\`", "`").replace(BREAK, "")
 
 
-def _prose_line(row: str) -> str:
-    runs = list(_TICKS.finditer(row))
-    closer: dict[int, int] = {}
-    next_of_length: dict[int, int] = {}
-    for index in reversed(range(len(runs))):
-        closer[index] = next_of_length.get(len(runs[index][0]), 0)
-        next_of_length[len(runs[index][0])] = index
-    out, at = [], 0
-    for index, run in enumerate(runs):
-        if run.start() >= at and closer[index] and len(run[0]) <= 8:
-            out += [_plain(row[at : run.start()]), row[run.start() : runs[closer[index]].end()]]
-            at = runs[closer[index]].end()
-    line = "".join([*out, _plain(row[at:])])
-    return _no_marker(_RULE.sub(rf"\1{BREAK}", line))
+def _escape_line(row: str) -> str:
+    """Escapes everything in a line except its code spans."""
+    runs = list(_BACKTICKS.finditer(row))
+    # A span ends at the next run of backticks of the same length. One backward pass finds them all in linear time.
+    closing_run: dict[int, re.Match[str] | None] = {}
+    next_of_length: dict[int, re.Match[str]] = {}
+    for run in reversed(runs):
+        closing_run[run.start()] = next_of_length.get(len(run[0]))
+        next_of_length[len(run[0])] = run
+    pieces = []
+    position = 0
+    for run in runs:
+        closing = closing_run[run.start()]
+        if closing and run.start() >= position and len(run[0]) <= _MAX_SPAN_BACKTICKS:
+            pieces.append(_escape_plain_text(row[position : run.start()]))
+            pieces.append(row[run.start() : closing.end()])
+            position = closing.end()
+    pieces.append(_escape_plain_text(row[position:]))
+    return _escape_markers(_UNDERLINE.sub(rf"\1{BREAK}", "".join(pieces)))
 
 
-def _plain(text: str) -> str:
-    return _LIVE.sub(rf"\g<0>{BREAK}", text).replace("`", f"{BREAK}\\`")
+def _escape_plain_text(text: str) -> str:
+    return _ACTIVE_SYNTAX.sub(rf"\g<0>{BREAK}", text).replace("`", f"{BREAK}\\`")
 
 
-def _no_marker(text: str) -> str:
+def _escape_markers(text: str) -> str:
+    """Stops quoted text from being read as one of our hidden markers."""
     return text.replace(MARKER_WORD, f"{MARKER_WORD[:-1]}{BREAK}:")
 
 
-def _longest_run(text: str) -> int:
-    return max(map(len, _TICKS.findall(text)), default=0)
+def _longest_backtick_run(text: str) -> int:
+    return max((len(run) for run in _BACKTICKS.findall(text)), default=0)

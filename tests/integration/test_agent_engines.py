@@ -8,10 +8,10 @@ import pytest
 
 from reviewer.core.errors import ReviewError
 from reviewer.core.usage import Usage
-from reviewer.engines.agent import Conversation
 from reviewer.engines.claude import Claude
 from reviewer.engines.codex import Codex
-from reviewer.engines.protocol import Grant
+from reviewer.engines.protocol import Allowance
+from reviewer.engines.session import SessionFile
 from tests.support.agents import request, write
 from tests.support.programs import Play
 from tests.support.programs.installed import CHATGPT_TOKEN, CLAUDE_TOKEN
@@ -35,7 +35,7 @@ class Meter:
 
     def __call__(self, size, send):
         self.sizes.append(size)
-        return send(Grant(10_000, self.seconds, True, self.record))
+        return send(Allowance(10_000, self.seconds, True, self.record))
 
     def record(self, used):
         self.used += used
@@ -114,7 +114,7 @@ def test_an_old_program_is_told_to_update(tmp_path, monkeypatch):
 
 
 def test_a_version_1_session_is_read(tmp_path):
-    conversation = Conversation(write(tmp_path, {"s.json": SESSION_V1}) / "s.json")
+    conversation = SessionFile(write(tmp_path, {"s.json": SESSION_V1}) / "s.json")
     assert str(conversation.saved.id) == "01a2cda9-0dfd-7b01-9ab8-d78b4140b628"
     assert conversation.saved.used.total == 240
     assert Codex("", None, conversation).parallel == 1
@@ -127,13 +127,13 @@ def test_a_version_1_session_is_read(tmp_path):
 )
 def test_an_unusable_session_is_named_and_kept(tmp_path, text):
     file = write(tmp_path, {"s.json": text}) / "s.json"
-    refused = failure(Conversation, file)
+    refused = failure(SessionFile, file)
     assert refused.kind == "bad_config" and str(file) in refused.cause and file.read_text() == text
 
 
 def test_a_session_belongs_to_one_engine(tmp_path):
     file = write(tmp_path, {"s.json": SESSION_V1}) / "s.json"
-    refused = failure(Claude, "", None, Conversation(file))
+    refused = failure(Claude, "", None, SessionFile(file))
     assert refused.kind == "bad_config" and str(file) in refused.cause and "`codex`" in refused.cause
 
 
@@ -369,17 +369,17 @@ def test_the_time_limit_ends_the_program(programs, name, engine, model):
 
 
 @real
-def test_a_conversation_goes_on_with_new_code_rules_and_schema(name, model, tmp_path):
+def test_a_conversation_resumes_with_new_code_rules_and_schema(name, model, tmp_path):
     file = tmp_path / "sessions" / "feature.json"
     old, new = (write(tmp_path / which, {"a.py": f"{which}_code = 1\n"}) for which in ("old", "new"))
     model.script = lambda prompt: {"summary": "First answer."}
-    ENGINES[name]("", None, Conversation(file)).ask(request(old, "First rules.", "First change."), Meter())
+    ENGINES[name]("", None, SessionFile(file)).ask(request(old, "First rules.", "First change."), Meter())
     first = json.loads(file.read_text())
 
     model.script = lambda prompt: Play({"verdict": "Second."}, {"a.py": "edited\n"}, ["a.py", old / "a.py"])
     meter = Meter()
     asked = request(new, "Second rules.", "Second change.", "verdict")
-    assert json.loads(ENGINES[name]("", None, Conversation(file)).ask(asked, meter)) == {"verdict": "Second."}
+    assert json.loads(ENGINES[name]("", None, SessionFile(file)).ask(asked, meter)) == {"verdict": "Second."}
     prompt = model.prompts[1]
     assert all(said in prompt.text for said in ("First change.", "First answer.", "Second change."))
     assert "Second rules." in prompt.text and list(prompt.schema["properties"]) == ["verdict"]
@@ -393,12 +393,12 @@ def test_a_conversation_goes_on_with_new_code_rules_and_schema(name, model, tmp_
 @real
 def test_a_conversation_that_the_program_lost(name, model, tmp_path):
     file = write(tmp_path, {"s.json": SESSION_V1.replace("codex", name)}) / "s.json"
-    refused = failure(ENGINES[name]("", None, Conversation(file)).ask, request(), Meter())
+    refused = failure(ENGINES[name]("", None, SessionFile(file)).ask, request(), Meter())
     assert refused.kind == "bad_config" and str(file) in refused.cause and not model.prompts
 
 
 @real
 def test_a_failed_first_turn_starts_no_session(name, model, tmp_path):
     model.script = lambda prompt: anthropic(400, "invalid_request_error")
-    failure(ENGINES[name]("", None, Conversation(tmp_path / "s.json")).ask, request(), Meter())
+    failure(ENGINES[name]("", None, SessionFile(tmp_path / "s.json")).ask, request(), Meter())
     assert not (tmp_path / "s.json").exists()

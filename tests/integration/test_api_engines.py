@@ -6,9 +6,9 @@ import pytest
 
 from reviewer import retry
 from reviewer.core.errors import ReviewError
-from reviewer.engines.chat import Chat
-from reviewer.engines.protocol import Grant, Request
-from reviewer.engines.responses import Responses
+from reviewer.engines.chat import ChatEngine
+from reviewer.engines.protocol import Allowance, Request
+from reviewer.engines.responses import ResponsesEngine
 from reviewer.review.findings import Found
 from reviewer.review.requests import schema_of
 from tests.support.reading import diff, review
@@ -28,7 +28,7 @@ def short_waits(monkeypatch):
 @pytest.fixture(scope="module")
 def engines():
     model = Model()
-    yield model, {kind.name: kind("gpt-6.2-sol", None, KEY, model.url) for kind in (Responses, Chat)}
+    yield model, {kind.name: kind("gpt-6.2-sol", None, KEY, model.url) for kind in (ResponsesEngine, ChatEngine)}
     model.server.close()
 
 
@@ -40,7 +40,7 @@ def ask(engines):
         model, by_name = engines
         model.script = lambda call: scripted
         request = Request("instructions", "input", schema_of(Found))
-        return by_name[engine].ask(request, lambda size, send: send(Grant(5000, 60, False, lambda usage: None)))
+        return by_name[engine].ask(request, lambda size, send: send(Allowance(5000, 60, False, lambda usage: None)))
 
     return ask
 
@@ -203,21 +203,21 @@ def test_an_unusable_answer_reads_nothing_is_asked_for_once_more_and_is_still_pa
 
 @pytest.mark.parametrize("fault", [faults.drop(), faults.status(503), faults.answer(stream("data: {"))])
 @pytest.mark.parametrize(("times", "status"), [(4, "reviewed"), (5, "failed")])
-def test_what_can_pass_gets_five_attempts(world, fault, times, status):
+def test_a_temporary_failure_gets_five_attempts(world, fault, times, status):
     world.open_buggy_pull()
     world.model.inject(fault, times=times)
     assert review(world, verify=False).status == status
     assert len(world.model.server.requests) == 5
 
 
-def test_a_wait_beyond_the_time_limit_is_not_sat_out(world):
+def test_a_wait_beyond_the_time_limit_is_not_waited_for(world):
     world.open_buggy_pull()
     world.model.inject(faults.rate_limit(seconds=3600))
     assert review(world).error.kind == "rate_limited"
     assert len(world.model.server.requests) == 1
 
 
-def test_a_hopeless_failure_is_not_repeated_for_every_part(world):
+def test_a_setup_error_is_not_repeated_for_every_part(world):
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1200) for n in range(20)})
     world.model.script = lambda call: error(429, "insufficient_quota", "No credit.", "insufficient_quota")
     result = review(world)

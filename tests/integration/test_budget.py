@@ -33,7 +33,7 @@ def test_source_comes_first_also_when_it_is_the_rules_that_make_the_budget_tight
     assert {"src/a.py", "src/b.py", "src/c.py"} <= set(result.coverage.read)
 
 
-def test_a_file_too_dear_for_the_budget_does_not_take_its_neighbours_with_it(world):
+def test_a_file_too_expensive_for_the_budget_does_not_take_its_neighbours_with_it(world):
     world.open_pull({}, {"a.py": module("a", 1200), "b.py": "b = 1\n", "c.py": "c = 1\n"})
     result = review(world, token_budget=12_000)
     assert (result.coverage.read, [file.path for file in result.coverage.unread]) == (("b.py", "c.py"), ["a.py"])
@@ -54,14 +54,14 @@ def test_a_model_that_spends_all_it_may_stays_within_the_budget(world, budget):
     assert result.usage.total <= budget
 
 
-def test_look_ups_that_outgrow_the_budget_do_not_cost_the_review(world):
+def test_tool_results_that_exceed_the_budget_do_not_cost_the_review(world):
     world.open_buggy_pull({"long.py": module("long", 2000)})
     look_up(world, *[("read_file", {"path": "long.py"})] * 4)
     result = review(world, token_budget=24_000)
     assert (result.status, len(result.new)) == ("reviewed", 1)
 
 
-def test_a_tight_budget_says_that_it_cut_the_look_ups_and_a_wide_one_says_nothing(world):
+def test_a_tight_budget_says_that_it_limited_the_tool_calls_and_a_wide_one_says_nothing(world):
     world.open_buggy_pull()
     assert any("`token_budget`" in note for note in review(world, token_budget=15_000).notes)
     assert review(world).notes == ()
@@ -69,7 +69,7 @@ def test_a_tight_budget_says_that_it_cut_the_look_ups_and_a_wide_one_says_nothin
 
 @pytest.mark.parametrize("engine", ["openai", "chat"])
 @pytest.mark.parametrize("fault", [faults.answer(chunks({"type": "response.created"})), faults.drop()])
-def test_a_request_that_breaks_off_is_charged(world, monkeypatch, engine, fault):
+def test_a_request_that_is_interrupted_is_charged(world, monkeypatch, engine, fault):
     monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
     world.open_pull({}, {"a.py": module("a", 1000)})
     world.model.inject(fault, times=99)
@@ -85,13 +85,16 @@ def job(send, size=300):
 
 def test_two_runs_at_once_do_not_wait_for_each_other():
     budget, meeting = Budget(1_000_000, retry.Deadline(20)), threading.Barrier(2, timeout=10)
-    first = in_background(lambda: budget.run([job(lambda grant: meeting.wait()), job(lambda grant: "next")], 1))
-    (second,) = budget.run([job(lambda grant: meeting.wait())], 1)
+    first = in_background(lambda: budget.run([job(lambda allowance: meeting.wait()), job(lambda allowance: "next")], 1))
+    (second,) = budget.run([job(lambda allowance: meeting.wait())], 1)
     assert {second, *first.result()} == {0, 1, "next"}
 
 
-def test_tokens_that_are_kept_back_wait_for_their_release():
-    budget, spend = Budget(40_000, retry.Deadline(20)), job(lambda grant: grant.record(Usage(6000)), 18_000)
+def test_tokens_that_are_reserved_wait_for_their_release():
+    budget, spend = (
+        Budget(40_000, retry.Deadline(20)),
+        job(lambda allowance: allowance.record_usage(Usage(6000)), 18_000),
+    )
     budget.keep_back(1_000_000)
     results = budget.run([spend] * 6, 1)
     assert [isinstance(result, OutOfTokens) for result in results] == [False] * 4 + [True] * 2
@@ -99,10 +102,10 @@ def test_tokens_that_are_kept_back_wait_for_their_release():
     assert budget.run([spend], 1) == [None]
 
 
-def test_keeping_back_never_stops_the_first_request():
+def test_a_reserve_never_stops_the_first_request():
     budget = Budget(10_000, retry.Deadline(20))
     budget.keep_back(5000)
-    assert budget.run([job(lambda grant: "read", 21_000)], 1) == ["read"]
+    assert budget.run([job(lambda allowance: "read", 21_000)], 1) == ["read"]
 
 
 def test_without_a_hint_the_attempts_at_a_rate_limit_span_a_minute():
@@ -126,7 +129,10 @@ def test_a_rate_limit_uses_up_no_attempts_while_another_request_is_being_answere
         done.set()
         return True
 
-    assert Budget(1_000_000, retry.Deadline(20)).run([job(lambda grant: done.wait(10)), job(queueing)], 2) == [True] * 2
+    assert (
+        Budget(1_000_000, retry.Deadline(20)).run([job(lambda allowance: done.wait(10)), job(queueing)], 2)
+        == [True] * 2
+    )
 
 
 @pytest.mark.slow

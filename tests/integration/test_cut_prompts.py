@@ -1,4 +1,4 @@
-"""Servers that cut a prompt to their window, and what it costs to find that out."""
+"""Servers that truncate a prompt to their context window, and the cost of detecting it."""
 
 import pytest
 
@@ -40,7 +40,7 @@ def counting(world, count, tokens_in=lambda text: len(text) // 4):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("window", [4096, 7000, 15_500])
 @pytest.mark.parametrize("kept", [1, 0.5], ids=["to its window", "to half of it"])
-def test_every_line_is_read_through_a_window_that_cuts_silently(world, engine, window, kept):
+def test_every_line_is_read_through_a_window_that_truncates_silently(world, engine, window, kept):
     world.open_pull({}, {"big.py": module("big", 1100)})
     whole = counting(world, lambda tokens: tokens if tokens <= window else int(window * kept))
     assert review(world, engine=engine, model="gpt-oss:20b").status == "reviewed"
@@ -70,7 +70,7 @@ def test_a_gateway_for_openais_models_is_not_probed(world, model):
     assert not any(map(is_probe, world.model.calls))
 
 
-def test_a_gross_cut_is_noticed_whatever_the_model_is_called(world):
+def test_a_large_truncation_is_noticed_whatever_the_model_is_called(world):
     world.open_pull({}, {"big.py": module("big", 1100)})
     whole = counting(world, lambda tokens: tokens if tokens <= 8192 else 4098)
     assert review(world).status == "reviewed"
@@ -78,7 +78,7 @@ def test_a_gross_cut_is_noticed_whatever_the_model_is_called(world):
 
 
 def test_fewer_bytes_than_have_passed_may_be_more_tokens(world, monkeypatch):
-    monkeypatch.setattr("reviewer.engines.api.ApiEngine.parallel", 1)
+    monkeypatch.setattr("reviewer.engines.api.HttpEngine.parallel", 1)
     table = "".join(f"row_{n} = '{'#' * 60}'\n" for n in range(600))
     world.open_pull({}, {"a.py": module("a", 1200), "b.py": table})
     whole = counting(
@@ -111,7 +111,7 @@ def test_a_window_too_small_for_any_request_reads_nothing(world):
     assert (result.status, result.error.kind, result.new) == ("failed", "too_large", ())
 
 
-def test_a_round_count_is_no_cut_and_one_probe_serves_the_run(world):
+def test_a_round_count_is_not_truncation_and_one_probe_serves_the_run(world):
     world.open_buggy_pull(after={"m.py": module("m", 150)})
     counting(world, lambda tokens: 4096 + tokens - len(world.model.calls[0].text) // 4)
     result = review(world, engine="chat")
@@ -120,7 +120,7 @@ def test_a_round_count_is_no_cut_and_one_probe_serves_the_run(world):
 
 
 @pytest.mark.parametrize("count", [0, 1, 4096])
-def test_a_server_whose_counts_mean_nothing_has_its_findings_posted_and_earns_no_label(world, count):
+def test_a_server_whose_counts_mean_nothing_has_its_findings_posted_and_gets_no_label(world, count):
     world.open_buggy_pull()
     counting(world, lambda tokens: count)
     run = world.action(engine="chat")
@@ -163,7 +163,7 @@ def test_a_server_that_counts_only_when_it_does_not_stream_is_checked_that_way(w
         error(400, None, "`max_tokens` must be greater than `thinking.budget_tokens`."),
     ],
 )
-def test_a_server_that_refuses_so_short_an_answer_is_still_checked_and_teaches_nothing(world, refusal):
+def test_a_server_that_refuses_so_short_an_answer_is_still_checked_and_changes_no_later_request(world, refusal):
     world.open_buggy_pull(after={"m.py": module("m", 150)})
     world.model.script = lambda call: refusal if "reasoning_effort" in call.sent and is_probe(call) else None
     result = review(world, engine="chat", effort="high")
@@ -172,7 +172,7 @@ def test_a_server_that_refuses_so_short_an_answer_is_still_checked_and_teaches_n
 
 
 @pytest.mark.parametrize(("engine", "window"), [("chat", 8192), ("openai", 1026)])
-def test_a_prompt_that_may_have_been_cut_is_not_read_when_the_check_fails(world, engine, window):
+def test_a_prompt_that_may_have_been_truncated_is_not_read_when_the_check_fails(world, engine, window):
     world.open_pull({}, {"big.py": module("big", 620)})
     busy = error(503, None, "Busy.")
     world.model.script = lambda call: busy if is_probe(call) else usage(min(len(call.text) * 10 // 33, window))

@@ -61,7 +61,7 @@ def test_a_models_name_names_no_option(world):
         (error(402, 402, "This would exceed your credits given your current in-flight requests."), 30_000),
     ],
 )
-def test_requests_that_crowd_each_other_out_go_one_by_one(world, refusal, window):
+def test_requests_that_overload_the_server_are_sent_one_at_a_time(world, refusal, window):
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1200) for n in range(4)})
     lock, running, taken = threading.Lock(), [], []
 

@@ -30,16 +30,16 @@ def is_found(result):
         ("openai", "prompt_cache_key", 422, "prompt_cache_key: Extra inputs are not permitted", None),
         ("openai", "max_output_tokens", 400, "Unsupported parameter: max_output_tokens", None),
         ("openai", "stream", 400, "Your organization must be verified to stream this model.", None),
-        ("openai", "tools", 404, "No endpoints found that support tool use.", "look-ups"),
-        ("chat", "tools", 400, "Function tools with reasoning_effort are not supported here.", "look-ups"),
-        ("chat", "tools", 500, "tools param requires --jinja flag", "look-ups"),
-        ("chat", "tools", 400, "Function calling with a response mime type is unsupported", "look-ups"),
+        ("openai", "tools", 404, "No endpoints found that support tool use.", "does not accept tools"),
+        ("chat", "tools", 400, "Function tools with reasoning_effort are not supported here.", "does not accept tools"),
+        ("chat", "tools", 500, "tools param requires --jinja flag", "does not accept tools"),
+        ("chat", "tools", 400, "Function calling with a response mime type is unsupported", "does not accept tools"),
         ("chat", "reasoning_effort", 400, "This model does not support thinking", "`effort`"),
         ("chat", "stream_options", 400, "Unrecognized request argument supplied: stream_options", None),
         ("chat", "max_tokens", 400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.", None),
     ],
 )
-def test_only_the_option_named_is_given_up_and_it_stays_so(world, engine, field, status, words, noted):
+def test_only_the_option_named_is_dropped_and_stays_dropped(world, engine, field, status, words, noted):
     world.open_buggy_pull()
     refusal = faults.answer(error(status, None, words))
     refused = world.model.inject(refusal, when=lambda request: request.json.get(field), times=99)
@@ -52,7 +52,7 @@ def test_only_the_option_named_is_given_up_and_it_stays_so(world, engine, field,
 
 
 @pytest.mark.parametrize("takes", [["json_object"], []])
-def test_a_server_that_refuses_schemas_is_asked_in_words(world, takes):
+def test_a_server_that_refuses_schemas_gets_the_schema_in_the_prompt(world, takes):
     world.open_buggy_pull()
 
     def script(call):
@@ -63,7 +63,7 @@ def test_a_server_that_refuses_schemas_is_asked_in_words(world, takes):
 
     world.model.script = script
     result = review(world, engine="chat")
-    assert result.status == "reviewed" and "in words" in result.notes[0]
+    assert result.status == "reviewed" and "schema in its prompt" in result.notes[0]
     assert list(world.model.calls[-1].sent.get("response_format", {}).values()) == takes
 
 
@@ -131,7 +131,7 @@ def test_a_low_tier_gets_requests_that_fit_with_their_output_limit(world):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_look_ups_that_outgrow_the_window_end_the_looking(world, engine):
+def test_tool_results_that_exceed_the_window_end_the_tool_calls(world, engine):
     world.open_buggy_pull({"long.py": module("long", 400)})
     world.model.window = 60_000
 
@@ -142,29 +142,29 @@ def test_look_ups_that_outgrow_the_window_end_the_looking(world, engine):
 
     world.model.script = script
     result = review(world, engine=engine)
-    assert is_found(result) and "outgrew" in result.notes[0]
+    assert is_found(result) and "did not fit in one request" in result.notes[0]
     assert [call for call in world.model.calls if call.kind == "find"][-1].tool_results
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_model_that_will_not_stop_calling_tools_is_asked_afresh_without_them(world, engine):
+def test_a_model_that_will_not_stop_calling_tools_is_asked_again_without_them(world, engine):
     world.open_buggy_pull()
     world.model.script = lambda call: {"output": [call.tool_call("search", text="x")]} if call.tools else None
     result = review(world, engine=engine)
-    assert is_found(result) and "would not stop" in result.notes[0]
+    assert is_found(result) and "kept calling tools" in result.notes[0]
     assert not any(call.asked for call in world.model.calls if not call.tools)
 
 
-def test_a_model_whose_tool_calls_the_server_keeps_dropping_is_asked_afresh_without_them(world, monkeypatch):
+def test_a_model_whose_tool_calls_the_server_keeps_dropping_is_asked_again_without_them(world, monkeypatch):
     monkeypatch.setattr("reviewer.retry.FIRST_WAIT_SECONDS", 0.001)
     world.open_buggy_pull()
     dropped = error(400, "tool_use_failed", "Failed to call a function.")
     world.model.script = lambda call: dropped if call.tools else None
     result = review(world, engine="chat")
-    assert is_found(result) and "without look-ups" in result.notes[0]
+    assert is_found(result) and "without tools" in result.notes[0]
 
 
-def test_another_model_behind_the_responses_api_is_told_the_form_at_once(world):
+def test_another_model_behind_the_responses_api_is_given_the_schema_at_once(world):
     world.open_buggy_pull()
     world.model.script = lambda call: None if "JSON Schema" in call.text else {"output": [message("Looks fine.")]}
     assert is_found(review(world, model="qwen3"))
@@ -217,7 +217,7 @@ def test_a_server_that_does_not_take_its_own_calls_back_is_asked_without_them(wo
         (None, "input length and `max_tokens` exceed context limit: 160000 + 48000 > 200000"),
     ],
 )
-def test_one_faulty_answer_or_overflow_teaches_nothing(world, monkeypatch, code, words):
+def test_one_invalid_answer_or_overflow_changes_no_later_request(world, monkeypatch, code, words):
     monkeypatch.setattr("reviewer.retry.FIRST_WAIT_SECONDS", 0.001)
     world.open_buggy_pull()
     world.model.inject(faults.answer(error(400, code, words)))

@@ -62,7 +62,7 @@ def test_the_tools_output_is_bounded_and_says_so(use):
     assert tools.LIMITS in json.dumps(tools.definitions())
 
 
-def test_a_wrong_call_gets_words(use):
+def test_a_wrong_call_gets_an_explanation(use):
     wrong = ["", "[]", "null", '{"path": 1}', '{"text": "\\ud800"}', "[" * 5000, f'{{"start_line": {"9" * 5000}}}']
     assert {use(name, text) for text in wrong for name in ("search", "read_file", "shell")} == {
         "No such tool, or wrong arguments."
