@@ -15,7 +15,7 @@ from reviewer.core.usage import Usage
 from reviewer.engines import prices, tools
 from reviewer.engines.capabilities import Option, ServerCapabilities, is_openai_url
 from reviewer.engines.connection import Connection, Endpoint, StreamInterrupted
-from reviewer.engines.conversation import LOW_BUDGET_NOTE, Conversation, EndlessToolCalls, Json, ToolRound
+from reviewer.engines.conversation import LOW_BUDGET_NOTE, EndlessToolCalls, Json, ToolConversation, ToolRound
 from reviewer.engines.protocol import Allowance, Gate, Request, Unchecked
 from reviewer.engines.truncation import Probes, PromptSize, Truncation, TruncationDetector
 from reviewer.engines.turns import TokenCounts, TurnRequest, TurnResponse
@@ -52,13 +52,13 @@ class HttpEngine(ABC):
 
     def warm_up(self) -> None:
         """Loads the SDK's request types and the price table. Nothing is sent."""
-        turn = TurnRequest(Conversation(_EMPTY_REQUEST), self._capabilities, may_use_tools=False)
+        turn = TurnRequest(ToolConversation(_EMPTY_REQUEST), self._capabilities, may_use_tools=False)
         self._connection.warm_up(self._build_body(turn))
         prices.load_in_background()
 
     def ask(self, request: Request, scheduler: Gate) -> str:
         """Sends the request, runs the tools that the model calls, and returns its final answer."""
-        conversation = Conversation(request)
+        conversation = ToolConversation(request)
         while True:
             try:
                 response, allowance = scheduler(conversation.size, functools.partial(self._take_turn, conversation))
@@ -89,7 +89,7 @@ class HttpEngine(ABC):
     def _build_tool_result(self, call_id: str, result: str) -> Json:
         """Returns the message that gives a tool's result to the model."""
 
-    def _take_turn(self, conversation: Conversation, allowance: Allowance) -> tuple[TurnResponse, Allowance]:
+    def _take_turn(self, conversation: ToolConversation, allowance: Allowance) -> tuple[TurnResponse, Allowance]:
         """Sends the conversation once. The returned allowance says whether the model was allowed to call tools."""
         has_tools = bool(conversation.request.tree) and self._capabilities.allows(Option.TOOLS)
         has_turns_left = len(conversation.tool_rounds) < tools.MAX_TURNS
@@ -109,7 +109,7 @@ class HttpEngine(ABC):
             raise EndlessToolCalls
         return response, allowance
 
-    def _run_tools(self, conversation: Conversation, response: TurnResponse, log_name: str) -> Conversation:
+    def _run_tools(self, conversation: ToolConversation, response: TurnResponse, log_name: str) -> ToolConversation:
         """Runs the response's tool calls, and returns the conversation with their results added."""
         assert conversation.request.tree
         calls = [(call.name, call.arguments) for call in response.tool_calls]
@@ -184,7 +184,7 @@ class HttpEngine(ABC):
         conversation = turn.conversation
         request = conversation.request
 
-        def count_tokens(probe: Conversation) -> int:
+        def count_tokens(probe: ToolConversation) -> int:
             return scheduler(probe.size, functools.partial(self._send_probe, replace(turn, conversation=probe)))
 
         def with_padding(padding: str) -> int:
@@ -192,7 +192,7 @@ class HttpEngine(ABC):
             return count_tokens(replace(conversation, request=replace(request, input=request.input + padding)))
 
         def with_no_input() -> int:
-            return count_tokens(Conversation(replace(_EMPTY_REQUEST, schema=request.schema)))
+            return count_tokens(ToolConversation(replace(_EMPTY_REQUEST, schema=request.schema)))
 
         return Probes(with_padding, with_no_input)
 

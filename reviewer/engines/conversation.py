@@ -31,7 +31,7 @@ class ToolRound(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Conversation:
+class ToolConversation:
     """A request and the rounds of tool calls that have followed it."""
 
     request: Request
@@ -54,7 +54,7 @@ class Conversation:
         """The bytes of the prompt, the tool rounds and the schema."""
         return self.text_size + len(json.dumps(self.request.schema))
 
-    def recover_from(self, error: ReviewError) -> "Conversation | None":
+    def recover_from(self, error: ReviewError) -> "ToolConversation | None":
         """Returns the conversation to try next, or None if tool calls cannot have caused the error.
 
         An answer without tools is better than none. If the conversation is too large, its last round is dropped
@@ -75,5 +75,5 @@ class Conversation:
             return self._restart_without_tools(note)
         return replace(self, tool_rounds=self.tool_rounds[:-1], tools_stopped_note=note)
 
-    def _restart_without_tools(self, note: str) -> "Conversation":
-        return Conversation(replace(self.request, tree=None), tools_stopped_note=note)
+    def _restart_without_tools(self, note: str) -> "ToolConversation":
+        return ToolConversation(replace(self.request, tree=None), tools_stopped_note=note)

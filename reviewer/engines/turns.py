@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reviewer.core.errors import ReviewError
 from reviewer.engines.capabilities import Option, ServerCapabilities
-from reviewer.engines.conversation import Conversation, Json
+from reviewer.engines.conversation import Json, ToolConversation
 from reviewer.engines.protocol import BYTES_PER_TOKEN
 
 
@@ -55,7 +55,7 @@ class TurnResponse:
 class TurnRequest:
     """Everything that the body of one request is built from."""
 
-    conversation: Conversation
+    conversation: ToolConversation
     capabilities: ServerCapabilities
     may_use_tools: bool
 

@@ -96,7 +96,7 @@ def test_an_effort_that_the_program_lacks_is_refused(name):
 def test_a_missing_program_says_how_to_install_it(engine, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     missing = failure(engine.check_login)
-    assert missing.kind == "not_logged_in" and f"npm install -g {engine.package}" in missing.advice
+    assert missing.kind == "not_logged_in" and f"npm install -g {engine.npm_package}" in missing.advice
 
 
 def test_codex_does_not_review_without_its_sandbox(tmp_path, monkeypatch):

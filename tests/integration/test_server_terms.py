@@ -88,7 +88,7 @@ def test_an_unrelated_refusal_switches_nothing_off(world, words):
     world.open_buggy_pull()
     world.model.script = lambda call: error(400, None, words) if call.kind == "judge" else None
     result = review(world, engine="chat")
-    assert result.status == "reviewed" and not any("server refused" in note for note in result.notes)
+    assert result.status == "reviewed" and not any(note.startswith("The server") for note in result.notes)
 
 
 @pytest.mark.parametrize(
