@@ -1,1 +1,1 @@
-"""The runner's side: from an event to a run, and from a review to outputs."""
+"""The GitHub Action's entry point: it reads the event and the inputs, starts a run, and writes the outputs."""

@@ -1,4 +1,7 @@
-"""What an event asks for. The pull request's state is not taken from it: a re-run gets an old payload."""
+"""Reads what the event that started the job asks for.
+
+The pull request's state is never taken from the event, because a re-run gets the old payload.
+"""
 
 import json
 import re
@@ -9,56 +12,65 @@ from pathlib import Path
 from reviewer.core.errors import BadConfigError
 from reviewer.github.client import Json
 from reviewer.github.values import Post, post_from_rest
-from reviewer.pull.answers import answers_in, misses_the_set_words
-from reviewer.pull.commands import Command, Verb, command_in
+from reviewer.pull.keywords import is_mistyped_answer, parse_answers
 from reviewer.pull.markers import has_marker
+from reviewer.pull.slash_commands import Command, Verb, parse_command
 
 
 @dataclass(frozen=True)
-class Ignored:
-    why: str
+class IgnoredEvent:
+    """The event needs no run."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
-class Pushed:
+class PushEvent:
     """The pull request was opened, or has a new head or base."""
 
     number: int
-    is_dependabots: bool
-    base_branch: str  # these two only let a run ask ahead for what it will probably need
+    is_dependabot: bool
+    base_branch: str  # these two only let the run start a request early
     head: str
 
 
 @dataclass(frozen=True)
-class Dispatched:
+class ManualEvent:
     """A person or a schedule started the workflow."""
 
     number: int | None
 
 
 @dataclass(frozen=True)
-class Commanded:
+class CommandEvent:
+    """A comment on the pull request holds a `/codex-review` command."""
+
     number: int
     comment: Post
     command: Command
 
 
 @dataclass(frozen=True)
-class Replied:
+class ReplyEvent:
+    """Somebody replied to a finding."""
+
     number: int
     comment: Post
 
 
 @dataclass(frozen=True)
-class Queued:
+class MergeQueueEvent:
+    """A merge queue needs the status for the commit that it tests."""
+
     number: int | None
-    commit: str  # the merge queue's own
+    commit: str  # the commit that the queue tests
 
 
-Event = Ignored | Pushed | Dispatched | Commanded | Replied | Queued
+Event = IgnoredEvent | PushEvent | ManualEvent | CommandEvent | ReplyEvent | MergeQueueEvent
 
 
 def read_event(env: Mapping[str, str]) -> Event:
+    """Reads and classifies the event in the file at `GITHUB_EVENT_PATH`."""
     try:
         payload = dict(json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes()))
     except (KeyError, OSError, TypeError, ValueError):
@@ -66,47 +78,48 @@ def read_event(env: Mapping[str, str]) -> Event:
         raise BadConfigError("There is no event at `GITHUB_EVENT_PATH`.", advice=advice) from None
     name = env.get("GITHUB_EVENT_NAME", "")
     if name == "issue_comment":
-        return _comment(payload)
+        return _read_comment(payload)
     if name == "pull_request_review_comment":
-        return _reply(payload)
+        return _read_reply(payload)
     if name == "merge_group":
         group = payload["merge_group"]
-        return Queued(_number_in(group["head_ref"], r".*/pr-(\d{1,9})-[0-9a-f]+"), group["head_sha"])
+        return MergeQueueEvent(_number_in(group["head_ref"], r".*/pr-(\d{1,9})-[0-9a-f]+"), group["head_sha"])
     pull = payload.get("pull_request") or {}
     if pull and name in ("pull_request", "pull_request_target"):
-        return _push(payload, env.get("GITHUB_ACTOR", ""))
+        return _read_push(payload, env.get("GITHUB_ACTOR", ""))
     typed = str((payload.get("inputs") or {}).get("pr_number") or "")
-    return Dispatched(pull.get("number") or _number_in(typed, r"#?(\d{1,9})"))
+    return ManualEvent(pull.get("number") or _number_in(typed, r"#?(\d{1,9})"))
 
 
-def _push(payload: Json, actor: str) -> Event:
+def _read_push(payload: Json, actor: str) -> Event:
     if payload.get("action") == "edited" and "base" not in (payload.get("changes") or {}):
-        return Ignored("The edit did not change the base branch.")
-    pull, logins = payload["pull_request"], [actor]
-    for user in filter(None, (pull.get("user"), payload.get("sender"))):
-        logins.append(user.get("login", ""))
-    is_dependabots = "dependabot[bot]" in logins
-    base, head = pull.get("base", {}), pull.get("head", {})
-    return Pushed(pull["number"], is_dependabots, base.get("ref", ""), head.get("sha", ""))
+        return IgnoredEvent("The edit did not change the base branch.")
+    pull = payload["pull_request"]
+    logins = [actor, *(user.get("login", "") for user in (pull.get("user"), payload.get("sender")) if user)]
+    is_dependabot = "dependabot[bot]" in logins
+    base = pull.get("base", {})
+    head = pull.get("head", {})
+    return PushEvent(pull["number"], is_dependabot, base.get("ref", ""), head.get("sha", ""))
 
 
-def _comment(payload: Json) -> Event:
-    comment, number = post_from_rest(payload["comment"]), payload["issue"]["number"]
+def _read_comment(payload: Json) -> Event:
+    comment = post_from_rest(payload["comment"])
+    number = payload["issue"]["number"]
     if "pull_request" in payload["issue"] and payload["action"] == "created":
-        if command := command_in(comment.body):
-            return Commanded(number, comment, command)
-        if any(answers_in(comment)):
-            return Replied(number, comment)
-        if misses_the_set_words(comment):
-            return Commanded(number, comment, Command(Verb.HELP))
-    return Ignored("This is neither a `/codex-review` command nor an answer to a finding of a pull request.")
+        if command := parse_command(comment.body):
+            return CommandEvent(number, comment, command)
+        if parse_answers(comment):
+            return ReplyEvent(number, comment)
+        if is_mistyped_answer(comment):
+            return CommandEvent(number, comment, Command(Verb.HELP))
+    return IgnoredEvent("The comment is not a `/codex-review` command or an answer to a finding.")
 
 
-def _reply(payload: Json) -> Event:
+def _read_reply(payload: Json) -> Event:
     comment = post_from_rest(payload["comment"])
     if payload["action"] != "created" or not payload["comment"].get("in_reply_to_id") or has_marker(comment.body):
-        return Ignored("This is not a person's reply to a finding.")
-    return Replied(payload["pull_request"]["number"], comment)
+        return IgnoredEvent("The comment is not a person's reply to a finding.")
+    return ReplyEvent(payload["pull_request"]["number"], comment)
 
 
 def _number_in(text: str, pattern: str) -> int | None:

@@ -1,49 +1,63 @@
-"""`codex-review action`: one job, from the runner's variables to its exit code."""
+"""`codex-review action`: runs one job, from the runner's variables to the exit code."""
 
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from reviewer.action.event import read_event
-from reviewer.action.outputs import prepare_files, write_outputs
-from reviewer.action.routing import Router
-from reviewer.core.errors import BadConfigError, classified
-from reviewer.core.review import Review
+from reviewer.action.outputs import check_result_files, write_outputs
+from reviewer.action.respond import respond
+from reviewer.core.errors import BadConfigError, ReviewError, classified
+from reviewer.core.result import Failed, RunResult, Skipped
 from reviewer.core.settings import Settings, read_settings
 from reviewer.engines.choose import PROGRAMS
 from reviewer.github.client import Client
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.logs import show_debug_log
+from reviewer.pull.trigger import Trigger
 from reviewer.retry import Deadline
 
 INPUTS = tuple(Settings.model_fields)
 
 
 def run_job(env: Mapping[str, str], scratch: Path) -> int:
+    """Responds to the event that started the job, writes the job's outputs, and returns its exit code."""
     started = time.monotonic()
-    settings, setup_error = read_settings({name: env.get(f"INPUT_{name.upper()}") for name in INPUTS})
+    settings, setup_error = _read_inputs(env)
     if settings.verbose:
         show_debug_log()
+    api_url = env.get("GITHUB_API_URL") or "https://api.github.com"
+    client = Client(api_url, settings.github_token.get_secret_value(), Deadline(settings.timeout_minutes * 60))
+    repo = Repo(client, env.get("GITHUB_SERVER_URL") or "https://github.com", env.get("GITHUB_REPOSITORY", ""))
+    event_name = env.get("GITHUB_EVENT_NAME", "")
+    trigger = Trigger(
+        labels_forks=event_name == "pull_request_target",
+        forks_lack_secrets=event_name in ("pull_request", "pull_request_review_comment"),
+        sets_status=True,
+        is_rerun=env.get("GITHUB_RUN_ATTEMPT", "1") != "1",
+        run_url=f"{repo.url}/actions/runs/{env['GITHUB_RUN_ID']}" if env.get("GITHUB_RUN_ID") else "",
+    )
+
+    def finish(result: RunResult) -> int:
+        seconds = time.monotonic() - started
+        write_outputs(result, settings, env, repository_url=repo.url, run_url=trigger.run_url, seconds=seconds)
+        return 3 if result.error and settings.fail_on_error else 0
+
+    try:
+        event = read_event(env)
+        result = respond(event, repo, settings=settings, trigger=trigger, scratch=scratch, setup_error=setup_error)
+    except Exception as error:  # noqa: BLE001 - the job summary always shows the outcome
+        result = Failed(classified(error))
+    except KeyboardInterrupt:
+        finish(Skipped("The job was cancelled."))  # usually by a newer push, which has a run of its own
+        raise
+    return finish(result)
+
+
+def _read_inputs(env: Mapping[str, str]) -> tuple[Settings, ReviewError | None]:
+    """An invalid input is returned and not raised, so that it can be reported on the pull request."""
+    settings, error = read_settings({name: env.get(f"INPUT_{name.upper()}") for name in INPUTS})
     for name in ("engine", "verify_engine"):
         if getattr(settings, name) in PROGRAMS:
-            setup_error = BadConfigError(f"`{name}` must be `openai` or `chat` in the action.")
-    setup_error = prepare_files(settings) or setup_error
-    seconds = settings.timeout_minutes * 60
-    token = settings.github_token.get_secret_value()
-    client = Client(env.get("GITHUB_API_URL") or "https://api.github.com", token, Deadline(seconds))
-    repo = Repo(client, env.get("GITHUB_SERVER_URL") or "https://github.com", env.get("GITHUB_REPOSITORY", ""))
-    run_url = f"{repo.url}/actions/runs/{env['GITHUB_RUN_ID']}" if env.get("GITHUB_RUN_ID") else ""
-    is_rerun = env.get("GITHUB_RUN_ATTEMPT", "1") != "1"
-    router = Router(repo, settings, setup_error, env.get("GITHUB_EVENT_NAME", ""), is_rerun, run_url, scratch)
-    try:
-        review = router.respond(read_event(env))
-    except Exception as error:  # noqa: BLE001 - the job summary always tells the outcome
-        review = Review().failed(classified(error))
-    except KeyboardInterrupt:
-        # Mostly a newer push, whose own run will speak.
-        write_outputs(Review().skipped("The job was cancelled."), settings, env, repo.url, run_url)
-        raise
-    review = replace(review, seconds=time.monotonic() - started)
-    write_outputs(review, settings, env, repo.url, run_url)
-    return 3 if review.error and settings.fail_on_error else 0
+            error = BadConfigError(f"In the action, `{name}` must be `openai` or `chat`.")
+    return settings, check_result_files(settings) or error

@@ -1,10 +1,10 @@
-"""What the job leaves behind: its log, outputs, summary and files."""
+"""Writes what a job leaves behind: its log, step outputs, job summary and result files."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 from reviewer.core.errors import BadConfigError, ReviewError
-from reviewer.core.review import Review
+from reviewer.core.result import RunResult
 from reviewer.core.settings import Settings
 from reviewer.report import markdown, words
 from reviewer.report.files import result_files
@@ -12,41 +12,46 @@ from reviewer.report.text import log_line, one_line
 
 
 def log(text: str) -> None:
+    """Prints one line to the job's log."""
     print(log_line(text), flush=True)
 
 
-def write_outputs(
-    review: Review, settings: Settings, env: Mapping[str, str], repository_url: str, run_url: str
-) -> None:
-    for file in result_files(settings):
-        try:
-            file.write(review)
-        except OSError as error:
-            review = review.with_notes(f"`{file.setting}` could not be written: {error.strerror}.")
-    outputs = {
-        "status": review.status,
-        "error": review.error.kind if review.error else "",
-        "findings": str(len(review.open)),
-        "review_url": one_line(review.url),
-    }
-    _append(env.get("GITHUB_OUTPUT"), "".join(f"{name}={value}\n" for name, value in outputs.items()))
-    _append(env.get("GITHUB_STEP_SUMMARY"), markdown.report(review, repository_url, run_url))
-    for note in review.notes:
-        log(note)
-    log(f"Review: {words.verdict(review)}. {review.url}")
-    if review.error:
-        message = log_line(f"{review.error.cause} {review.error.advice}").replace("%", "%25")
-        print(f"::{'error' if settings.fail_on_error else 'warning'} title={review.error.kind}::{message}", flush=True)
-
-
-def prepare_files(settings: Settings) -> ReviewError | None:
-    """Before the model is paid, not after."""
+def check_result_files(settings: Settings) -> ReviewError | None:
+    """Returns an error if a result file cannot be written. Call it before any model is paid."""
     for file in result_files(settings):
         try:
             file.check()
         except OSError as error:
-            return BadConfigError(f"`{file.setting}` cannot be written: {error.strerror}.")
+            return BadConfigError(f"The file at `{file.setting}` cannot be written: {error.strerror}.")
     return None
+
+
+def write_outputs(
+    result: RunResult, settings: Settings, env: Mapping[str, str], *, repository_url: str, run_url: str, seconds: float
+) -> None:
+    """Writes the result everywhere that the workflow can read it."""
+    for file in result_files(settings):
+        try:
+            file.write(result, seconds)
+        except OSError as error:
+            result = result.with_notes(f"The file at `{file.setting}` could not be written: {error.strerror}.")
+    report = result.report
+    outputs = {
+        "status": result.status,
+        "error": result.error.kind if result.error else "",
+        "findings": str(len(report.findings.open)),
+        "review_url": one_line(report.url),
+    }
+    _append(env.get("GITHUB_OUTPUT"), "".join(f"{name}={value}\n" for name, value in outputs.items()))
+    job_summary = markdown.full_report(result, repository_url=repository_url, run_url=run_url, seconds=seconds)
+    _append(env.get("GITHUB_STEP_SUMMARY"), job_summary)
+    for note in result.notes:
+        log(note)
+    log(f"Review: {words.headline(result.status, report.findings)}. {report.url}")
+    if result.error:
+        level = "error" if settings.fail_on_error else "warning"
+        message = log_line(f"{result.error.cause} {result.error.advice}").replace("%", "%25")
+        print(f"::{level} title={result.error.kind}::{message}", flush=True)
 
 
 def _append(path: str | None, text: str) -> None:

@@ -8,14 +8,13 @@ from reviewer.cli.session import Session
 from reviewer.core.change import Change
 from reviewer.core.errors import UsageError
 from reviewer.core.history import History, Occasion
-from reviewer.core.identity import settings_digest
 from reviewer.core.phrasing import count
-from reviewer.core.settings import DEFAULT_MODEL, Settings
+from reviewer.core.settings import DEFAULT_MODEL, Settings, settings_digest
 from reviewer.engines.choose import PROGRAMS
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
 from reviewer.git.tree import Tree
 from reviewer.report import data
-from reviewer.review.pipeline import first_requests
+from reviewer.review.preparation import first_requests
 
 
 class Estimate(NamedTuple):

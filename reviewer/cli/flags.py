@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any, TypeAlias, get_args
 
+from reviewer.core.finding import SEVERITIES
 from reviewer.core.settings import DEFAULT_MODEL, Effort, EngineName, Settings
-from reviewer.core.severity import SEVERITIES
 
 Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 

@@ -16,10 +16,11 @@ from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import UsageError
 from reviewer.core.exclusions import Excluded
 from reviewer.engines.choose import make_agent
+from reviewer.git.command import authorised
 from reviewer.git.local import Repository
-from reviewer.git.remote import authorised
 from reviewer.git.untracked import keep_local_secrets
-from reviewer.github.pulls import PullApi, Repo
+from reviewer.github.pulls import PullApi
+from reviewer.github.repository import Repo
 from reviewer.handoff import answers, show
 from reviewer.handoff.author import Author
 from reviewer.handoff.checkout import Checkout
@@ -45,9 +46,9 @@ def findings(session: Session) -> int:
         session.screen.progress("Waiting for the review of the current head")
         _, review = answers.wait_for_review(api, args.reviewer, session.seconds)
     else:
-        review = answers.standing(api, args.reviewer).review
+        review = answers.standing(api, args.reviewer).result
     if review.status == "pending":
-        review = review.with_notes(f"{review.head[:7]} has not been reviewed yet.")
+        review = review.with_notes(f"{review.report.head[:7]} has not been reviewed yet.")
     return session.finish(review, api.repo.url)
 
 
@@ -198,7 +199,7 @@ def _reported(session: Session, work: Callable[[Report], None]) -> int:
         report.status, report.error = "failed", local_failure(error)
         report.message = f"{report.error.cause} {session.advice(report.error)} ({report.error.kind})"
     except KeyboardInterrupt:
-        session.screen.say(f"Interrupted. Any edits are left in place. To go on: {report.go_on}")
+        session.screen.say(f"Interrupted. Any edits are left in place. To resume: {report.go_on}")
         raise
     report.seconds = time.monotonic() - session.started
     if session.args.format == "json":

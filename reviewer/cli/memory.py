@@ -12,12 +12,12 @@ from reviewer.cli.memory_file import Notes, Stored, StoredCheckpoint
 from reviewer.core.change import Change, Version
 from reviewer.core.decision import Kind
 from reviewer.core.errors import quotable
-from reviewer.core.finding import Record
+from reviewer.core.finding import Record, at_least
 from reviewer.core.history import History, Occasion
 from reviewer.core.phrasing import count
+from reviewer.core.result import Report
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings
-from reviewer.core.severity import at_least
 from reviewer.git.command import GitError, lines
 from reviewer.git.local import Repository
 from reviewer.git.local_change import is_withdrawn
@@ -73,10 +73,10 @@ class Memory:
             return True
         return is_withdrawn(self._repository, path, tree)
 
-    def keep(self, review: Review, change: Change, tree: Tree) -> Review:
+    def keep(self, review: Review, change: Change, tree: Tree) -> Report:
         """Stores the review, and returns what to show of it."""
         shown = self._still_open(review)
-        if review.status == "failed" or review.checkpoint is None:
+        if review.checkpoint is None:
             return shown
         checkpoint = StoredCheckpoint.of(review.checkpoint)
         records = _worth_keeping(review)
@@ -85,23 +85,23 @@ class Memory:
         try:
             memory_file.save(self._file, Stored(notes, self._pack(checkpoint.version, change.commit)))
         except (OSError, GitError) as error:
-            return shown.with_notes(f"This review could not be remembered: {quotable(str(error))}")
+            return shown.adding(f"This review could not be remembered: {quotable(str(error))}")
         return shown
 
-    def _still_open(self, review: Review) -> Review:
+    def _still_open(self, review: Review) -> Report:
         """A terminal has no thread to close: what is settled is counted once, and not listed."""
         were_open = set()
         if self._last:
             were_open = {record.id for record in self._last.notes.records if record.state == "open"}
         listed, closed = [], Counter[Kind | None]()
-        for record in review.earlier:
+        for record in review.findings.earlier:
             if record.state == "open" and at_least(record.finding.severity, self._settings.min_severity):
                 listed.append(_as_it_stands(record))
             elif record.state != "open" and record.id in were_open:
                 closed[record.kind] += 1
-        for kind, number in closed.items():
-            review = review.with_notes(f"{count(number, 'earlier finding')} {kind}.")
-        return replace(review, earlier=tuple(listed))
+        notes = [f"{count(number, 'earlier finding')} {kind}." for kind, number in closed.items()]
+        findings = replace(review.findings, earlier=tuple(listed))
+        return replace(Report.from_review(review), findings=findings).adding(*notes)
 
     def _pack(self, version: Version, commit: str) -> bytes:
         """The objects of the work that no commit holds."""
@@ -128,7 +128,7 @@ def _has_landed(record: Record, change: Change, last: Version) -> bool:
 
 
 def _worth_keeping(review: Review) -> tuple[Record, ...]:
-    records = review.earlier + review.new  # the oldest first
+    records = review.findings.earlier + review.findings.new  # the oldest first
     closed = [record.id for record in records if record.state != "open"]
     forgotten = set(closed[:-KEPT_CLOSED_FINDINGS])
     return tuple(record for record in records if record.id not in forgotten)

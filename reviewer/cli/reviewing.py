@@ -11,11 +11,13 @@ from reviewer.core.errors import UsageError
 from reviewer.core.exclusions import Excluded
 from reviewer.core.globs import split_list
 from reviewer.core.history import History, Occasion
+from reviewer.core.result import Report, result_of
 from reviewer.git.local import Repository, Span
 from reviewer.git.local_change import load_local_change
 from reviewer.git.tree import Tree
 from reviewer.process import in_background
 from reviewer.retry import Deadline
+from reviewer.review.pipeline import review_change
 
 
 def diff(session: Session) -> int:
@@ -39,7 +41,7 @@ def diff(session: Session) -> int:
 def _diff_afresh(session: Session, change: Change, tree: Tree) -> int:
     if session.args.dry_run:
         return dry_run.show(session, change, tree, History(), Occasion.PUSH)
-    return session.finish(session.reviewer().review(change, tree))
+    return session.finish(result_of(Report.from_review(review_change(session.reviewer(), change, tree))))
 
 
 def _diff_of_branch(session: Session, repository: Repository, span: Span) -> int:
@@ -61,8 +63,8 @@ def _diff_of_branch(session: Session, repository: Repository, span: Span) -> int
         occasion = Occasion.FULL
     if args.dry_run:
         return dry_run.show(session, change, tree, history, occasion)
-    review = session.reviewer().review(change, tree, history, occasion)
-    return session.finish(memory.keep(review, change, tree))
+    review = review_change(session.reviewer(), change, tree, history=history, mode=occasion)
+    return session.finish(result_of(memory.keep(review, change, tree)))
 
 
 def _refuse_relative_exclusions(given: list[str], root: Path) -> None:
@@ -75,8 +77,8 @@ def _refuse_relative_exclusions(given: list[str], root: Path) -> None:
 def pr(session: Session) -> int:
     from reviewer.cli.hosting import locate
     from reviewer.github.pulls import PullApi
+    from reviewer.pull.pull_state import read_state
     from reviewer.pull.run import review_pull
-    from reviewer.pull.snapshot import Observer
     from reviewer.pull.source import load_change
     from reviewer.pull.trigger import Trigger
 
@@ -96,13 +98,13 @@ def pr(session: Session) -> int:
         return session.finish(review_pull(api, reviewer, trigger, session.scratch), api.repo.url)
 
     def load() -> tuple[Change, Tree | None, History, tuple[str, ...]]:
-        observer, deadline = Observer(api, reviewer=args.reviewer), Deadline(session.seconds)
-        now = observer.snapshot()
-        history = now.memory.history.with_nothing_read()
+        deadline = Deadline(session.seconds)
+        now = read_state(api, reviewer_login=args.reviewer)
+        history = now.history.with_nothing_read()
         change, tree, _ = load_change(
             api, now.pull, history.version, session.settings, session.scratch, deadline, will_comment=False
         )
-        return change, tree, history, now.notes
+        return change, tree, history, now.trust.notes
 
     loading = in_background(load)  # while the SDK is imported
     engines = None
@@ -112,5 +114,5 @@ def pr(session: Session) -> int:
     change, tree, history, notes = loading.result()
     if args.dry_run:
         return dry_run.show(session, change, tree, history, occasion)
-    review = session.reviewer(engines).review(change, tree, history, occasion)
-    return session.finish(review.with_notes(*notes), api.repo.url)
+    review = review_change(session.reviewer(engines), change, tree, history=history, mode=occasion)
+    return session.finish(result_of(Report.from_review(review).adding(*notes)), api.repo.url)

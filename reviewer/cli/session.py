@@ -5,15 +5,14 @@ import os
 import re
 import time
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyNames, key_in, key_names
 from reviewer.cli.screen import Screen
 from reviewer.core.errors import BadConfigError, InvalidKeyError, MissingKeyError, ReviewError, UsageError, classified
-from reviewer.core.gate import Passage, gate
+from reviewer.core.gate import MergeDecision, decide_merge
 from reviewer.core.policy import with_policy
-from reviewer.core.review import Review
+from reviewer.core.result import Failed, RunResult
 from reviewer.core.settings import Settings, read_settings
 from reviewer.engines.choose import PROGRAMS, Engines, make_agent, make_engines
 from reviewer.git.command import GitError
@@ -21,7 +20,7 @@ from reviewer.logs import show_debug_log
 from reviewer.report import data, markdown, terminal, words
 from reviewer.report.files import result_files
 from reviewer.retry import Deadline
-from reviewer.review.pipeline import Reviewer
+from reviewer.review.reviewer import Reviewer
 
 _WAYS = """Pick one:
   an OpenAI API key:       export OPENAI_API_KEY=sk-...
@@ -117,28 +116,30 @@ class Session:
         made = functools.cache(lambda: engines or self.engines())
         return Reviewer(self.settings, lambda _: made(), Deadline(self.seconds), self.screen.progress)
 
-    def finish(self, review: Review, repository_url: str = "") -> int:
-        review = replace(review, seconds=time.monotonic() - self.started)
-        if review.error:
-            review.error.advice = self.advice(review.error)
+    def finish(self, result: RunResult, repository_url: str = "") -> int:
+        """Prints the result in the chosen format, writes the result files, and returns the exit code."""
+        seconds = time.monotonic() - self.started
+        report = result.report
+        if result.error:
+            result.error.advice = self.advice(result.error)
         match getattr(self.args, "format", "text"):
             case "json":
-                self.screen.write(data.as_json(review))
+                self.screen.write(data.as_json(result, seconds))
             case "sarif":
-                self.screen.write(data.as_sarif(review))
+                self.screen.write(data.as_sarif(result))
             case "markdown":
-                self.screen.write(markdown.report(review, repository_url))
-            case _ if review.status != "failed" or review.records or review.coverage.unread:
-                self.screen.show(terminal.render(review, self.screen.wraps))
+                self.screen.write(markdown.full_report(result, repository_url=repository_url, seconds=seconds))
+            case _ if result.status != "failed" or report.findings.all or report.coverage.unread:
+                self.screen.show(terminal.render(result, wrap=self.screen.wraps, seconds=seconds))
         if self.args.command in ("diff", "pr") and not self.args.dry_run:
             for file in result_files(self.settings):
-                file.write(review)
-        if review.error:
+                file.write(result, seconds)
+        if result.error:
             self.screen.stop()
-            self.screen.aside(terminal.failure(review.error))
+            self.screen.aside(terminal.failure(result.error))
             return 3
         if threshold := getattr(self.args, "fail_on", None):  # the policy's never decides an exit code
-            return self._exit_code(gate(review, threshold))
+            return self._exit_code(decide_merge(result, threshold))
         return 0
 
     def advice(self, error: ReviewError) -> str:
@@ -152,17 +153,17 @@ class Session:
             advice += f", and `{keys.judge}` to the judge's"
         return f"{advice}. `{OPENAI_KEY}` goes only to OpenAI, or to `OPENAI_BASE_URL`."
 
-    def _exit_code(self, passage: Passage) -> int:
-        if not passage.is_reviewed:
+    def _exit_code(self, decision: MergeDecision) -> int:
+        if not decision.is_reviewed:
             self.screen.say("This commit has no complete review, so it does not pass --fail-on.", "red")
             return 3
-        for record in passage.obstacles:
+        for record in decision.blocking:
             if record.state != "open":  # it looks settled, so say why it is not
-                self.screen.say(f"{record.id} does not pass --fail-on: {words.fate(record)}", "yellow")
-        return int(not passage.is_open)
+                self.screen.say(f"{record.id} does not pass --fail-on: {words.describe_decision(record)}", "yellow")
+        return int(not decision.may_merge)
 
     def fail(self, error: Exception) -> int:
-        return self.finish(Review().failed(local_failure(error)))
+        return self.finish(Failed(local_failure(error)))
 
 
 def local_failure(error: Exception) -> ReviewError:

@@ -1,4 +1,4 @@
-"""What was read, left out and not read. A review's status is derived from this."""
+"""Which files a review read, which it left out on purpose, and which it failed to read."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from reviewer.core.errors import ERROR_CLASSES, ErrorClass, ReviewError
 from reviewer.core.phrasing import count
 
-Status = Literal["reviewed", "incomplete", "failed", "skipped", "pending"]  # only `findings` says pending
+Status = Literal["reviewed", "incomplete", "failed", "skipped", "pending"]  # only `findings` reports "pending"
 
 
 class LeftOut(NamedTuple):
-    """A file that no model is meant to read."""
+    """A file that no model is meant to read, such as a lock file or an excluded one."""
 
     path: str
     reason: str
@@ -27,51 +27,46 @@ class Unread(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    status: Status
-    error: ReviewError | None = None
-    is_complete: bool = False  # no reviewable line of the head is unread
-
-
-REVIEWED = Outcome("reviewed", is_complete=True)
-NOTHING_TO_REVIEW = Outcome("skipped", is_complete=True)
-
-
-@dataclass(frozen=True)
 class Coverage:
-    read: tuple[str, ...] = ()  # whole, in this run
-    unchanged: tuple[str, ...] = ()  # read by an earlier run, and the same since
+    """What a review read. The review's status, and so the label, is derived from this alone."""
+
+    read: tuple[str, ...] = ()  # the files that this run read
+    unchanged: tuple[str, ...] = ()  # the files that an earlier run read, and that are the same since
     left_out: tuple[LeftOut, ...] = ()
     unread: tuple[Unread, ...] = ()
-    answers: int = 0  # the requests that the model answered
-    failures: tuple[ReviewError, ...] = ()  # for each file that was sent in vain, why
-    is_resumed: bool = False  # an earlier run read part of this very version
+    answers: int = 0  # the number of requests that the model answered
+    failures: tuple[ReviewError, ...] = ()  # one for each file that was sent and got no answer
+    is_resumed: bool = False  # an earlier run read part of this same version
+    rules: tuple[str, ...] = ()  # the paths of the rules files that the change was checked against
+    issues: tuple[int, ...] = ()  # the linked issues that it was checked against
 
     @property
     def not_read(self) -> tuple[LeftOut | Unread, ...]:
+        """Every changed file that no model read, on purpose or not."""
         return (*self.left_out, *self.unread)
 
     @property
-    def outcome(self) -> Outcome:
-        if self.unread and self._is_partly_read:
-            return Outcome("incomplete", self._main_error)
+    def status(self) -> Status:
+        """The review's status. It is "skipped" if no changed file needed a review."""
         if self.unread:
-            return Outcome("failed", self._main_error)
+            return "incomplete" if self._is_partly_read else "failed"
         if self.read or self.unchanged:
-            return REVIEWED
-        return NOTHING_TO_REVIEW
+            return "reviewed"
+        return "skipped"
+
+    @property
+    def error(self) -> ReviewError | None:
+        """The failure that kept the most files from being read, or None if all were read."""
+        if not self.unread:
+            return None
+        if not self.failures:
+            return ERROR_CLASSES[self.unread[0].error](f"{count(len(self.unread), 'file')} could not be read.")
+        files_lost = Counter(error.kind for error in self.failures)
+        return max(self.failures, key=lambda error: files_lost[error.kind])
 
     @property
     def _is_partly_read(self) -> bool:
         if self.answers or self.is_resumed:
             return True
-        # A push of which the model read nothing has failed, whatever was read before it.
+        # If the model read nothing of a push, the run has failed, whatever earlier runs read.
         return bool(self.unchanged) and not self.failures
-
-    @property
-    def _main_error(self) -> ReviewError:
-        """The failure that kept the most files from being read."""
-        if not self.failures:
-            return ERROR_CLASSES[self.unread[0].error](f"{count(len(self.unread), 'file')} could not be read.")
-        files_lost = Counter(error.kind for error in self.failures)
-        return max(self.failures, key=lambda error: files_lost[error.kind])

@@ -1,34 +1,46 @@
-"""The one answer to "may this merge?"."""
+"""Decides whether a change may merge. The commit status, `--fail-on` and `ship` all ask here."""
 
 from typing import NamedTuple
 
 from reviewer.core.decision import Kind, Role
-from reviewer.core.finding import Record
-from reviewer.core.review import Review
-from reviewer.core.severity import Severity, at_least
+from reviewer.core.finding import Record, Severity, at_least
+from reviewer.core.result import RunResult
 
 
-class Passage(NamedTuple):
+class MergeDecision(NamedTuple):
+    """Whether a change may merge, and if not, why."""
+
     is_reviewed: bool  # the head has a complete review
-    obstacles: tuple[Record, ...]
+    blocking: tuple[Record, ...]  # the findings that block merging
 
     @property
-    def is_open(self) -> bool:
-        return self.is_reviewed and not self.obstacles
+    def may_merge(self) -> bool:
+        """True if the head is reviewed and no finding blocks merging."""
+        return self.is_reviewed and not self.blocking
 
 
-def gate(review: Review, threshold: Severity) -> Passage:
-    obstacles = []
-    for record in review.records:
-        if at_least(record.finding.severity, threshold) and not is_settled(record):
-            obstacles.append(record)
-    return Passage(is_reviewed=review.outcome.is_complete, obstacles=tuple(obstacles))
+def decide_merge(result: RunResult, threshold: Severity) -> MergeDecision:
+    """Decides by the unresolved findings that are at least as severe as `threshold`."""
+    blocking = [
+        record
+        for record in result.report.findings.all
+        if at_least(record.finding.severity, threshold) and not is_settled(record)
+    ]
+    return MergeDecision(is_reviewed=result.is_complete, blocking=tuple(blocking))
 
 
 def is_settled(record: Record) -> bool:
+    """True if the finding is closed in a way that lets the change merge."""
     decision = record.decision
     if decision is None or decision.kind in (Kind.CLAIMED, Kind.REOPENED) or record.is_fix_in_doubt:
         return False
     if decision.role is Role.WRITER:
-        return not at_least(record.finding.severity, "high")  # the writer never passes its own severe fault
+        return not at_least(record.finding.severity, "high")  # the writer cannot sign off a severe bug of its own
     return True
+
+
+def is_unchecked_skip(record: Record) -> bool:
+    """True if the writer skipped the finding and the judge must check its reason. A minor one is not worth that."""
+    decision = record.decision
+    is_skipped_by_writer = decision is not None and (decision.kind, decision.role) == (Kind.DECLINED, Role.WRITER)
+    return is_skipped_by_writer and not record.finding.is_minor

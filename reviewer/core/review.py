@@ -1,70 +1,61 @@
-"""The result of a run."""
+"""A review: what the models concluded about one version of a change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from reviewer.core.coverage import Coverage, Outcome, Status
-from reviewer.core.errors import ReviewError
+from reviewer.core.coverage import Coverage
 from reviewer.core.finding import Record, by_severity
 from reviewer.core.history import Checkpoint
 from reviewer.core.usage import Usage
 
 
 class Dropped(NamedTuple):
-    """A finding that the model reported, and that is not raised."""
+    """A finding that the model reported and that is not posted, with the reason."""
 
     record: Record
     reason: str
 
 
 @dataclass(frozen=True)
-class Review:
-    head: str = ""
-    merge_base: str = ""
-    model: str = ""
-    summary: str = ""
-    new: tuple[Record, ...] = ()
-    earlier: tuple[Record, ...] = ()  # with this run's decisions
-    refuted: tuple[Dropped, ...] = ()
-    repeats: tuple[Dropped, ...] = ()
-    coverage: Coverage = field(default_factory=Coverage)
-    given_outcome: Outcome | None = None  # of a run that broke off or read nothing, where coverage cannot tell
-    checkpoint: Checkpoint | None = None
-    old_paths: Mapping[str, str] = field(default_factory=dict)  # of renamed files
-    existing_paths: frozenset[str] = frozenset()  # those of the findings' files that are known to be at the head
-    rules: tuple[str, ...] = ()  # the paths of the rules files that the change was held against,
-    issues: tuple[int, ...] = ()  # and the linked issues
-    notes: tuple[str, ...] = ()
-    usage: Usage = field(default_factory=Usage)
-    seconds: float = 0.0
-    url: str = ""
+class Findings:
+    """A change's findings, grouped by where they come from."""
+
+    new: tuple[Record, ...] = ()  # raised in this run
+    earlier: tuple[Record, ...] = ()  # raised before, with the decisions that this run added
+    refuted: tuple[Dropped, ...] = ()  # dropped by the judge
+    repeats: tuple[Dropped, ...] = ()  # dropped because they repeat an earlier finding
 
     @property
-    def outcome(self) -> Outcome:
-        return self.given_outcome or self.coverage.outcome
-
-    @property
-    def status(self) -> Status:
-        return self.outcome.status
-
-    @property
-    def error(self) -> ReviewError | None:
-        return self.outcome.error
-
-    @property
-    def records(self) -> list[Record]:
+    def all(self) -> list[Record]:
+        """The new and the earlier findings, the most severe first."""
         return by_severity(self.new + self.earlier)
 
     @property
     def open(self) -> list[Record]:
-        return [record for record in self.records if record.state == "open"]
+        """The findings that are still open, the most severe first."""
+        return [record for record in self.all if record.state == "open"]
 
-    def with_notes(self, *notes: str) -> Self:
-        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
-    def failed(self, error: ReviewError) -> Self:
-        return replace(self, given_outcome=Outcome("failed", error))
+@dataclass(frozen=True)
+class LinkTargets:
+    """What a report must know about the files to link a finding to its code."""
 
-    def skipped(self, why: str) -> Self:
-        return replace(self, given_outcome=Outcome("skipped"), notes=(why, *self.notes))
+    old_paths: Mapping[str, str] = field(default_factory=dict)  # for each renamed file, its path at the merge base
+    existing_paths: frozenset[str] = frozenset()  # of the files that findings name without a line, those that exist
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """The result of `review_change`, which builds it once, when the finder and the judge are done."""
+
+    head: str
+    merge_base: str
+    model: str  # empty if no file was sent
+    summary: str  # the model's description of the change
+    findings: Findings
+    coverage: Coverage
+    link_targets: LinkTargets
+    checkpoint: Checkpoint | None  # where the next review resumes; None if this one failed
+    notes: tuple[str, ...]
+    usage: Usage

@@ -10,8 +10,8 @@ from pydantic_core import Url
 
 from reviewer.core.errors import BadConfigError, ReviewError
 from reviewer.core.exclusions import read_patterns
+from reviewer.core.finding import Severity
 from reviewer.core.mask import keep_secret
-from reviewer.core.severity import Severity
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EngineName = Literal["openai", "chat", "codex", "claude"]

@@ -2,30 +2,28 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
-from reviewer.core.coverage import Outcome
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import GitHubPermissionError, NoReviewError, ReviewError, UsageError
 from reviewer.core.phrasing import fitting
-from reviewer.core.review import Review
+from reviewer.core.result import Pending, RunResult
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
 from reviewer.github.pulls import Posted, PullApi
 from reviewer.github.values import Moment
 from reviewer.handoff.maintainers import is_maintainer
-from reviewer.pull.answers import typed
-from reviewer.pull.last_word import unsettled_remark
-from reviewer.pull.snapshot import Observer, Snapshot
+from reviewer.pull.keywords import format_answer
+from reviewer.pull.pull_state import PullState, read_state
+from reviewer.pull.remarks import find_waiting_comment, may_resolve_thread
 from reviewer.retry import Deadline
 
 _LONGEST_POLL_SECONDS = 15
 _COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 
-def standing(api: PullApi, reviewer: str) -> Snapshot:
+def standing(api: PullApi, reviewer: str) -> PullState:
     """Only a trusted marker says that a head was reviewed. The label does not."""
-    return Observer(api, reviewer=reviewer).snapshot()
+    return read_state(api, reviewer_login=reviewer)
 
 
 def polls(seconds: float) -> Iterator[None]:
@@ -38,28 +36,28 @@ def polls(seconds: float) -> Iterator[None]:
         yield
 
 
-def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str = "") -> tuple[Snapshot, Review]:
+def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str = "") -> tuple[PullState, RunResult]:
     """`replaced` is a head that was just pushed over, which GitHub may still show for a moment."""
     for _ in polls(seconds):
         now = standing(api, reviewer)
-        if not now.pull.is_open or (now.review.status != "pending" and now.pull.head != replaced):
-            return now, now.review
+        if not now.pull.is_open or (now.result.status != "pending" and now.pull.head != replaced):
+            return now, now.result
         if now.is_paused:
             advice = "Comment `/codex-review resume` on it."
             return now, _never_came(now, NoReviewError("The pull request's reviews are paused.", advice=advice))
     return now, _never_came(now, NoReviewError("No review came within `--timeout-minutes`."))
 
 
-def _never_came(now: Snapshot, error: ReviewError) -> Review:
-    return replace(now.review, given_outcome=Outcome("pending", error))
+def _never_came(now: PullState, error: ReviewError) -> RunResult:
+    return Pending(error, report=now.report)
 
 
-def resolve_confirmed_fixes(api: PullApi, now: Snapshot) -> list[str]:
+def resolve_confirmed_fixes(api: PullApi, now: PullState) -> list[str]:
     """The action's own token may not resolve a thread. Returns a note for each that this one could not either."""
     notes = []
-    for id_, thread in now.memory.threads.items():
-        is_confirmed = now.memory.records[id_].kind is Kind.FIXED
-        if is_confirmed and thread.can_resolve and not thread.resolved_by and not unsettled_remark(now, id_):
+    for posted in now.posted.values():
+        thread = posted.thread
+        if thread and posted.record.kind is Kind.FIXED and may_resolve_thread(posted, now.trust):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -67,9 +65,9 @@ def resolve_confirmed_fixes(api: PullApi, now: Snapshot) -> list[str]:
     return notes
 
 
-def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
+def answer(api: PullApi, now: PullState, id_: str, decision: Decision) -> str:
     """Posts a claim or a skip, unless it already stands. Returns its address."""
-    if id_ not in now.memory.records:
+    if id_ not in now.posted:
         raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
     posted = _already_posted(now, id_, decision) or _post(api, now, id_, decision)
     if not is_maintainer(api.repo, posted.author):
@@ -78,7 +76,7 @@ def answer(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> str:
     return posted.url
 
 
-def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -> list[str]:
+def answer_all(api: PullApi, now: PullState, decisions: Mapping[str, Decision]) -> list[str]:
     """Posts those that do not already stand. Returns a note if they do not count.
 
     Claims without a thread share a comment: each post is a request, a notification and a run of the action.
@@ -88,7 +86,7 @@ def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -
     for id_, decision in decisions.items():
         if posted := _already_posted(now, id_, decision):
             posts.append(posted)
-        elif decision.kind is Kind.CLAIMED and id_ not in now.memory.threads:
+        elif decision.kind is Kind.CLAIMED and not now.posted[id_].thread:
             claims.append(_words(now, id_, decision))
         else:
             posts.append(_post(api, now, id_, decision))
@@ -100,31 +98,31 @@ def answer_all(api: PullApi, now: Snapshot, decisions: Mapping[str, Decision]) -
     return []
 
 
-def _post(api: PullApi, now: Snapshot, id_: str, decision: Decision) -> Posted:
-    thread, body = now.memory.threads.get(id_), _words(now, id_, decision)
+def _post(api: PullApi, now: PullState, id_: str, decision: Decision) -> Posted:
+    thread, body = now.posted[id_].thread, _words(now, id_, decision)
     if not thread:
         return api.post_comment(body, now.pull.post_ids)
-    if thread.resolved_by and decision.role is Role.WRITER and now.memory.records[id_].state == "open":
+    if thread.resolved_by and decision.role is Role.WRITER and now.posted[id_].record.state == "open":
         shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
     return api.reply(thread, body, now.pull.post_ids)
 
 
-def _words(now: Snapshot, id_: str, decision: Decision) -> str:
-    if id_ in now.memory.threads:
-        return typed(decision)
-    return typed(decision, named_finding=id_)
+def _words(now: PullState, id_: str, decision: Decision) -> str:
+    if now.posted[id_].thread:
+        return format_answer(decision)
+    return format_answer(decision, named_finding=id_)
 
 
-def _already_posted(now: Snapshot, id_: str, decision: Decision) -> Posted | None:
+def _already_posted(now: PullState, id_: str, decision: Decision) -> Posted | None:
     """This very answer, unless something since calls for it again."""
-    if now.memory.records[id_].kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
+    if now.posted[id_].record.kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
         return None
-    if decision.role is Role.PERSON and unsettled_remark(now, id_):
+    if decision.role is Role.PERSON and find_waiting_comment(now.posted[id_], now.trust):
         return None
     posts, words = now.pull.comments, _words(now, id_, decision)
-    if thread := now.memory.threads.get(id_):
+    if thread := now.posted[id_].thread:
         posts = thread.posts
-    last_answer = max((given.post.moment for given in now.memory.answers.get(id_, ())), default=Moment())
+    last_answer = max((given.post.moment for given in now.posted[id_].answers), default=Moment())
     for post in posts:  # not among the answers if this login lacks write access
         if post.is_mine and post.moment >= last_answer and words in post.body.strip().splitlines():
             return Posted(post.url, post.author)

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from reviewer import process
 from reviewer.core.errors import GITHUB_TOKEN_NAME, UsageError, quotable
 from reviewer.core.mask import mask
-from reviewer.git.command import GitError, decode
+from reviewer.git.command import GitError, decode, with_settings
 from reviewer.git.local import Repository
-from reviewer.git.remote import with_settings
 from reviewer.handoff.report import some_of
 
 _MAX_OUTPUT_CHARACTERS = 12_000

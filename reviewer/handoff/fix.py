@@ -15,12 +15,12 @@ from reviewer.handoff.notes import FixNotes, Notes, Pass
 from reviewer.handoff.report import Round, Stop, Work
 from reviewer.handoff.writer import Task
 from reviewer.pull.issues import linked_issues
-from reviewer.pull.snapshot import Snapshot
+from reviewer.pull.pull_state import PullState
 
 PURPOSE = "Address the review of"  # opens a line in the message of each pass's commit. Stored user data
 
 
-def begin_pass(author: Author, now: Snapshot, ids: Sequence[str]) -> Pass:
+def begin_pass(author: Author, now: PullState, ids: Sequence[str]) -> Pass:
     checkout, pull = author.writer.checkout, now.pull
     author.require_branch(pull.branch)
     if checkout.head != pull.head:
@@ -42,7 +42,7 @@ class FixPass:
     progress: Pass
     notes: Notes
 
-    def run(self, now: Snapshot) -> None:
+    def run(self, now: PullState) -> None:
         progress = self.progress
         if now.pull.head == progress.head:
             self.commit(now, will_push=True)
@@ -57,7 +57,7 @@ class FixPass:
         self._answer(now)
         self._end()
 
-    def commit(self, now: Snapshot, will_push: bool) -> None:
+    def commit(self, now: PullState, will_push: bool) -> None:
         author, progress, draft = self.author, self.progress, self.author.writer.draft
         author.require_branch(now.pull.branch)
         draft.resume()
@@ -77,12 +77,12 @@ class FixPass:
             )
         self.notes.save()
 
-    def _write(self, now: Snapshot) -> None:
+    def _write(self, now: PullState) -> None:
         progress, ids = self.progress, self.progress.added
         if progress.outcomes is None:
             ids = progress.ids
         records, remarks = [], {}
-        for record in now.review.records:
+        for record in now.findings.all:
             if record.id in ids:
                 records.append(record)
                 remarks[record.id] = maintainers.said_about(self.api.repo, now, record)
@@ -91,17 +91,17 @@ class FixPass:
             progress.outcomes, progress.added = [*(progress.outcomes or ()), *outcomes], []
             self.notes.save()
 
-    def _tell_unfinished(self, now: Snapshot) -> None:
+    def _tell_unfinished(self, now: PullState) -> None:
         body = unfinished_list(self.notes.edits.unfinished)
         if body and not any(post.is_mine and post.body.strip() == body for post in now.pull.comments):
             self.api.post_comment(body, now.pull.post_ids)
         self.notes.edits.unfinished = []
 
-    def _answer(self, now: Snapshot) -> None:
+    def _answer(self, now: PullState) -> None:
         commit, notes = self.progress.commit, self.author.writer.report.notes
         outcomes = {given.id: given for given in self.progress.outcomes or ()}
         decisions = {}
-        for id_ in filter(now.memory.records.__contains__, self.progress.ids):
+        for id_ in filter(now.posted.__contains__, self.progress.ids):
             given = outcomes.get(id_)
             if given is None:
                 notes.append(f"The writer gave no answer to {id_}.")
@@ -118,7 +118,7 @@ class FixPass:
         self.notes.save()
 
 
-def fix(author: Author, api: PullApi, now: Snapshot, notes: FixNotes, only: Sequence[str], push: bool) -> None:
+def fix(author: Author, api: PullApi, now: PullState, notes: FixNotes, only: Sequence[str], push: bool) -> None:
     """The `fix` command. `only` names the findings to work on; without it, all that are open."""
     report = author.writer.report
     report.url = now.pull.url
@@ -128,17 +128,17 @@ def fix(author: Author, api: PullApi, now: Snapshot, notes: FixNotes, only: Sequ
     if now.pull.head == progress.commit and (progress.added or not push):
         raise UsageError(f"The last pass is pushed, but not answered. Run `codex-review fix {api.number}` first.")
     notes.carry_on(report)
-    if now.review.status != "reviewed" and now.pull.head == progress.head:
-        report.notes.append(f"{now.pull.head[:7]} had no complete review: it was {now.review.status}.")
+    if now.result.status != "reviewed" and now.pull.head == progress.head:
+        report.notes.append(f"{now.pull.head[:7]} had no complete review: it was {now.result.status}.")
     if not progress.ids:
-        if now.review.status != "reviewed":
+        if now.result.status != "reviewed":
             raise Stop("There is no review to answer. `codex-review findings --wait` waits for one.")
         if push:
             report.notes += resolve_confirmed_fixes(api, now)
         report.message = "There are no open findings."
         return
 
-    report.rounds.append(Round(progress.head, [record for record in now.review.records if record.id in progress.ids]))
+    report.rounds.append(Round(progress.head, [record for record in now.findings.all if record.id in progress.ids]))
     fix_pass = FixPass(author, api, _task(api, now), progress, notes)
     try:
         if not push:
@@ -152,17 +152,19 @@ def fix(author: Author, api: PullApi, now: Snapshot, notes: FixNotes, only: Sequ
 
     now = standing(api, author.reviewer)
     report.notes += resolve_confirmed_fixes(api, now)
-    report.update_fates(now.review.records)
+    report.update_fates(now.findings.all)
     if still_open := sum(record.state == "open" for record in report.rounds[0].findings):
         raise Stop(f"{count(still_open, 'finding')} still open.")
     report.message = "Every finding has an answer."
-    if now.review.open:
-        report.message = f"Every finding of this pass has an answer. {count(len(now.review.open), 'other')} still open."
+    if now.findings.open:
+        report.message = (
+            f"Every finding of this pass has an answer. {count(len(now.findings.open), 'other')} still open."
+        )
 
 
-def _pass_to_run(author: Author, now: Snapshot, notes: FixNotes, only: Sequence[str]) -> Pass:
+def _pass_to_run(author: Author, now: PullState, notes: FixNotes, only: Sequence[str]) -> Pass:
     """The pass that an earlier run left off, if the writer has done anything in it. Otherwise a new one."""
-    open_ids, current = [record.id for record in now.review.open], notes.current
+    open_ids, current = [record.id for record in now.findings.open], notes.current
     if current and (current.done or now.pull.head not in (current.head, current.commit)):
         current = None
     if current and current.outcomes is None and not notes.edits.touched:
@@ -184,7 +186,7 @@ def _pass_to_run(author: Author, now: Snapshot, notes: FixNotes, only: Sequence[
     return current
 
 
-def _task(api: PullApi, now: Snapshot) -> Task:
+def _task(api: PullApi, now: PullState) -> Task:
     remarks = []
     for issue in linked_issues(api.repo, now.pull).issues:
         remarks += maintainers.said_under_issue(api.repo, issue.number)

@@ -9,6 +9,7 @@ from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import BadOutputError
 from reviewer.core.exclusions import Excluded
 from reviewer.core.finding import Check
+from reviewer.core.gate import is_unchecked_skip
 from reviewer.core.history import History
 from reviewer.core.phrasing import count
 from reviewer.core.review import Review
@@ -16,7 +17,8 @@ from reviewer.git.local import Repository, Span
 from reviewer.git.local_change import load_local_change
 from reviewer.handoff.report import Round, Stop, some_of
 from reviewer.handoff.writer import Task, Writer
-from reviewer.review.pipeline import Reviewer
+from reviewer.review.pipeline import review_change
+from reviewer.review.reviewer import Reviewer
 
 _NO_TASK = "Finish the changes that are in the working tree and on this branch."
 
@@ -43,11 +45,11 @@ class Loop:
             self._writer.pass_checks(task)
             self._writer.progress(f"Review {number} of at most {max_rounds}")
             review = self._review(number, history)
-            open_ids = {record.id for record in review.open if not record.finding.is_minor}
+            open_ids = {record.id for record in review.findings.open if not record.finding.is_minor}
             if not open_ids:
                 self._report.message = self._conclusion(review, number)
                 return
-            still_open = count(len(review.open), "finding")
+            still_open = count(len(review.findings.open), "finding")
             if number == max_rounds:
                 raise Stop(f"Out of rounds: {still_open} open after {count(number, 'review')}.")
             if were_open and were_open <= open_ids:
@@ -73,13 +75,13 @@ class Loop:
             raise Stop(f"After the writer's edit, git no longer ignores {some_of(uncovered)}. Look at that first.")
 
     def _conclusion(self, review: Review, number: int) -> str:
-        if review.status == "skipped":
+        if review.coverage.status == "skipped":
             if self._task or number > 1:
                 raise Stop("There are no changed lines to review.")
             return "There are no changed lines to review."
         message = f"Clean after {count(number, 'review')}."
-        if review.open:
-            message = f"Only {count(len(review.open), 'minor finding')} open after {count(number, 'review')}."
+        if review.findings.open:
+            message = f"Only {count(len(review.findings.open), 'minor finding')} open after {count(number, 'review')}."
         if self._report.unfinished:
             message += " The writer did not finish everything."
         return message
@@ -87,10 +89,12 @@ class Loop:
     def _fix(self, task: Task, review: Review) -> History:
         self._save_the_users_work()
         before = self._draft.edits.pending
-        outcomes = self._writer.fix(task, review.open, remarks={})
+        outcomes = self._writer.fix(task, review.findings.open, remarks={})
         declined = {given.id: given.reason for given in outcomes if given.outcome == "skipped"}
         if not declined and self._draft.edits.pending == before:
-            raise Stop(f"The writer changed nothing and declined nothing: {count(len(review.open), 'finding')} open.")
+            raise Stop(
+                f"The writer changed nothing and declined nothing: {count(len(review.findings.open), 'finding')} open."
+            )
         history = _with_skips(review, declined)
         self._report.update_fates(history.records)
         return history
@@ -108,16 +112,16 @@ class Loop:
         )
         if self._task:
             change = replace(change, title=self._task.partition("\n")[0][:200], description=self._task)
-        review = reviewer.review(change, tree, history)
+        review = review_change(reviewer, change, tree, history=history)
         report.usage += review.usage
-        if review.status in ("reviewed", "incomplete"):
-            report.rounds.append(Round(change.commit, list(review.new)))
-        report.update_fates(review.earlier)
+        if review.coverage.status in ("reviewed", "incomplete"):
+            report.rounds.append(Round(change.commit, list(review.findings.new)))
+        report.update_fates(review.findings.earlier)
         report.review_notes = list(review.notes)
         for file in review.coverage.not_read:
             report.review_notes.append(f"Not read: {file.path} ({file.reason})")
-        if review.error:
-            raise review.error
+        if review.coverage.error:
+            raise review.coverage.error
         if _lacks_verdicts(review, history):
             raise BadOutputError("The judge gave no verdict on the findings that were open.")
         return review
@@ -125,18 +129,22 @@ class Loop:
 
 def _lacks_verdicts(review: Review, history: History) -> bool:
     """Whether a skip of the writer's would stand unweighed, or the round brought nothing at all."""
-    at_stake = [record for record in review.earlier if record.state == "open" or record.id in history.disputed]
+    at_stake = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
     unjudged = {record.id for record in at_stake if record.check is Check.NO_VERDICT}
     if unjudged & history.disputed:
         return True
-    return bool(unjudged) and len(unjudged) == len(at_stake) and not review.new
+    return bool(unjudged) and len(unjudged) == len(at_stake) and not review.findings.new
 
 
 def _with_skips(review: Review, reasons: Mapping[str, str]) -> History:
     """The writer never passes its own work, so the judge weighs each of its skips."""
     records = []
-    for record in review.records:
+    for record in review.findings.all:
         if record.id in reasons:
             record = record.decided(Decision(Kind.DECLINED, Role.WRITER, reasons[record.id]))
         records.append(record)
-    return History(tuple(records), review.checkpoint, disputed=frozenset(reasons))
+    return History(
+        tuple(records),
+        review.checkpoint,
+        disputed=frozenset(record.id for record in records if record.id in reasons and is_unchecked_skip(record)),
+    )

@@ -7,12 +7,11 @@ from reviewer.core.finding import Record
 from reviewer.core.phrasing import clip, fitting
 from reviewer.github import shipping
 from reviewer.github.client import Forbidden, NotFound
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.github.values import Post, Thread
-from reviewer.pull.answers import is_the_writers
-from reviewer.pull.last_word import posts_about
+from reviewer.pull.keywords import is_by_writer
 from reviewer.pull.markers import has_marker
-from reviewer.pull.snapshot import Snapshot
+from reviewer.pull.pull_state import PullState
 
 _REMARK_CHARACTERS = 8_000
 _ALL_REMARKS_CHARACTERS = 30_000
@@ -33,15 +32,15 @@ def said_under_issue(repo: Repo, number: int) -> list[str]:
     return []
 
 
-def said_about(repo: Repo, now: Snapshot, record: Record) -> list[str]:
-    return _remarks(repo, posts_about(now, record.id))
+def said_about(repo: Repo, now: PullState, record: Record) -> list[str]:
+    return _remarks(repo, now.posted[record.id].replies)
 
 
-def unresolved_threads(repo: Repo, now: Snapshot) -> list[Thread]:
+def unresolved_threads(repo: Repo, now: PullState) -> list[Thread]:
     """Those with a maintainer in them that are about no finding. They have no set words, so resolving ends them."""
     waiting = []
     for thread in now.pull.threads:
-        if thread.resolved_by or thread in now.memory.threads.values():
+        if thread.resolved_by or any(thread == posted.thread for posted in now.posted.values()):
             continue
         if any(_is_a_maintainers(repo, post) for post in thread.posts):
             waiting.append(thread)
@@ -50,7 +49,7 @@ def unresolved_threads(repo: Repo, now: Snapshot) -> list[Thread]:
 
 def _is_a_maintainers(repo: Repo, post: Post) -> bool:
     """The reviewer and the writer can post under a maintainer's login too."""
-    if has_marker(post.body) or is_the_writers(post):
+    if has_marker(post.body) or is_by_writer(post):
         return False
     return is_maintainer(repo, post.author)
 

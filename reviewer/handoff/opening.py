@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reviewer.core.errors import UsageError
 from reviewer.github import shipping
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.handoff import conventions, maintainers, messages
 from reviewer.handoff.author import Author, Delivery
 from reviewer.handoff.notes import ShipNotes

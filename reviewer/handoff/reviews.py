@@ -11,14 +11,14 @@ from reviewer.core.history import Occasion
 from reviewer.core.usage import Usage
 from reviewer.github.pulls import PullApi
 from reviewer.handoff.answers import polls, standing, wait_for_review
+from reviewer.pull.pull_state import PullState
 from reviewer.pull.run import review_pull
-from reviewer.pull.snapshot import Snapshot
 from reviewer.pull.trigger import Trigger
-from reviewer.review.pipeline import Reviewer
+from reviewer.review.reviewer import Reviewer
 
 
 class Obtained(NamedTuple):
-    now: Snapshot
+    now: PullState
     error: ReviewError | None
     spent_here: Usage | None = None  # None if the review ran elsewhere
 
@@ -59,4 +59,4 @@ class OnThisMachine:
         with tempfile.TemporaryDirectory() as scratch:
             trigger = Trigger(Occasion.REQUEST, reviewer_login=self.login)
             review = review_pull(api, self.reviewer(), trigger, Path(scratch))
-        return Obtained(standing(api, self.login), review.error, review.usage)
+        return Obtained(standing(api, self.login), review.error, review.report.usage)

@@ -17,7 +17,7 @@ from reviewer.handoff.opening import Opening, Order
 from reviewer.handoff.report import Round, Stop, some_of
 from reviewer.handoff.reviews import Reviews
 from reviewer.handoff.tidy import tidy_up
-from reviewer.pull.snapshot import Snapshot
+from reviewer.pull.pull_state import PullState
 
 _GET_A_REVIEW = "Add --review-here to review on this machine, or add the workflow with `codex-review init`."
 
@@ -50,8 +50,8 @@ class Ship:
             report.merged = True
             report.message = tidy_up(order.repo, order.issue, now.pull, self._checkout, self._author.remote)
             notes.delete()
-        if now.review.open:
-            report.message += f" {count(len(now.review.open), 'finding')} still open."
+        if now.findings.open:
+            report.message += f" {count(len(now.findings.open), 'finding')} still open."
 
     def _already_ended(self, api: PullApi) -> None:
         report = self._report
@@ -86,14 +86,14 @@ class Ship:
     def _lacks_workflow(self) -> bool:
         return self._reviews.needs_workflow and not self._review_workflows
 
-    def _review_and_fix(self, api: PullApi) -> Snapshot:
+    def _review_and_fix(self, api: PullApi) -> PullState:
         """Returns the pull request once its last head is reviewed."""
         notes = self._notes
         if notes.fix:
             now = self._still_open(standing(api, self._author.reviewer))
         else:
             now = self._reviewed(api)
-            if not now.review.open:
+            if not now.findings.open:
                 return now
             notes.fix = self._pass_to_run(now)
             notes.save()
@@ -105,22 +105,22 @@ class Ship:
             return self._reviewed(api, replaced=notes.fix.head)
         return self._reviewed(api)
 
-    def _pass_to_run(self, now: Snapshot) -> Pass:
+    def _pass_to_run(self, now: PullState) -> Pass:
         """A pass by `fix`, or from another checkout, counts as the one: its answers or its commit show it."""
         tip = self._checkout.fetch(self._author.remote, self._order.branch)
         has_commit = f"\n{PURPOSE}" in self._checkout.git.text("log", "-1", "--format=%n%B", tip, "--")
-        roles = {given.decision.role for answers in now.memory.answers.values() for given in answers}
+        roles = {given.decision.role for posted in now.posted.values() for given in posted.answers}
         if has_commit or Role.WRITER in roles:
             raised = _raised_at(now)
             ids = [id_ for id_, head in raised.items() if head != now.pull.head] or list(raised)
             return Pass(head=raised[ids[0]], ids=ids, done=True)
         self._opening.switch(tip)
         self._notes.edits.unfinished = []  # the pull request's description tells of them
-        return begin_pass(self._author, now, [record.id for record in now.review.open])
+        return begin_pass(self._author, now, [record.id for record in now.findings.open])
 
-    def _reviewed(self, api: PullApi, replaced: str = "") -> Snapshot:
+    def _reviewed(self, api: PullApi, replaced: str = "") -> PullState:
         now, error, spent = self._reviews.obtain(api, replaced)
-        summary = now.memory.summary
+        summary = now.summary
         if summary and summary.marker.head not in self._notes.paid_reviews:
             self._notes.paid_reviews += (summary.marker.head,)
             spent = spent or summary.marker.usage
@@ -132,32 +132,32 @@ class Ship:
             raise NoReviewError(cause, advice=_GET_A_REVIEW)
         if error:
             raise error
-        if now.review.status == "pending":
+        if now.result.status == "pending":
             raise Stop("Not merged: the pull request changed during its review.")
-        if now.review.status != "reviewed":
+        if now.result.status != "reviewed":
             raise Stop("The pull request has nothing that a model reviews, so a person must read and merge it.")
         return now
 
-    def _still_open(self, now: Snapshot) -> Snapshot:
+    def _still_open(self, now: PullState) -> PullState:
         self._list_findings(now)
         if not now.pull.is_open:
             raise Stop(f"The pull request is {now.pull.position.state.lower()}, and `ship` opens no second one.")
         return now
 
-    def _list_findings(self, now: Snapshot) -> None:
+    def _list_findings(self, now: PullState) -> None:
         """Puts each review's findings in the report, the current head's last."""
         raised, heads = _raised_at(now), []
         if self._notes.fix:
             heads.append(self._notes.fix.head)
         heads += raised.values()
-        if now.review.status == "reviewed":
+        if now.result.status == "reviewed":
             heads.append(now.pull.head)
         self._report.rounds = []
         for head in sorted(dict.fromkeys(heads), key=lambda head: head == now.pull.head):
-            records = [record for record in now.review.records if raised[record.id] == head]
+            records = [record for record in now.findings.all if raised[record.id] == head]
             self._report.rounds.append(Round(head, records))
 
-    def _conclude(self, api: PullApi, now: Snapshot) -> None:
+    def _conclude(self, api: PullApi, now: PullState) -> None:
         report, ready = self._report, readiness(api)
         report.notes += resolve_confirmed_fixes(api, now)
         report.unfinished = stops.unfinished(api.repo, now)
@@ -175,7 +175,7 @@ class Ship:
         else:
             self._merge(api, now.pull.head)
 
-    def _undecided(self, now: Snapshot) -> list[str]:
+    def _undecided(self, now: PullState) -> list[str]:
         first_ids = []
         if self._notes.fix:
             first_ids = self._notes.fix.ids
@@ -193,7 +193,7 @@ class Ship:
         now = self._still_open(standing(api, self._author.reviewer))  # people may have spoken during the wait
         base = now.pull.position.base_branch
         merge_base = api.repo.compare(base, head).merge_base
-        if (now.pull.head, now.review.status, now.review.merge_base) != (head, "reviewed", merge_base):
+        if (now.pull.head, now.result.status, now.report.merge_base) != (head, "reviewed", merge_base):
             raise _not_merged(["the pull request changed after its review"])
         if reasons := [*stops.of_github(ready), *self._undecided(now), *stops.of_people(api, now)]:
             raise _not_merged(reasons)
@@ -217,6 +217,6 @@ def _outlook(reasons: list[str], ready: Readiness) -> str:
     return "Reviewed, and no finding stands in the way. Add --merge to merge it."
 
 
-def _raised_at(now: Snapshot) -> dict[str, str]:
+def _raised_at(now: PullState) -> dict[str, str]:
     """Each finding's id, with the head whose review raised it."""
-    return {id_: record.finding.origin.commit for id_, record in now.memory.records.items()}
+    return {record.id: record.finding.origin.commit for record in now.findings.earlier}

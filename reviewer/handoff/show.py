@@ -61,7 +61,7 @@ def render(report: Report) -> Iterator[Text]:
     elif report.go_on:
         yield paragraph(f"To resume: {report.go_on}")
     if report.usage.total:
-        yield Text(words.spending(report.usage, report.seconds), "dim")
+        yield Text(words.describe_usage(report.usage, report.seconds), "dim")
 
 
 def _render_section(title: str, rows: Iterable[Text]) -> Iterator[Text]:
@@ -73,7 +73,7 @@ def _render_findings(review_round: Round) -> Iterator[Text]:
     if not review_round.findings:
         yield Text("No new findings.")
     for record in review_round.findings:
-        details = [record.id, record.state, one_line(words.fate(record))]
+        details = [record.id, record.state, one_line(words.describe_decision(record))]
         yield heading(record)
         yield Text("  " + " · ".join(detail for detail in details if detail), "dim")
         if record.state == "open":

@@ -2,7 +2,7 @@
 
 from reviewer.git.command import GitError
 from reviewer.github import shipping
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.github.values import Pull
 from reviewer.handoff.checkout import Checkout
 

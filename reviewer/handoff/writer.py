@@ -19,9 +19,9 @@ from reviewer.handoff.notes import FindingAnswer
 from reviewer.handoff.report import CheckKind, CheckRun, Report, Stop
 from reviewer.report import words
 from reviewer.retry import Deadline
+from reviewer.review.base_prompt import data_block, schema_of
 from reviewer.review.budget import Budget
 from reviewer.review.finding_text import describe_finding
-from reviewer.review.requests import data_block, schema_of
 
 MAX_REPAIRS = 2
 _MAX_SUMMARY_CHARACTERS = 1500
@@ -213,6 +213,6 @@ def _describe_for_writer(record: Record) -> str:
         rows += ["The code:", *location.quote]
     if finding.suggestion:
         rows += ["Suggested in its place:", finding.suggestion]
-    if fate := words.fate(record):
+    if fate := words.describe_decision(record):
         rows.append(f"Why it still holds: {fate}")
     return "\n".join(rows)

@@ -1,1 +1,1 @@
-"""One pull request: what it holds, what a run writes to it, and the run itself."""
+"""Runs on one pull request: reads its state, reviews it, and publishes the result."""

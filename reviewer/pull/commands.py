@@ -1,46 +1,65 @@
-"""What people can ask for with a `/codex-review` comment."""
+"""The runs that call no model: the commands `help` and `waive`, and the status for a merge queue."""
 
-import re
-from enum import StrEnum
-from typing import NamedTuple
+from reviewer.core.phrasing import clip
+from reviewer.core.result import Failed, RunResult, Skipped
+from reviewer.github.values import Post
+from reviewer.pull.context import PullContext
+from reviewer.pull.markers import CommandMarker, ErrorMarker, Waiver
+from reviewer.pull.pull_state import PullState
+from reviewer.pull.slash_commands import HELP, Command, Verb
+from reviewer.pull.status import status_for, waived_status
+from reviewer.report.text import inline
 
-HELP = """### Codex review: commands
-
-Anyone with write access can comment these on the pull request.
-
-| comment | does |
-|---|---|
-| `/codex-review` | Reviews what has not been read, or everything if the description or the rules have changed. |
-| `/codex-review full` | Reads everything again, and checks each open finding. |
-| `/codex-review pause` | Stops the reviews of pushes. |
-| `/codex-review resume` | Starts them again, and reviews the head. |
-| `/codex-review waive REASON` | Lets this commit pass the `codex-review` status. It earns no label. |
-
-To answer a finding, reply in its thread in your own words, or with `Fixed`, `Skipped: REASON` or `Reopen: REASON`.
-Outside its thread, name the finding after the first word: `Skipped F-1234abcd: REASON`."""
-
-_COMMAND = re.compile(r"\s*/codex-review(?=\s|$)[^\S\n]*(?P<word>\S*)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
+_REASON_CHARACTERS = 500
 
 
-class Verb(StrEnum):
-    REVIEW = ""
-    FULL = "full"
-    PAUSE = "pause"
-    RESUME = "resume"
-    WAIVE = "waive"
-    HELP = "help"
+def run_command(context: PullContext, state: PullState, command: Command, comment: Post) -> RunResult:
+    """Runs `help` or `waive`, and answers in a comment."""
+    if not state.pull.is_open:
+        return Skipped("The pull request is closed.", report=state.report)
+    if comment.id in state.answered_commands:
+        return Skipped("This command has already been answered.", report=state.report)
+
+    head = state.pull.head
+    waiver = None
+    if command.verb is Verb.HELP:
+        answer = HELP
+        outcome = "The list of commands was posted on the pull request."
+    elif _had_result_before(state, comment):
+        waiver = Waiver(head=head, login=comment.author, reason=clip(command.reason, _REASON_CHARACTERS))
+        context.publisher.set_status(head, waived_status(waiver), comment.url, is_required=True)
+        answer = outcome = f"{inline(waiver.login)} waived the review of {head[:7]}: {inline(waiver.reason)}"
+    else:
+        answer = outcome = (
+            f"Not waived: the latest commit, {head[:7]}, had no review result when you commented. Wait for its review "
+            "to end, or comment `/codex-review` if none is running. Read the result, and then waive it again."
+        )
+    marker = CommandMarker(label=context.settings.label, comment=comment.id, waiver=waiver)
+    context.api.post_comment(f"{answer}\n\n{marker}", state.pull.post_ids)
+    return Skipped(outcome, report=state.report)
 
 
-class Command(NamedTuple):
-    verb: Verb
-    reason: str = ""
+def _had_result_before(state: PullState, comment: Post) -> bool:
+    """True if the head's result was posted before the comment. A waiver must not cover a commit nobody has seen."""
+    results = []
+    if summary := state.head_summary:
+        results.append(summary.post._replace(updated=summary.written_at))
+    for post in state.error_comments:
+        marker = ErrorMarker.parse(post.body)
+        if marker and marker.head == state.pull.head:
+            results.append(post)
+    return any(post.moment < comment.moment and post.updated <= comment.created for post in results)
 
 
-def command_in(body: str) -> Command | None:
-    """An unknown word asks for help, and so does a waiver without a reason."""
-    if not (match := _COMMAND.match(body)):
-        return None
-    word, reason = match["word"].casefold().rstrip(".,:!"), " ".join(match["rest"].split())
-    if word not in list(Verb) or (word == Verb.WAIVE and not reason):
-        return Command(Verb.HELP)
-    return Command(Verb(word), reason)
+def copy_status_to_queue(context: PullContext, state: PullState, commit: str) -> RunResult:
+    """Gives the commit that a merge queue tests the status of its pull request."""
+    result = state.result
+    if context.setup_error:
+        result = Failed(context.setup_error, report=result.report)
+    status = status_for(result, context.settings.fail_on, state.waiver)
+    context.publisher.set_status(commit, status, result.report.url, is_required=True)
+    if context.setup_error and not state.waiver:
+        return result
+    return Skipped(
+        f"The merge queue's commit was given its pull request's status: {status.state}.", report=result.report
+    )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reviewer.core.change import Issue
 from reviewer.core.phrasing import clip
 from reviewer.github.client import GitHubError, RequestFailed
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.github.values import Pull
 
 _MAX_LOOKUPS = 10

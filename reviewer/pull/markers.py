@@ -1,11 +1,15 @@
-"""The hidden markers in what is posted. They are stored user data: see docs/markers.md before changing one."""
+"""The hidden HTML comments in which a pull request stores its review.
+
+Every later release must read them, so see docs/stored-data.md before you change one.
+"""
 
 import base64
+import functools
 import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,8 +17,7 @@ from reviewer.core.change import Side
 from reviewer.core.coverage import Status
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import ErrorClass
-from reviewer.core.finding import Anchor, Category, Check, Record
-from reviewer.core.severity import Severity
+from reviewer.core.finding import Anchor, Category, Check, Record, Severity
 from reviewer.core.usage import Usage
 from reviewer.github.files import SIDE_NAMES, GitHubSide
 from reviewer.github.values import Moment
@@ -22,7 +25,7 @@ from reviewer.report.text import MARKER_WORD
 
 _VERSION = 1
 _MAX_BYTES = 2_000_000
-_QUOTED = re.compile(r"(?m)^ *>.*")  # a quote reply copies the markers too
+_QUOTED = re.compile(r"(?m)^ *>.*")  # GitHub's "Quote reply" copies the markers too
 _SIDES: dict[GitHubSide, Side] = {name: side for side, name in SIDE_NAMES.items()}
 _VERIFIED = {Check.NOT_ASKED: None, Check.NO_VERDICT: False, Check.ANSWERED: True}
 _CHECKS = {verified: check for check, verified in _VERIFIED.items()}
@@ -31,14 +34,24 @@ Commit = Annotated[str, Field(pattern=r"^[0-9a-f]*$")]  # it goes to git and int
 
 
 def has_marker(body: str) -> bool:
-    return f"<!-- {MARKER_WORD}" in _QUOTED.sub("", body)
+    """True if the text holds one of our markers, which shows that the reviewer posted it."""
+    return f"<!-- {MARKER_WORD}" in _unquoted(body)
 
 
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+@functools.cache
+def _unquoted(body: str) -> str:
+    return _QUOTED.sub("", body)
 
 
-class Marker(Stored):
+class StoredModel(BaseModel):
+    """The base of every value that a marker holds."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class Marker(StoredModel):
+    """A hidden HTML comment that holds compressed JSON. `str()` gives the text to post."""
+
     kind: ClassVar[str]
 
     def __str__(self) -> str:
@@ -47,25 +60,34 @@ class Marker(Stored):
 
     @classmethod
     def is_in(cls, body: str) -> bool:
-        """Whether or not it can be read."""
-        return f"<!-- {MARKER_WORD}{cls.kind} " in _QUOTED.sub("", body)
+        """True if the text holds a marker of this kind, even a damaged one."""
+        return f"<!-- {MARKER_WORD}{cls.kind} " in _unquoted(body)
 
-    def replacing_in(self, body: str) -> str:
-        """The body with this marker in place of the one of its kind."""
+    def replace_in(self, body: str) -> str:
+        """Returns the text with this marker in place of the one of its kind."""
         return re.sub(rf"<!-- {MARKER_WORD}{self.kind} v\d+ \S+ -->", str(self), body, count=1)
 
     @classmethod
-    def found_in(cls, body: str) -> Self | None:
-        pattern = rf"<!-- {MARKER_WORD}{cls.kind} v{_VERSION} ([\w+/=]+) -->"
-        if not (found := re.search(pattern, _QUOTED.sub("", body))):
-            return None
-        try:
-            return cls.model_validate_json(zlib.decompressobj().decompress(base64.b64decode(found[1]), _MAX_BYTES))
-        except (ValueError, zlib.error):
-            return None
+    def parse(cls, body: str) -> Self | None:
+        """Returns the text's marker of this kind, or None if there is none or it is damaged."""
+        return cast("Self | None", _parse_marker(cls, body))
 
 
-class StoredAnchor(Stored):
+@functools.cache  # a run reads the pull request several times, and most comments stay the same
+def _parse_marker(marker_class: type[Marker], body: str) -> Marker | None:
+    pattern = rf"<!-- {MARKER_WORD}{marker_class.kind} v{_VERSION} ([\w+/=]+) -->"
+    if not (found := re.search(pattern, _unquoted(body))):
+        return None
+    try:
+        content = zlib.decompressobj().decompress(base64.b64decode(found[1]), _MAX_BYTES)
+        return marker_class.model_validate_json(content)
+    except (ValueError, zlib.error):
+        return None
+
+
+class StoredAnchor(StoredModel):
+    """An `Anchor` without its side and commit, which the marker around it gives."""
+
     path: str
     line: int | None = Field(default=None, gt=0)
     quote: tuple[str, ...] = ()
@@ -75,7 +97,8 @@ class StoredAnchor(Stored):
     copies: int = 1
 
     @classmethod
-    def at(cls, anchor: Anchor) -> "StoredAnchor":
+    def from_anchor(cls, anchor: Anchor) -> "StoredAnchor":
+        """Returns the stored form of an anchor."""
         return StoredAnchor(
             path=anchor.path,
             line=anchor.line,
@@ -88,12 +111,13 @@ class StoredAnchor(Stored):
 
     @classmethod
     def moved_from(cls, origin: Anchor, location: Anchor) -> "StoredAnchor":
-        """Leaves out the quote while it is the origin's."""
+        """Returns the stored form of a finding's current location. The quote is left out if it has not changed."""
         if location.quote == origin.quote:
             location = replace(location, quote=())
-        return cls.at(location)
+        return cls.from_anchor(location)
 
-    def anchor(self, side: Side, commit: str, former_quote: tuple[str, ...] = ()) -> Anchor:
+    def to_anchor(self, side: Side, commit: str, former_quote: tuple[str, ...] = ()) -> Anchor:
+        """Returns the anchor. `former_quote` is used if no quote was stored."""
         quote = self.quote or former_quote
         return Anchor(
             path=self.path,
@@ -109,17 +133,23 @@ class StoredAnchor(Stored):
 
 
 class StoredPlace(StoredAnchor):
+    """A place where a finding was raised."""
+
     side: GitHubSide = "RIGHT"
 
     @classmethod
-    def of_anchor(cls, anchor: Anchor) -> "StoredPlace":
-        return StoredPlace(**dict(StoredAnchor.at(anchor)), side=SIDE_NAMES[anchor.side])
+    def from_anchor(cls, anchor: Anchor) -> "StoredPlace":
+        """Returns the stored form of an anchor, with its side."""
+        return StoredPlace(**dict(StoredAnchor.from_anchor(anchor)), side=SIDE_NAMES[anchor.side])
 
-    def origin(self, commit: str) -> Anchor:
-        return self.anchor(_SIDES[self.side], commit)
+    def to_origin(self, commit: str) -> Anchor:
+        """Returns the anchor of a finding that was raised at this commit."""
+        return self.to_anchor(_SIDES[self.side], commit)
 
 
 class StoredFinding(StoredPlace):
+    """A finding without its body and suggestion, which are read from the visible text."""
+
     id: str = Field(pattern=r"^F-[0-9a-f]{8}$")
     title: str
     severity: Severity
@@ -131,10 +161,11 @@ class StoredFinding(StoredPlace):
     cell: int | None = None
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def from_record(cls, record: Record) -> Self:
+        """Returns the stored form of a finding."""
         finding = record.finding
         return cls(
-            **dict(StoredPlace.of_anchor(finding.origin)),
+            **dict(StoredPlace.from_anchor(finding.origin)),
             id=finding.id,
             title=finding.title,
             severity=finding.severity,
@@ -142,84 +173,95 @@ class StoredFinding(StoredPlace):
             verified=_VERIFIED[record.check],
             worth=finding.worth,
             minor=finding.is_minor,
-            other_places=tuple(map(StoredPlace.of_anchor, finding.other_places)),
+            other_places=tuple(StoredPlace.from_anchor(place) for place in finding.other_places),
             cell=finding.cell,
         )
 
     @property
     def check(self) -> Check:
+        """Whether the judge had checked the finding when it was posted."""
         return _CHECKS[self.verified]
 
 
 class FindingsMarker(Marker):
-    """The findings whose text a comment or a review holds. All were raised at one head."""
+    """Lists the findings whose text is in this comment or review. All were raised at the same head."""
 
     kind = "findings"
     head: Commit
     findings: list[StoredFinding]
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> Self:
-        return cls(head=records[0].finding.origin.commit, findings=list(map(StoredFinding.of, records)))
+    def from_records(cls, records: Sequence[Record]) -> Self:
+        """Returns the marker for one or more findings."""
+        findings = [StoredFinding.from_record(record) for record in records]
+        return cls(head=records[0].finding.origin.commit, findings=findings)
 
 
-class StoredDecision(Stored):
-    """A decision that cannot be read from what people typed."""
+class StoredDecision(StoredModel):
+    """A decision that no keyword shows: the judge's, or one that a person made in their own words."""
 
     finding: str
-    raised_at: str  # the finding's head: the id of a deleted finding is used again when its fault comes back
+    raised_at: str  # the finding's head, because a deleted finding's id is used again if its bug is found again
     decision: Kind
     role: Role = Role.JUDGE
     login: str = ""
     reason: str = ""
     commit: Commit = ""
     files: tuple[str, ...] = ()
-    after: Moment = Moment()  # the last answer that was known: one typed while the judge was at work is the later
-    number: int = 0  # orders those that follow the same answer
-    was_resolved: bool = False  # the thread was, so that resolving is older than this
+    after: Moment = Moment()  # the last answer that the run had read; an answer posted meanwhile counts as later
+    number: int = 0  # orders the decisions that follow the same answer
+    was_resolved: bool = False  # the thread was already resolved, so resolving it came before this decision
 
-    def as_decision(self) -> Decision:
-        return Decision(self.decision, self.role, self.reason, self.login, self.commit, self.files)
+    def to_decision(self) -> Decision:
+        """Returns the decision without its place in the order."""
+        return Decision(self.decision, self.role, self.reason, login=self.login, commit=self.commit, files=self.files)
 
     @property
     def identity(self) -> tuple[str, str, Kind, str, Moment, int]:
-        """Equal for one decision that two runs have made."""
+        """A key that is equal when two runs made the same decision."""
         return self.finding, self.raised_at, self.decision, self.commit, self.after, self.number
 
 
 class DecisionsMarker(Marker):
-    """On the reply that tells of a decision. Without a reply: on the thread's first comment, or else on the summary."""
+    """Holds decisions. It is on the reply that announces them, or else on the thread's first comment or the summary."""
 
     kind = "decisions"
     decisions: list[StoredDecision] = []
-    heard: dict[str, Moment] = {}  # by finding: the last reply that a model has read
+    last_read: dict[str, Moment] = Field(
+        default={}, validation_alias="heard", serialization_alias="heard"
+    )  # by finding id: the last reply that a model has read
     usage: Usage = Usage()  # of reading replies
 
-    def added_to(self, body: str) -> str:
-        """The body with one marker for what it held and what this one holds."""
-        if not (old := self.found_in(body)):
+    def add_to(self, body: str) -> str:
+        """Returns the text with this marker added, or merged into the one that it already has."""
+        if not (old := self.parse(body)):
             return f"{body.rstrip()}\n\n{self}"
         both = DecisionsMarker(
-            decisions=old.decisions + self.decisions, heard=old.heard | self.heard, usage=old.usage + self.usage
+            decisions=old.decisions + self.decisions,
+            last_read=old.last_read | self.last_read,
+            usage=old.usage + self.usage,
         )
-        return both.replacing_in(body)
+        return both.replace_in(body)
 
 
 class ReviewMarker(Marker):
-    """How the review of a head ended, and the checkpoint from which the next one goes on."""
+    """Records how the review of a head ended, and the checkpoint from which the next review resumes."""
+
+    # The fields that only release 0.1.0 wrote must survive an edit of the marker. `legacy.py` reads them.
+    model_config = ConfigDict(extra="allow")
 
     kind = "review"
-    label: str | None = None  # the job's; None in the first release's markers
+    label: str | None = None  # the job's label; release 0.1.0 stored none
     head: Commit
     merge_base: Commit
     status: Status
     model: str = ""
     usage: Usage = Usage()  # of the run that wrote it
     spent: Usage | None = None  # of all the runs that wrote this summary, if there were several
-    turn: int = 0  # counts the writings of summaries, since one that is edited may be newer than a later post
-    written_at: str = ""  # when the summary came to name its head, if it has been edited for an answer since
+    turn: int = 0  # counts the writes of summaries, because an edited summary may be newer than a later one
+    written_at: str = ""  # when the summary was written for its head, if it has since been edited for an answer
     shown: str = ""  # a digest of the decisions that the summary's text shows
-    findings: int = 0  # how many the pull request held, whatever their state
+    findings: int = 0  # the number of findings on the pull request, whatever their state
     located: dict[str, StoredAnchor] = {}  # by id: where a finding is at `head`, unless that is where it was raised
 
     # The fields of `Checkpoint`.
@@ -232,21 +274,17 @@ class ReviewMarker(Marker):
     upheld: tuple[str, ...] = ()
     unjudged: tuple[str, ...] = ()
 
-    # Only the first release wrote these. `first_release.py` reads them.
-    read: str = ""
-    fixed: dict[str, str] = {}
-    overruled: list[int] = []
-    moved: dict[str, tuple[str, int | None]] = {}
 
+class Waiver(StoredModel):
+    """A maintainer's decision to let one commit merge without a passing review."""
 
-class Waiver(Stored):
     head: str
     login: str
     reason: str
 
 
 class CommandMarker(Marker):
-    """On the answer to a command, which a re-run must not carry out again."""
+    """Marks the answer to a command, so that a re-run does not run the command again."""
 
     kind = "command"
     label: str
@@ -254,7 +292,9 @@ class CommandMarker(Marker):
     waiver: Waiver | None = None
 
 
-class NoticeMarker(Marker):
+class ErrorMarker(Marker):
+    """Marks the comment that says why a head has no complete review."""
+
     kind = "notice"
     label: str | None = None
     head: str

@@ -1,45 +1,49 @@
-"""What people with write access recently declined in the repository's other pull requests."""
+"""Looks up the findings that maintainers recently skipped in the repository's other pull requests."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 
 from reviewer.core.decision import Kind, Role
-from reviewer.core.errors import ReviewError
+from reviewer.core.errors import classified
 from reviewer.core.history import Precedent
 from reviewer.github.pulls import PullApi
 from reviewer.github.values import Position, Pull
 from reviewer.process import in_background
-from reviewer.pull.memory import recall
-from reviewer.pull.summaries import Job
-from reviewer.pull.trust import Trust, logins_to_check
+from reviewer.pull.findings import parse_findings
+from reviewer.pull.trust import Trust, logins_to_check, read_trust
 
-_PRECEDENTS = 40
+logger = logging.getLogger(__name__)
+
+_MAX_PRECEDENTS = 40
 _WAIT_SECONDS = 5
 
 
-def look_up_precedents(api: PullApi, reviewer: str) -> Callable[[], Sequence[Precedent]]:
-    """Starts the requests, and returns the function that waits for them. A review goes on without them."""
-    future = in_background(lambda: list(_precedents(api, reviewer))[:_PRECEDENTS])
+def start_precedent_lookup(api: PullApi, reviewer_login: str) -> Callable[[], Sequence[Precedent]]:
+    """Starts the requests, and returns a function that waits for the result, or returns none if they fail."""
+    future = in_background(lambda: list(_read_precedents(api, reviewer_login))[:_MAX_PRECEDENTS])
 
     def wait() -> Sequence[Precedent]:
         try:
             return future.result(_WAIT_SECONDS)
-        except (ReviewError, TimeoutError):
+        except Exception as error:  # noqa: BLE001 - they only help to rank findings, so no failure may stop the review
+            logger.debug("findings that were skipped before could not be looked up: %s", classified(error).cause)
             return ()
 
     return wait
 
 
-def _precedents(api: PullApi, reviewer: str) -> Iterator[Precedent]:
+def _read_precedents(api: PullApi, reviewer_login: str) -> Iterator[Precedent]:
     for thread in api.repo.recent_threads(but_not_in=api.number):
         pull = Pull(Position("OPEN", "", ""), threads=(thread,))
-        # Access is asked for only where it would make a precedent.
-        speakers = frozenset(logins_to_check(pull, Trust(reviewer)))
-        if any(_declined(pull, Trust(reviewer, speakers))):
-            yield from _declined(pull, Trust(reviewer, frozenset(filter(api.repo.may_write, speakers))))
+        # Write access costs a request, so it is looked up only if the thread would be a precedent with it.
+        trusting_everyone = Trust(reviewer_login, frozenset(logins_to_check(pull, reviewer_login)))
+        if any(_find_skipped(pull, trusting_everyone)):
+            yield from _find_skipped(pull, read_trust(api.repo, pull, reviewer_login))
 
 
-def _declined(pull: Pull, trust: Trust) -> Iterator[Precedent]:
-    for record in recall(pull, trust, Job()).records.values():
-        decision = record.decision
+def _find_skipped(pull: Pull, trust: Trust) -> Iterator[Precedent]:
+    for posted in parse_findings(pull, trust).values():
+        finding = posted.record.finding
+        decision = posted.record.decision
         if decision and (decision.kind, decision.role) == (Kind.DECLINED, Role.PERSON) and decision.reason:
-            yield Precedent(record.finding.origin.path, record.finding.title, decision.reason)
+            yield Precedent(finding.origin.path, finding.title, decision.reason)

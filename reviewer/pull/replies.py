@@ -1,68 +1,87 @@
-"""Reads what people answered, and brings the summary and the status up to date. It never reviews a head."""
+"""Answers the replies to findings, as a step of a review or as a run of its own."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.change import Change
 from reviewer.core.errors import ReviewError, classified
-from reviewer.core.review import Review
+from reviewer.core.result import Failed, RunResult, Skipped
 from reviewer.core.usage import Usage
-from reviewer.git.tree import Tree
-from reviewer.pull.errand import Errand
-from reviewer.pull.hearing import plan_hearing, unheard_in
-from reviewer.pull.outlet import Overtaken
-from reviewer.pull.snapshot import Snapshot
+from reviewer.pull.context import PullContext
+from reviewer.pull.pending_replies import find_pending_replies
+from reviewer.pull.publish_replies import publish_answer
+from reviewer.pull.publish_review import refresh_summary
+from reviewer.pull.publisher import PullRequestChanged
+from reviewer.pull.pull_state import PullState
+from reviewer.pull.source import PullChange
+from reviewer.pull.trigger import reason_to_skip
 from reviewer.review.agenda import pushed_paths
-from reviewer.review.reply import listen
+from reviewer.review.reply import classify_replies
 
 
-class Heard(NamedTuple):
-    now: Snapshot  # with what the replies decided
+class AnsweredReplies(NamedTuple):
+    """The outcome of answering a pull request's replies."""
+
+    state: PullState  # with the decisions that followed from them
     usage: Usage = Usage()
     error: ReviewError | None = None  # why some replies are left for the next run
 
-    @property
-    def notes(self) -> list[str]:
-        if self.error is None:
-            return []
-        return [f"A reply to a finding could not be read, and is left for the next run. {self.error.cause}"]
 
+def answer_replies(context: PullContext, initial: PullState, loaded: PullChange) -> AnsweredReplies:
+    """Has the judge read each unread reply, and posts its answers."""
+    pending = find_pending_replies(initial, pushed_paths(loaded.change))
+    if not pending:
+        return AnsweredReplies(initial)
+    discussions = [reply.discussion for reply in pending]
+    assessments, usage = classify_replies(context.reviewer, loaded.change, loaded.tree, discussions)
 
-def hear_replies(errand: Errand, start: Snapshot, change: Change, tree: Tree | None) -> Heard:
-    if not (unheard := unheard_in(start, pushed_paths(change))):
-        return Heard(start)
-    listening = listen(errand.reviewer, change, tree, [one.conversation for one in unheard])
-    now = errand.outlet.look_again(start)
-    error, uncharged = None, listening.usage
-    for one, understood in zip(unheard, listening.results, strict=True):
+    publisher = context.publisher
+    current = publisher.read_again(initial)
+    error = None
+    unrecorded_usage = usage  # the first marker that is posted records the cost of all
+    for reply, assessment in zip(pending, assessments, strict=True):
+        if isinstance(assessment, ReviewError):
+            error = assessment
+            continue
         try:
-            if isinstance(understood, ReviewError):
-                raise understood
-            errand.outlet.apply(plan_hearing(one, understood, uncharged, start, now), now)
-            uncharged = Usage()  # one marker holds what they all cost
+            publish_answer(publisher, reply, assessment, usage=unrecorded_usage, initial=initial, current=current)
+            unrecorded_usage = Usage()
         except ReviewError as failure:
             error = failure
-    return Heard(errand.outlet.look_again(start), listening.usage, error)
+    return AnsweredReplies(publisher.read_again(initial), usage, error)
 
 
-def answer_replies(errand: Errand) -> Review:
-    """The run that a reply or a typed answer starts. If it fails, the review, the label and the status stay."""
-    errand, start = errand.begin()
-    if why := errand.trigger.reason_to_pass(start, errand.settings):
-        return start.review.skipped(why)
-    heard = Heard(start, error=errand.setup_error)
+def run_for_reply(context: PullContext, initial: PullState) -> RunResult:
+    """The run that a reply starts: it answers, and updates the summary and the status. It reviews no code."""
+    if reason := reason_to_skip(context.trigger, initial, context.settings):
+        return Skipped(reason, report=initial.report)
+    answered = AnsweredReplies(initial, error=context.setup_error)
     try:
-        if unheard_in(start) and not errand.setup_error:
-            heard = hear_replies(errand, start, *errand.load_change(start, will_comment=False)[:2])
-    except Overtaken:
-        return start.review.skipped("A newer push overtook this run. Its review will read the replies.")
-    except Exception as error:  # noqa: BLE001 - the person who replied must hear of it
-        heard = Heard(start, error=classified(error))
+        if not context.setup_error and find_pending_replies(initial):
+            answered = answer_replies(context, initial, context.load_change(initial, will_comment=False))
+    except PullRequestChanged:
+        return Skipped(
+            "A newer commit was pushed during this run. Its review reads the replies.", report=initial.report
+        )
+    except Exception as error:  # noqa: BLE001 - the person who replied must be told
+        answered = AnsweredReplies(initial, error=classified(error))
 
-    review = replace(heard.now.review, usage=heard.usage)
-    if not review.outcome.is_complete:
-        review = review.skipped("This commit has no complete review, and a reply starts none.")
-    if heard.error:
-        review = review.failed(heard.error)
-    plan = errand.outlet.signals.after_replies(heard.now, review, is_set_up=not errand.setup_error)
-    return review.with_notes(*errand.outlet.apply([*errand.outlet.refreshed_summary(heard.now), *plan], heard.now))
+    current = answered.state
+    report = current.result.report.adding(usage=answered.usage)
+    result: RunResult
+    if answered.error:
+        result = Failed(answered.error, report=report)
+    elif current.result.is_complete:
+        result = replace(current.result, report=report)
+    else:
+        result = Skipped("This commit has no complete review, and a reply does not start one.", report=report)
+
+    # A head without a complete review keeps the status and the error comment that its own run left.
+    publisher = context.publisher
+    refresh_summary(publisher, current)
+    if current.result.is_complete and not context.setup_error:
+        publisher.show_status(current, current.result)
+    if current.is_reviewed and answered.error:
+        publisher.put_error_comment(result, current.error_comments, current.pull.post_ids, review_stands=True)
+    elif publisher.shows_as_reviewed(current):
+        publisher.delete_error_comments(current)
+    return result.with_notes(*publisher.warnings)

@@ -1,59 +1,103 @@
-"""The review of one pull request, from its trigger to what is posted."""
+"""Reviews one pull request, from reading its state to setting its label. Start reading here."""
 
+import contextlib
 import functools
 from dataclasses import replace
 from pathlib import Path
 
 from reviewer.core.errors import ReviewError, classified
-from reviewer.core.review import Review
+from reviewer.core.result import Report, RunResult, Skipped
 from reviewer.github.pulls import PullApi
 from reviewer.process import in_background
-from reviewer.pull.errand import Errand
-from reviewer.pull.outlet import Overtaken
-from reviewer.pull.precedents import look_up_precedents
-from reviewer.pull.replies import hear_replies
-from reviewer.pull.trigger import Trigger
-from reviewer.review.pipeline import Reviewer
+from reviewer.pull.context import PullContext, load_context
+from reviewer.pull.failures import report_failure, report_unreadable
+from reviewer.pull.precedents import start_precedent_lookup
+from reviewer.pull.publish_review import confirm_review, publish_review
+from reviewer.pull.publisher import Publisher, PullRequestChanged
+from reviewer.pull.pull_state import PullState
+from reviewer.pull.replies import answer_replies
+from reviewer.pull.trigger import Trigger, choose_mode, is_up_to_date, reason_to_skip
+from reviewer.review.pipeline import review_change
+from reviewer.review.reviewer import Reviewer
+
+_FORK_NOT_LABELLED = (
+    "Pull requests from forks are not labelled, because GitHub would not let us remove the label after a new push."
+)
+_CHANGED = "During this review a newer commit was pushed, the base branch changed, or the pull request was closed."
 
 
 def review_pull(
     api: PullApi, reviewer: Reviewer, trigger: Trigger, scratch: Path, setup_error: ReviewError | None = None
-) -> Review:
-    errand = Errand.of(api, reviewer, trigger, scratch, setup_error)
-    start, review = None, Review()
+) -> RunResult:
+    """Reviews the pull request and posts the result. A failure is posted too, and returned as `Failed`."""
+    label_may_be_stale = trigger.is_automatic
     try:
-        # Look at the pull request, and see what there is to do.
-        errand, start = errand.begin()
-        outlet, signals, review = errand.outlet, errand.outlet.signals, start.review
-        if why := trigger.reason_to_pass(start, errand.settings):
-            outlet.apply(signals.when_passing_over(start), start)
-            return review.skipped(why)
-        if errand.setup_error:
-            raise errand.setup_error
-        notes = [*start.notes, *signals.why_no_label(start)]
-        if trigger.is_settled(start):
-            return outlet.confirm(start).with_notes(*notes)
-
-        # Read: first what people have answered, then the change.
-        loading = in_background(functools.partial(errand.load_change, start))
-        precedents = look_up_precedents(api, trigger.reviewer_login)
-        outlet.apply(signals.before_reading(start), start)
-        change, tree, hosted = loading.result()
-        heard = hear_replies(errand, start, change, tree)
-        start = heard.now
-        history = replace(start.memory.history, precedents=precedents)
-        review = errand.reviewer_after(heard.usage).review(change, tree, history, trigger.occasion_on(start))
-        review = review.with_notes(*notes, *heard.notes)
-        if review.error and review.status == "failed":
-            raise review.error
-
-        # Post the review, and then the label and the status.
-        review = outlet.publish(start, review, hosted, errand.settings.max_comments)
-        return replace(review, usage=review.usage + heard.usage)
-    except Overtaken:
-        return review.skipped("A newer push, another base branch or its closing overtook this review.")
-    except Exception as error:  # noqa: BLE001 - whatever it was, the pull request must hear of it
-        return errand.outlet.report_failure(start, review, classified(error))
+        try:
+            context, initial = load_context(api, reviewer, trigger, scratch, setup_error)
+        except Exception as error:  # noqa: BLE001 - the pull request must be told of any failure
+            return report_unreadable(Publisher(api, reviewer.settings, trigger), classified(error))
+        label_may_be_stale = not initial.qualifies_for_label
+        return _run(context, initial).with_notes(*context.publisher.warnings)
     except KeyboardInterrupt:
-        errand.outlet.on_cancel(start, trigger.is_automatic)
+        if label_may_be_stale:  # the job was cancelled, and no later run may come to remove the label
+            with contextlib.suppress(ReviewError):
+                api.remove_label(reviewer.settings.label)
         raise
+
+
+def _run(context: PullContext, state: PullState) -> RunResult:
+    publisher = context.publisher
+    trigger = context.trigger
+    report = state.report
+    try:
+        # 1. See whether there is anything to do.
+        if reason := reason_to_skip(trigger, state, context.settings):
+            publisher.mark_skipped(state)
+            return Skipped(reason, report=report)
+        if context.setup_error:
+            raise context.setup_error
+        notes = list(state.trust.notes)
+        if not publisher.may_label(state):
+            notes.append(_FORK_NOT_LABELLED)
+        if is_up_to_date(trigger, state):
+            return confirm_review(publisher, state).with_notes(*notes)
+
+        # 2. Load the change, and meanwhile show that a review is running.
+        loading = in_background(functools.partial(context.load_change, state))
+        precedents = start_precedent_lookup(context.api, trigger.reviewer_login)
+        publisher.mark_in_progress(state)
+        loaded = loading.result()
+
+        # 3. Answer the replies first, because they may close findings.
+        state, reply_usage, reply_error = answer_replies(context, state, loaded)
+        if reply_error:
+            notes.append(f"A reply to a finding could not be read. The next run will try again. {reply_error.cause}")
+
+        # 4. Review the change.
+        review = review_change(
+            context.reviewer,
+            loaded.change,
+            loaded.tree,
+            history=replace(state.history, precedents=precedents),
+            mode=choose_mode(trigger, state),
+            spent_tokens=reply_usage.total,
+        )
+        report = Report.from_review(review).adding(*notes)
+        if review.checkpoint is None:
+            assert review.coverage.error, "only a review that read nothing has no checkpoint"
+            raise review.coverage.error
+
+        # 5. Post the review, and then set the status and the label.
+        result = publish_review(
+            publisher,
+            state,
+            report=report,
+            checkpoint=review.checkpoint,
+            hosted=loaded.hosted,
+            max_comments=context.settings.max_comments,
+        )
+        return replace(result, report=result.report.adding(usage=reply_usage))
+    except PullRequestChanged:
+        return Skipped(_CHANGED, report=report)
+    except Exception as error:  # noqa: BLE001 - the pull request must be told of any failure
+        return report_failure(publisher, state, report, classified(error))

@@ -16,7 +16,8 @@ from reviewer.git.source import build_change
 from reviewer.git.tree import Tree
 from reviewer.github.client import GitHubError
 from reviewer.github.files import HostedDiff, ListedFile
-from reviewer.github.pulls import Bases, PullApi, Repo
+from reviewer.github.pulls import PullApi
+from reviewer.github.repository import Bases, Repo
 from reviewer.github.values import Pull
 from reviewer.process import in_background
 from reviewer.pull.issues import linked_issues

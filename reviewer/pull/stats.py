@@ -1,4 +1,4 @@
-"""What became of the findings on a repository's latest pull requests, and what the reviews cost."""
+"""Counts what became of the findings on a repository's latest pull requests, and what the reviews cost."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,16 +8,17 @@ from typing import NamedTuple, Self
 from reviewer.core.decision import Kind
 from reviewer.core.finding import Record
 from reviewer.core.usage import Usage
-from reviewer.github.pulls import PullApi, Repo
+from reviewer.github.repository import Repo
 from reviewer.github.values import Pull
+from reviewer.pull.findings import parse_findings
 from reviewer.pull.markers import DecisionsMarker
-from reviewer.pull.memory import recall
-from reviewer.pull.snapshot import Observer
-from reviewer.pull.summaries import Job, summaries_in
-from reviewer.pull.trust import Trust
+from reviewer.pull.summaries import find_summaries
+from reviewer.pull.trust import Trust, read_trust
 
 
 class Tally(NamedTuple):
+    """The number of findings in each state. The field names are public, in the JSON of `stats`."""
+
     raised: int
     fixed: int
     declined: int
@@ -26,13 +27,20 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> Self:
+        """Counts these findings."""
         kinds = Counter(record.kind for record in records)
-        fixed, declined, withdrawn = kinds[Kind.FIXED], kinds[Kind.DECLINED], kinds[Kind.WITHDRAWN]
-        return cls(kinds.total(), fixed, declined, withdrawn, open=kinds.total() - fixed - declined - withdrawn)
+        closed = kinds[Kind.FIXED] + kinds[Kind.DECLINED] + kinds[Kind.WITHDRAWN]
+        return cls(
+            raised=kinds.total(),
+            fixed=kinds[Kind.FIXED],
+            declined=kinds[Kind.DECLINED],
+            withdrawn=kinds[Kind.WITHDRAWN],
+            open=kinds.total() - closed,
+        )
 
     @property
     def acted_on(self) -> float | None:
-        """The share of the settled findings that were fixed."""
+        """The share of the closed findings that were fixed, or None if none is closed."""
         if self.raised == self.open:
             return None
         return self.fixed / (self.raised - self.open)
@@ -40,32 +48,38 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class Stats:
+    """The findings and the costs of some pull requests."""
+
     pull_requests: int
-    reviewed: int
+    reviewed: int  # how many of them have a review
     records: Sequence[Record]
-    spending: Sequence[Usage]  # of each post that names a cost
+    spending: Sequence[Usage]  # one for each post that records a cost
     notes: Sequence[str]
 
 
-def gather_stats(repo: Repo, last: int, reviewer: str) -> Stats:
+def gather_stats(repo: Repo, last: int, reviewer_login: str) -> Stats:
+    """Reads the `last` pull requests of the repository."""
     records: list[Record] = []
     spending: list[Usage] = []
     notes: set[str] = set()
-    pull_requests = reviewed = 0
-    for number, pull in repo.latest_pulls(last):
-        trust, trust_notes = Observer(PullApi(repo, number), reviewer=reviewer).trust_in(pull)
-        notes.update(trust_notes)
-        records += recall(pull, trust, Job()).records.values()
-        spending += _spending(pull, trust)
+    pull_requests = 0
+    reviewed = 0
+    for _, pull in repo.latest_pulls(last):
+        trust = read_trust(repo, pull, reviewer_login)
+        notes.update(trust.notes)
+        records += [posted.record for posted in parse_findings(pull, trust).values()]
+        spending += _find_costs(pull, trust)
         pull_requests += 1
-        reviewed += bool(summaries_in(filter(trust.may_record, pull.reviews)))
-    return Stats(pull_requests, reviewed, records, spending, sorted(notes))
+        reviewed += bool(find_summaries(pull, trust))
+    return Stats(
+        pull_requests=pull_requests, reviewed=reviewed, records=records, spending=spending, notes=sorted(notes)
+    )
 
 
-def _spending(pull: Pull, trust: Trust) -> list[Usage]:
-    """A summary holds what the runs that wrote it cost, and a thread what its replies cost."""
-    spending = [summary.spent for summary in summaries_in(filter(trust.may_record, pull.reviews))]
-    for post in filter(trust.may_record, pull.posts):
-        if marker := DecisionsMarker.found_in(post.body):
-            spending.append(marker.usage)
-    return [usage for usage in spending if usage.total]
+def _find_costs(pull: Pull, trust: Trust) -> list[Usage]:
+    """A summary records the cost of the runs that wrote it, and a thread the cost of reading its replies."""
+    costs = [summary.total_usage for summary in find_summaries(pull, trust)]
+    for post in pull.posts:
+        if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
+            costs.append(marker.usage)
+    return [usage for usage in costs if usage.total]

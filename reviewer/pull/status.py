@@ -1,13 +1,13 @@
-"""The commit status: where the review of one commit stands. Pure."""
+"""Works out the commit status that shows where the review of a commit stands."""
 
 import re
 from typing import Literal, NamedTuple
 
-from reviewer.core.gate import gate
+from reviewer.core.finding import Severity
+from reviewer.core.gate import decide_merge
 from reviewer.core.phrasing import clip, count
-from reviewer.core.review import Review
+from reviewer.core.result import RunResult, Skipped
 from reviewer.core.settings import DEFAULT_LABEL
-from reviewer.core.severity import Severity
 from reviewer.pull.markers import Waiver
 from reviewer.report import words
 from reviewer.report.text import one_line
@@ -16,35 +16,44 @@ _DESCRIPTION_CHARACTERS = 140
 
 
 class CommitStatus(NamedTuple):
+    """The state and the one-line description of a commit status."""
+
     state: Literal["pending", "success", "error", "failure"]
     description: str
 
 
-READING = CommitStatus("pending", "The change is being read.")
+IN_PROGRESS = CommitStatus("pending", "Codex is reviewing this commit.")
 
 
-def context_of(label: str) -> str:
+def status_name(label: str) -> str:
+    """Returns the name of a job's status, which GitHub calls its context."""
     if label == DEFAULT_LABEL:
         return "codex-review"
-    return f"codex-review/{_acceptable(label)}"
+    return f"codex-review/{_fit(label)}"
 
 
-def status_of(review: Review, fail_on: Severity | None, waiver: Waiver | None) -> CommitStatus:
+def waived_status(waiver: Waiver) -> CommitStatus:
+    """Returns the status of a commit that a maintainer has waived."""
+    return CommitStatus("success", _fit(f"Waived by {waiver.login}: {waiver.reason}"))
+
+
+def status_for(result: RunResult, fail_on: Severity | None, waiver: Waiver | None) -> CommitStatus:
+    """Returns the status of the commit that this result is about."""
     if waiver:
-        return CommitStatus("success", _acceptable(f"Waived by {waiver.login}: {waiver.reason}"))
-    if review.error:
-        said = f"Review {review.status} ({review.error.kind}). The comment on the pull request says what to do."
-        return CommitStatus("error", said)
-    if not review.outcome.is_complete:
-        return CommitStatus("error", "This commit has not been reviewed. Comment /codex-review.")
-    if fail_on and (obstacles := gate(review, fail_on).obstacles):
-        unsettled = f"{count(len(obstacles), 'finding')} at {fail_on} or above unsettled."
-        return CommitStatus("failure", f"{unsettled} Push a fix, or reply to it: resolving a thread starts no run.")
-    if review.status == "skipped":
-        return CommitStatus("success", "There are no changed lines to review.")
-    return CommitStatus("success", f"Reviewed: {words.verdict(review)}.")
+        return waived_status(waiver)
+    if result.error:
+        what = "The review is incomplete" if result.status == "incomplete" else "The review failed"
+        return CommitStatus("error", f"{what} ({result.error.kind}). A comment on the pull request says what to do.")
+    if not result.is_complete:
+        return CommitStatus("error", "This commit has not been reviewed. To start a review, comment /codex-review.")
+    if fail_on and (blocking := decide_merge(result, fail_on).blocking):
+        what = f"{count(len(blocking), 'unresolved finding')} of {fail_on} severity or above."
+        return CommitStatus("failure", f"{what} Push a fix or reply. Resolving a thread does not update this status.")
+    if isinstance(result, Skipped):
+        return CommitStatus("success", result.reason)
+    return CommitStatus("success", f"Reviewed: {words.headline(result.status, result.report.findings)}.")
 
 
-def _acceptable(text: str) -> str:
-    """GitHub refuses a longer description, and one with an emoji."""
+def _fit(text: str) -> str:
+    """GitHub refuses a description that is too long or holds an emoji."""
     return clip(re.sub("[\U00010000-\U0010ffff]", "", one_line(text)), _DESCRIPTION_CHARACTERS)

@@ -1,1 +1,1 @@
-"""A review as Markdown, terminal text, JSON or SARIF."""
+"""Writes a run's result as Markdown, terminal text, JSON or SARIF."""

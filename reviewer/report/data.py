@@ -1,4 +1,4 @@
-"""A review for programs: JSON and SARIF."""
+"""Writes a run's result for programs, as JSON or SARIF. docs/output.md describes both."""
 
 import json
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from urllib.parse import quote
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.decision import Kind, Role
 from reviewer.core.finding import Anchor, Category, Check, Record
-from reviewer.core.review import Dropped, Review
+from reviewer.core.result import RunResult
+from reviewer.core.review import Dropped
 from reviewer.core.usage import Usage
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
@@ -17,7 +18,9 @@ _SIDES = {"old": "LEFT", "new": "RIGHT"}
 
 
 def finding_data(record: Record) -> dict[str, Any]:
-    finding, location = record.finding, record.location
+    """Returns one finding as the JSON has it."""
+    finding = record.finding
+    location = record.location
     return {
         "id": finding.id,
         "state": record.state,
@@ -54,7 +57,7 @@ def _decision_data(record: Record) -> dict[str, Any]:
 
 
 def _verified(record: Record) -> bool | None:
-    """None if no judge was asked."""
+    """Returns whether the judge has checked the finding as it now stands, or None if it was never asked."""
     if record.kind is Kind.CLAIMED or record.is_fix_in_doubt:
         return False
     if record.decision and record.decision.role is Role.JUDGE and record.state != "open":
@@ -69,48 +72,66 @@ def _dropped_data(dropped: Dropped) -> dict[str, Any]:
 
 
 def not_read_data(left_out: Sequence[LeftOut], unread: Sequence[Unread]) -> list[dict[str, Any]]:
+    """Returns the JSON's list of the files that no model read."""
     files: list[dict[str, Any]] = []
     for file in left_out:
         files.append({"path": file.path, "reason": file.reason, "error": None})
-    return [*files, *map(Unread._asdict, unread)]
+    return [*files, *(file._asdict() for file in unread)]
 
 
 def usage_data(usage: Usage) -> dict[str, Any]:
+    """Returns tokens and cost as the JSON has them."""
     return {
-        "input_tokens": usage.input_tokens, "cached_tokens": usage.cached_tokens, "output_tokens": usage.output_tokens,
-        "subscription_tokens": usage.subscription_tokens, "cost_usd": usage.cost_usd and round(usage.cost_usd, 6),
-    }  # fmt: skip
+        "input_tokens": usage.input_tokens,
+        "cached_tokens": usage.cached_tokens,
+        "output_tokens": usage.output_tokens,
+        "subscription_tokens": usage.subscription_tokens,
+        "cost_usd": usage.cost_usd and round(usage.cost_usd, 6),
+    }
 
 
-def as_json(review: Review) -> str:
-    return dump({
-        "version": 1, "status": review.status, "error": review.error and review.error.kind,
-        "message": review.error and f"{review.error.cause} {review.error.advice}", "head": review.head or None,
-        "model": review.model or None, "summary": review.summary,
-        "findings": list(map(finding_data, review.records)),
-        "refuted": list(map(_dropped_data, review.refuted)),
-        "repeats": list(map(_dropped_data, review.repeats)),
-        "not_read": not_read_data(review.coverage.left_out, review.coverage.unread),
-        "rules": review.rules, "issues": review.issues,
-        "notes": review.notes, "usage": usage_data(review.usage), "seconds": round(review.seconds, 2),
-    })  # fmt: skip
+def as_json(result: RunResult, seconds: float = 0.0) -> str:
+    """Returns the result as the JSON of `--format json` and `json_path`."""
+    report = result.report
+    error = result.error
+    return dump(
+        {
+            "version": 1,
+            "status": result.status,
+            "error": error and error.kind,
+            "message": error and f"{error.cause} {error.advice}",
+            "head": report.head or None,
+            "model": report.model or None,
+            "summary": report.summary,
+            "findings": [finding_data(record) for record in report.findings.all],
+            "refuted": [_dropped_data(dropped) for dropped in report.findings.refuted],
+            "repeats": [_dropped_data(dropped) for dropped in report.findings.repeats],
+            "not_read": not_read_data(report.coverage.left_out, report.coverage.unread),
+            "rules": report.coverage.rules,
+            "issues": report.coverage.issues,
+            "notes": result.notes,
+            "usage": usage_data(report.usage),
+            "seconds": round(seconds, 2),
+        }
+    )
 
 
-def as_sarif(review: Review) -> str:
+def as_sarif(result: RunResult) -> str:
+    """Returns the open findings as SARIF, for code scanning."""
     rules = [{"id": name, "shortDescription": {"text": name.replace("_", " ")}} for name in get_args(Category)]
     failures = []
-    if review.error:
-        failures.append(_failure(f"{review.error.kind}: {review.error.cause}"))
-    for file in review.coverage.unread:
+    if result.error:
+        failures.append(_failure(f"{result.error.kind}: {result.error.cause}"))
+    for file in result.report.coverage.unread:
         failures.append(_failure(f"Not read: {file.path}: {file.reason}"))
     invocation = {
-        "executionSuccessful": review.error is None,
+        "executionSuccessful": result.error is None,
         "toolExecutionNotifications": failures,
     }
     run = {
         "tool": {"driver": {"name": "codex-pr-reviewer", "rules": rules}},
         "invocations": [invocation],
-        "results": list(map(_result, review.open)),
+        "results": [_sarif_result(record) for record in result.report.findings.open],
     }
     return dump({"version": "2.1.0", "runs": [run]})
 
@@ -119,9 +140,10 @@ def _failure(text: str) -> dict[str, Any]:
     return {"level": "error", "message": _message(text)}
 
 
-def _result(record: Record) -> dict[str, Any]:
+def _sarif_result(record: Record) -> dict[str, Any]:
     finding = record.finding
-    level, text = _LEVELS[finding.severity], f"{finding.title}\n\n{finding.body}"
+    level = _LEVELS[finding.severity]
+    text = f"{finding.title}\n\n{finding.body}"
     if finding.is_minor:
         level = "note"
     if record.cell:
@@ -157,5 +179,5 @@ def _message(text: str) -> dict[str, str]:
 
 
 def dump(value: object) -> str:
-    """In a workflow's log `##[` starts a command. The escape stands for the same text."""
+    """Returns indented JSON. `##[` is escaped, because it starts a command in a workflow's log."""
     return json.dumps(value, indent=2).replace("##[", "#\\u0023[") + "\n"

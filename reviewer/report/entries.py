@@ -1,4 +1,4 @@
-"""One finding in Markdown: as a comment on its line, or as an entry in a list. Its text can be read back from both."""
+"""Writes one finding in Markdown, as a comment on its line or as an entry in a list, and reads its text back."""
 
 import re
 from urllib.parse import quote
@@ -6,75 +6,87 @@ from urllib.parse import quote
 from reviewer.core.decision import Decision, Kind
 from reviewer.core.finding import Finding, Record
 from reviewer.core.phrasing import count
-from reviewer.core.review import Review
+from reviewer.core.result import Report
 from reviewer.report import words
 from reviewer.report.text import MARKER_WORD, code, fenced, inline, prose, restored, verbatim
 
-SUMMARY = "summary"  # the name under which the model's summary is kept
+# The names of the texts that later runs read back from a summary. A finding's text is named by its id.
+SUMMARY = "summary"
+FOOTER = "footer"
+
 _ICONS = {"critical": "🟥", "high": "🟧", "medium": "🟨", "low": "⬜"}
 _REPLIES = {
-    Kind.FIXED: "No longer holds at {commit}.",
-    Kind.WITHDRAWN: "Withdrawn: this does not hold at {commit}.",
-    Kind.REOPENED: "Reopened: this holds at {commit}.",
+    Kind.FIXED: "**Fixed** as of {commit}.",
+    Kind.WITHDRAWN: "**Withdrawn.** This finding does not apply to {commit}.",
+    Kind.REOPENED: "**Reopened.** This finding applies to {commit}.",
 }
 
 
-def kept(name: str, markdown: str) -> str:
-    """Hidden bounds around text that `read_back` returns."""
+def enclose(name: str, markdown: str) -> str:
+    """Puts hidden markers around a text, so that a later run can read it back."""
     return f"<!-- {MARKER_WORD}text {name} -->\n{markdown}\n<!-- {MARKER_WORD}end -->"
 
 
-def kept_verbatim(body: str, name: str) -> str | None:
-    """What `kept` was given, or None if the body has no such bounds."""
+def read_markdown(body: str, name: str) -> str | None:
+    """Returns the Markdown that `enclose` was given, or None if the post has no text of this name."""
     _, found, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_WORD}text {name} -->")
     if not found:
         return None
     return rest.partition(f"<!-- {MARKER_WORD}")[0].strip()
 
 
-def read_back(body: str, name: str) -> str:
+def read_text(body: str, name: str) -> str:
+    """Returns an enclosed text as it was before it was escaped, or "" if the post has none of this name."""
     before, _, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_WORD}text {name} -->")
     text = rest.partition(f"<!-- {MARKER_WORD}")[0]
-    if before.endswith("\n  "):  # in a list
+    if before.endswith("\n  "):  # it is indented in a list
         text = text.replace("\n  ", "\n")
     return restored(text).strip()
 
 
-def read_back_suggestion(body: str, id_: str) -> str | None:
-    return "\n".join(read_back(body, f"{id_}:code").split("\n")[1:-1]) or None
+def read_suggestion(body: str, id_: str) -> str | None:
+    """Returns a posted finding's suggested code, if it has any."""
+    return "\n".join(read_text(body, f"{id_}:code").split("\n")[1:-1]) or None
 
 
-def comment(record: Record) -> str:
+def line_comment(record: Record) -> str:
+    """Returns the comment that is posted on the finding's line."""
     finding = record.finding
     heading = f"{_ICONS[finding.severity]} **{finding.severity.title()}:** {inline(finding.title)}"
-    facts = filter(None, [finding.category.replace("_", " "), inline(words.fate(record)), finding.id])
-    return f"{heading}\n\n{_explanation(finding, is_on_its_line=True)}\n\n<sub>{' · '.join(facts)}</sub>"
+    facts = [finding.category.replace("_", " "), inline(words.describe_decision(record)), finding.id]
+    footer = " · ".join(fact for fact in facts if fact)
+    return f"{heading}\n\n{_explanation(finding, is_on_its_line=True)}\n\n<sub>{footer}</sub>"
 
 
 def decision_reply(decision: Decision) -> str:
+    """Returns the reply that announces one of the judge's decisions in a finding's thread."""
     return f"{_REPLIES[decision.kind].format(commit=decision.commit[:7])} {inline(decision.reason)}"
 
 
-def brief(record: Record, link: str = "") -> str:
-    """One line with the finding's title and place."""
-    finding, place = record.finding, code(record.place)
-    if link:
-        place = f"[{place}]({link})"
-    severity = f"{_ICONS[finding.severity]} **{finding.severity.title()}**"
+def short_entry(record: Record, link: str = "") -> str:
+    """Returns a list item with the finding's severity, title and place. Only an open one is coloured and bold."""
+    finding = record.finding
+    severity = f"{finding.severity.title()}:"
+    if record.state == "open":
+        severity = f"{_ICONS[finding.severity]} **{severity}**"
+    place = f"[{code(record.place)}]({link})" if link else code(record.place)
     place += words.side_note(record.location)
     if finding.other_places:
         place += f" (and {count(len(finding.other_places), 'more place')})"
-    return f"- {severity} {place} {inline(finding.title)} <sub>{finding.id}</sub>"
+    return f"- {severity} {inline(finding.title)} · {place} <sub>{finding.id}</sub>"
 
 
-def line(record: Record, review: Review, repository_url: str) -> str:
-    """With a link, and the finding's fate."""
-    return " · ".join(filter(None, [brief(record, _link(record, review, repository_url)), inline(words.fate(record))]))
+def entry(record: Record, report: Report, repository_url: str) -> str:
+    """Returns a list item with a link, and with the latest decision on the finding."""
+    item = short_entry(record, _link(record, report, repository_url))
+    if decision := words.describe_decision(record):
+        return f"{item} · {inline(decision)}"
+    return item
 
 
-def whole(record: Record, review: Review, repository_url: str) -> str:
-    """With the finding's text."""
-    rows = [line(record, review, repository_url)]
+def full_entry(record: Record, report: Report, repository_url: str) -> str:
+    """Returns a list item that also holds the finding's body and suggestion."""
+    rows = [entry(record, report, repository_url)]
     if record.finding.body or record.finding.suggestion:
         rows.append("")
         rows += [f"  {row}" for row in _explanation(record.finding, is_on_its_line=False).split("\n")]
@@ -82,30 +94,31 @@ def whole(record: Record, review: Review, repository_url: str) -> str:
 
 
 def _explanation(finding: Finding, is_on_its_line: bool) -> str:
-    blocks = [kept(finding.id, prose(finding.body))]
+    blocks = [enclose(finding.id, prose(finding.body))]
     if finding.suggestion:
-        language = ""
-        if is_on_its_line and finding.is_applicable and verbatim(finding.suggestion) == finding.suggestion:
-            language = "suggestion"
-        blocks.append(kept(f"{finding.id}:code", fenced(finding.suggestion, language)))
+        can_commit = is_on_its_line and finding.is_applicable and verbatim(finding.suggestion) == finding.suggestion
+        blocks.append(enclose(f"{finding.id}:code", fenced(finding.suggestion, "suggestion" if can_commit else "")))
     return "\n\n".join(blocks)
 
 
-def _link(record: Record, review: Review, repository_url: str) -> str:
-    """To the finding's thread, or else to its code."""
+def _link(record: Record, report: Report, repository_url: str) -> str:
+    """Returns the URL of the finding's thread, or else of its code, or else ""."""
     if record.url and record.has_thread:
         return record.url
     location = record.location
-    commit, path = location.commit, location.path
+    commit = location.commit
+    path = location.path
     if location.side == "old":
-        commit, path = review.merge_base, review.old_paths.get(path, path)
-    is_there = location.line or (path in review.existing_paths and not location.quote)  # a model may name any path
-    if not (repository_url and commit and is_there):
+        commit = report.merge_base
+        path = report.link_targets.old_paths.get(path, path)
+    # A model may name a path that does not exist.
+    exists = location.line or (path in report.link_targets.existing_paths and not location.quote)
+    if not (repository_url and commit and exists):
         return ""
     url = f"{repository_url}/blob/{commit}/{quote(path)}"
     if record.cell or not location.line:
         return url
-    if re.search(r"\.(md|rst|adoc|ipynb)$", path):
+    if re.search(r"\.(md|rst|adoc|ipynb)$", path):  # GitHub would render it, without line numbers
         url += "?plain=1"
     if location.length == 1:
         return f"{url}#L{location.line}"

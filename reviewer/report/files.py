@@ -1,4 +1,4 @@
-"""The files at `json_path` and `sarif_path`."""
+"""Writes the result files that the `json_path` and `sarif_path` settings ask for."""
 
 import os
 from collections.abc import Callable
@@ -6,32 +6,36 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reviewer.core.mask import mask
-from reviewer.core.review import Review
+from reviewer.core.result import RunResult
 from reviewer.core.settings import Settings
 from reviewer.report import data
 
 
 class ResultFile(NamedTuple):
+    """A file that gets the run's result in one format."""
+
     setting: str
     path: Path
-    render: Callable[[Review], str]
+    render: Callable[[RunResult, float], str]  # takes the result and the run's seconds
 
     def check(self) -> None:
-        """Raises the `OSError` that writing would, before a model is paid. A file that is there stays as it is."""
+        """Raises the `OSError` that writing would raise. An existing file is left as it is."""
         was_there = os.path.lexists(self.path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.open("ab").close()
         if not was_there:
             self.path.unlink()
 
-    def write(self, review: Review) -> None:
-        self.path.write_text(mask(self.render(review)), encoding="utf-8")
+    def write(self, result: RunResult, seconds: float) -> None:
+        """Writes the result, with any secrets masked."""
+        self.path.write_text(mask(self.render(result, seconds)), encoding="utf-8")
 
 
 def result_files(settings: Settings) -> list[ResultFile]:
+    """Returns the result files that these settings ask for."""
     files = []
     if settings.json_path:
         files.append(ResultFile("json_path", Path(settings.json_path), data.as_json))
     if settings.sarif_path:
-        files.append(ResultFile("sarif_path", Path(settings.sarif_path), data.as_sarif))
+        files.append(ResultFile("sarif_path", Path(settings.sarif_path), lambda result, _: data.as_sarif(result)))
     return files

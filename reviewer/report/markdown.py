@@ -1,156 +1,206 @@
-"""What people read on GitHub: the summary, the notice and the job summary."""
+"""Writes what people read on GitHub: the summary, the error comment and the job summary."""
 
-import functools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from reviewer.core.coverage import Coverage, LeftOut, Unread
+from reviewer.core.coverage import Coverage, LeftOut, Status, Unread
 from reviewer.core.errors import ReviewError
 from reviewer.core.finding import Record, by_worth, split_minor
 from reviewer.core.phrasing import count, fitting
-from reviewer.core.review import Dropped, Review
+from reviewer.core.result import Report, RunResult
+from reviewer.core.review import Dropped, Findings
 from reviewer.report import entries, words
 from reviewer.report.text import MARKER_WORD, code, inline, prose
 
 _JOB_SUMMARY_BYTES = 1_000_000
 _NOTES_CHARACTERS = 10_000
-_HEADINGS_CHARACTERS = 600  # of the lists and the bounds, and the lines that say what did not fit
-_SUPERSEDED = f"<!-- {MARKER_WORD}superseded -->"
-_GROUPS = {"open": "Still open", "skipped": "Skipped", "fixed": "Fixed"}
-_FOOTER = "footer"  # the name under which the part is kept that does not depend on the findings' state
-_UNBOUNDED_FOOTER = re.compile(r"^(?:\*\*Not read|<details><summary>[\d,]+ files? left out|> |<sub>)", re.MULTILINE)
+_HEADINGS_CHARACTERS = 800  # for the lists' headings, the hidden markers, and the lines that say what did not fit
+_OUTDATED = f"<!-- {MARKER_WORD}superseded -->"
 _HOW_TO_ANSWER = (
-    "<sub>Answer in a finding's thread: in your own words, `Fixed` or `Skipped: REASON`. "
-    "No thread? Comment `Skipped ID: REASON`. More: `/codex-review help`</sub>"
+    "<sub>To answer a finding, push a fix or reply in its thread, in your own words or with `Skipped: REASON`. "
+    "If it has no thread, comment `Skipped ID: REASON`. For more, comment `/codex-review help`.</sub>"
 )
+_ERROR_HEADINGS: Mapping[Status, str] = {
+    "failed": "failed, so the pull request is not labelled",
+    "incomplete": "incomplete, so the pull request is not labelled",
+    "skipped": "skipped, so the pull request is not labelled",
+}
 
 
 def summary(
-    review: Review, repository_url: str, held: Collection[str], room: int, previous_body: str | None = None
+    report: Report,
+    *,
+    status: Status,
+    repository_url: str,
+    in_full: Collection[str],
+    room: int,
+    footer: str | None = None,
 ) -> str:
-    """The summary on a pull request. The findings in `held` stand whole, whatever the room.
+    """Returns the summary for a pull request, in about `room` characters.
 
-    With `previous_body`, the files that were not read, the notes and the facts are taken from that, word for word.
+    The findings whose ids are `in_full` are written with their text, whatever the room. Pass the `footer` of the posted
+    summary to keep its list of files and its notes.
     """
-    top = _top(review)
+    top = _heading_and_description(report, status)
     texts = {}
-    for record in review.records:
-        if record.id in held:
-            texts[record.id] = entries.whole(record, review, repository_url)
+    for record in report.findings.all:
+        if record.id in in_full:
+            texts[record.id] = entries.full_entry(record, report, repository_url)
     room -= _length([*top, *texts.values(), _HOW_TO_ANSWER]) + _HEADINGS_CHARACTERS
-    if previous_body is None:
-        footer = _footer(review, room, _NOTES_CHARACTERS)
-    else:
-        footer = _footer_in(previous_body)
-    texts |= _other_entries(review, repository_url, held, room - len(footer))
-    blocks = [*top, *_findings(review, texts)]
-    if review.open:
+    if footer is None:
+        footer = _footer(report, report.notes, room=room, notes_room=_NOTES_CHARACTERS)
+    texts |= _other_entries(report, repository_url, in_full, room - len(footer))
+    blocks = [*top, *_list_findings(report.findings, texts)]
+    if report.findings.open:
         blocks.append(_HOW_TO_ANSWER)
-    return _joined([*blocks, entries.kept(_FOOTER, footer)])
+    return _join([*blocks, entries.enclose(entries.FOOTER, footer)])
 
 
-def _top(review: Review) -> list[str]:
-    blocks = [f"### Codex review: {words.verdict(review)}"]
-    if review.summary:
-        blocks.append(entries.kept(entries.SUMMARY, prose(review.summary)))
+def further_findings(records: Sequence[Record], report: Report, repository_url: str) -> str:
+    """Returns a page of the findings for whose text the summary has no room."""
+
+    def as_list(group: Sequence[Record]) -> str:
+        return "\n".join(entries.full_entry(record, report, repository_url) for record in group)
+
+    major, minor = split_minor(records)
+    heading = f"### Codex review: more findings on {report.head[:7]}"
+    return _join([heading, as_list(major), _collapse(count(len(minor), "minor finding"), as_list(minor))])
+
+
+def mark_outdated(body: str, newer_url: str) -> str:
+    """Returns an older summary collapsed, below a link to the newest one."""
+    pointer = f"**Outdated.** See [the latest summary]({newer_url}) for the state of each finding."
+    return _join([_OUTDATED, pointer, _collapse("Show this earlier summary", body)])
+
+
+def is_outdated(body: str) -> bool:
+    """True if the summary is already marked as outdated."""
+    return _OUTDATED in body
+
+
+def error_comment(result: RunResult, run_url: str, review_stands: bool = False) -> str:
+    """Returns the comment that says what went wrong and what to do. `review_stands` if the review is unaffected."""
+    report = result.report
+    heading = f"### Codex review of {report.head[:7]}" if report.head else "### Codex review"
+    if not review_stands:
+        heading += f": {_ERROR_HEADINGS[result.status]}"
+    elif report.head:
+        heading += ": this run failed, but the earlier review still applies"
+    else:
+        heading += ": a comment could not be answered"
+    files = _list_files_not_read(report.coverage, 9000)
+    return _join([heading, *_explain(result.error, run_url), *files, *_list_notes(result.notes, _NOTES_CHARACTERS)])
+
+
+def full_report(result: RunResult, *, repository_url: str = "", run_url: str = "", seconds: float = 0.0) -> str:
+    """Returns everything that the run found, with every text. It is the job summary, and `--format markdown`."""
+    usage = words.describe_usage(result.report.usage, seconds)
+    text = _join([_full_report(result, repository_url, run_url, room=900_000), usage])
+    if len(text.encode()) > _JOB_SUMMARY_BYTES:  # GitHub counts bytes, and a character takes up to four
+        text = _join([_full_report(result, repository_url, run_url, room=200_000), usage])
+    return f"{text}\n"
+
+
+def _full_report(result: RunResult, repository_url: str, run_url: str, room: int) -> str:
+    report = result.report
+    texts = {}
+    room_left = room
+    for record in by_worth(report.findings.all):
+        text = entries.full_entry(record, report, repository_url)
+        if room_left - len(text) > room // 3:
+            texts[record.id] = text
+            room_left -= len(text) + 2
+    footer = _footer(report, result.notes, room=room_left, notes_room=room // 4)
+    texts |= _other_entries(report, repository_url, texts, room_left - len(footer))
+    heading, *description = _heading_and_description(report, result.status)
+    blocks = [heading, *_explain(result.error, run_url), *description, *_list_findings(report.findings, texts), footer]
+    blocks += _list_dropped("Dropped after a second check", report.findings.refuted, room // 25)
+    blocks += _list_dropped("Dropped as repeats", report.findings.repeats, room // 25)
+    return re.sub(rf" *<!-- {MARKER_WORD}[^>]*-->", "", _join(blocks))
+
+
+def _heading_and_description(report: Report, status: Status) -> list[str]:
+    blocks = [f"### Codex review: {words.headline(status, report.findings)}"]
+    if report.summary:
+        blocks.append(entries.enclose(entries.SUMMARY, prose(report.summary)))
     return blocks
 
 
-def _footer(review: Review, room: int, notes_room: int) -> str:
-    """It leaves most of `room` to the findings."""
-    end = [*_notes(review.notes, notes_room), _facts(review)]
-    return _joined([*_not_read(review.coverage, (room - _length(end)) // 3), *end])
-
-
-def _footer_in(body: str) -> str:
-    if (footer := entries.kept_verbatim(body, _FOOTER)) is not None:
-        return footer
-    # The first release set no bounds. Its footer follows the heading and every text of a model.
-    rest = body.replace("\r\n", "\n").partition("### Codex review")[2].rpartition(f"<!-- {MARKER_WORD}end -->")[2]
-    if start := _UNBOUNDED_FOOTER.search(rest):
-        return rest[start.start() :].partition(f"<!-- {MARKER_WORD}")[0].strip()
-    return ""
-
-
-def _other_entries(review: Review, repository_url: str, held: Collection[str], room: int) -> dict[str, str]:
-    """By id, for the findings whose text stands in another post. Where room is short, they all get less."""
-    records = [record for record in by_worth(review.records) if record.id not in held]
+def _other_entries(report: Report, repository_url: str, in_full: Collection[str], room: int) -> dict[str, str]:
+    """Returns the entries of the findings whose text is in another post, by id. If room is short, all get shorter."""
+    records = [record for record in by_worth(report.findings.all) if record.id not in in_full]
     records.sort(key=lambda record: record.state != "open")
-    lines, fuller = {}, {}
+    linked = {}
+    minor_in_full = {}
     for record in records:
-        lines[record.id] = entries.line(record, review, repository_url)
-        if record.finding.is_minor and record.state == "open":  # it has no thread to link to, and is folded anyway
-            fuller[record.id] = entries.whole(record, review, repository_url)
-    for texts in (lines | fuller, lines):
+        linked[record.id] = entries.entry(record, report, repository_url)
+        if record.finding.is_minor and record.state == "open":  # it has no thread to link to, and is collapsed anyway
+            minor_in_full[record.id] = entries.full_entry(record, report, repository_url)
+    for texts in (linked | minor_in_full, linked):
         if _length(texts.values()) <= room:
             return texts
-    return dict(zip(lines, fitting(map(entries.brief, records), room), strict=False))
+    return dict(zip(linked, fitting((entries.short_entry(record) for record in records), room), strict=False))
 
 
-def _findings(review: Review, texts: Mapping[str, str]) -> list[str]:
-    """The worthiest first, and the minor ones folded away."""
-    major, minor = split_minor([record for record in review.records if record.id in texts])
-    blocks = [*_groups(major, review, texts), _folded(minor, _joined(_groups(minor, review, texts)))]
-    if unlisted := len(review.records) - len(texts):
+def _list_findings(findings: Findings, texts: Mapping[str, str]) -> list[str]:
+    """Lists the open findings first. The minor and the closed ones are collapsed."""
+    listed = by_worth(record for record in findings.all if record.id in texts)
+    major, minor = split_minor(record for record in listed if record.state == "open")
+    closed = [record for record in listed if record.state != "open"]
+    new_ids = {record.id for record in findings.new}
+
+    def in_groups(records: Sequence[Record]) -> str:
+        groups: dict[str, list[str]] = {"New": [], "Still open": [], "Fixed": [], "Skipped": [], "Withdrawn": []}
+        for record in records:
+            name = words.name_group(record)
+            if record.state == "open":
+                name = "New" if record.id in new_ids else "Still open"
+            groups[name].append(texts[record.id])
+        blocks = []
+        for name, rows in groups.items():
+            if rows and (findings.earlier or name != "New"):
+                blocks.append(f"**{name}**")
+            blocks.append("\n".join(rows))
+        return _join(blocks)
+
+    blocks = [
+        in_groups(major),
+        _collapse(count(len(minor), "minor finding"), in_groups(minor)),
+        _collapse(count(len(closed), "closed finding"), in_groups(closed)),
+    ]
+    if unlisted := len(findings.all) - len(texts):
         blocks.append(f"{count(unlisted, 'more finding')} did not fit in this list. Each has its text in another post.")
     return blocks
 
 
-def _folded(minor: Sequence[Record], text: str) -> str:
-    if not minor:
-        return ""
-    title = count(len(minor), "minor finding")
-    if settled := sum(record.state != "open" for record in minor):
-        title += f", {settled:,} settled"
-    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>"
+def _footer(report: Report, notes: Sequence[str], *, room: int, notes_room: int) -> str:
+    """Returns the files that were not read, the notes and the facts. It leaves most of `room` to the findings."""
+    facts = []
+    if report.head:
+        facts.append(f"Commit {report.head[:7]}")
+    if report.model:
+        facts.append(code(report.model))
+    facts += words.describe_work(report, code)
+    end = [*_list_notes(notes, notes_room), f"<sub>{' · '.join(facts)}</sub>" if facts else ""]
+    return _join([*_list_files_not_read(report.coverage, (room - _length(end)) // 3), *end])
 
 
-def _groups(records: Sequence[Record], review: Review, texts: Mapping[str, str]) -> list[str]:
-    new = {record.id for record in review.new}
-    groups: dict[str, list[str]] = {"New": [], "Still open": [], "Skipped": [], "Fixed": []}
-    for record in records:
-        name = _GROUPS[record.state]
-        if record.id in new and record.state == "open":
-            name = "New"
-        groups[name].append(texts[record.id])
-    blocks = []
-    for name, rows in groups.items():
-        if rows and (review.earlier or name != "New"):
-            blocks.append(f"**{name}**")
-        blocks.append("\n".join(rows))
-    return blocks
-
-
-def _notes(notes: Sequence[str], room: int) -> list[str]:
+def _list_notes(notes: Sequence[str], room: int) -> list[str]:
     rows = fitting((f"> {inline(note)}" for note in notes), room)
     if more := len(notes) - len(rows):
         rows.append(f"> See the job summary or the JSON for {count(more, 'more note')}.")
     return rows
 
 
-def _facts(review: Review) -> str:
-    facts = []
-    if review.head:
-        facts.append(f"Commit {review.head[:7]}")
-    if review.model:
-        facts.append(code(review.model))
-    facts += [*words.work_done(review), *words.sources(review, code)]
-    if not facts:
-        return ""
-    return f"<sub>{' · '.join(facts)}</sub>"
-
-
-def _not_read(coverage: Coverage, room: int) -> list[str]:
+def _list_files_not_read(coverage: Coverage, room: int) -> list[str]:
     blocks = []
     if coverage.unread:
-        blocks.append(f"**Not read, so not reviewed**\n\n{_files(coverage.unread, room * 2 // 3)}")
-    if coverage.left_out:
-        title = f"{count(len(coverage.left_out), 'file')} left out"
-        blocks.append(f"<details><summary>{title}</summary>\n\n{_files(coverage.left_out, room // 3)}\n\n</details>")
-    return blocks
+        blocks.append(f"**Not read, so not reviewed**\n\n{_list_files(coverage.unread, room * 2 // 3)}")
+    title = f"{count(len(coverage.left_out), 'file')} left out of the review"
+    return [*blocks, _collapse(title, _list_files(coverage.left_out, room // 3))]
 
 
-def _files(files: Sequence[LeftOut | Unread], room: int) -> str:
+def _list_files(files: Sequence[LeftOut | Unread], room: int) -> str:
     by_reason: dict[str, list[str]] = {}
     for file in files:
         by_reason.setdefault(file.reason, []).append(f"{code(file.path)},")
@@ -163,85 +213,29 @@ def _files(files: Sequence[LeftOut | Unread], room: int) -> str:
     return "\n".join(rows)
 
 
-def further_findings(records: Sequence[Record], review: Review, repository_url: str) -> str:
-    """Findings whose text the summary has no room for."""
-    entry = functools.partial(entries.whole, review=review, repository_url=repository_url)
-    major, minor = split_minor(records)
-    heading = f"### Codex review: more findings on {review.head[:7]}"
-    return _joined([heading, "\n".join(map(entry, major)), _folded(minor, "\n".join(map(entry, minor)))])
-
-
-def superseded(body: str, newer_url: str) -> str:
-    return f"{_SUPERSEDED}\n\n> **Outdated.** [A newer summary]({newer_url}) has the state of each finding.\n\n{body}"
-
-
-def is_superseded(body: str) -> bool:
-    return _SUPERSEDED in body
-
-
-def notice(review: Review, run_url: str, review_stands: bool = False) -> str:
-    """With `review_stands`, an earlier run has reviewed the same commit."""
-    heading = "### Codex review"
-    if review.head:
-        heading += f" of {review.head[:7]}"
-    if review_stands and not review.head:
-        heading += ": a comment could not be answered"
-    elif review_stands:
-        heading += ": this run failed, and the earlier review stands"
-    else:
-        heading += f": {review.status}, so no label"
-    why = _remedy(review.error, run_url)
-    return _joined([heading, *why, *_not_read(review.coverage, 9000), *_notes(review.notes, _NOTES_CHARACTERS)])
-
-
-def _remedy(error: ReviewError | None, run_url: str) -> list[str]:
-    if error is None:
-        return []
-    again = "Then run the review again."
-    if run_url:
-        again = f"Then [re-run the job]({run_url}) from the Actions tab."
-    return [f"{code(error.kind)}: {inline(error.cause)}", f"**What to do:** {inline(error.advice)} {again}"]
-
-
-def report(review: Review, repository_url: str = "", run_url: str = "") -> str:
-    """Everything, with every explanation: for the job summary and for `--format markdown`."""
-    text = _report(review, repository_url, run_url, room=900_000)
-    if len(text.encode()) > _JOB_SUMMARY_BYTES:  # GitHub counts bytes, and a character takes up to four
-        return _report(review, repository_url, run_url, room=200_000)
-    return text
-
-
-def _report(review: Review, repository_url: str, run_url: str, room: int) -> str:
-    texts, left = {}, room
-    for record in by_worth(review.records):
-        text = entries.whole(record, review, repository_url)
-        if left - len(text) > room // 3:
-            texts[record.id] = text
-            left -= len(text) + 2
-    footer = _footer(review, left, notes_room=room // 4)
-    texts |= _other_entries(review, repository_url, texts, left - len(footer))
-    heading, *about = _top(review)
-    blocks = [heading, *_remedy(review.error, run_url), *about, *_findings(review, texts), footer]
-    blocks += _dropped("Dropped by verification", review.refuted, room // 25)
-    blocks += _dropped("Dropped as repeats", review.repeats, room // 25)
-    blocks.append(words.spending(review.usage, review.seconds))
-    return re.sub(rf" *<!-- {MARKER_WORD}[^>]*-->", "", _joined(blocks)) + "\n"
-
-
-def _dropped(title: str, dropped: Sequence[Dropped], room: int) -> list[str]:
+def _list_dropped(title: str, dropped: Sequence[Dropped], room: int) -> list[str]:
     if not dropped:
         return []
-    rows = []
-    for record, reason in dropped:
-        rows.append(f"{entries.brief(record)} · {inline(reason)}")
-    rows = fitting(rows, room)
+    rows = fitting((f"{entries.short_entry(record)} · {inline(reason)}" for record, reason in dropped), room)
     if more := len(dropped) - len(rows):
         rows.append(f"- and {more:,} more")
     return [f"**{title}**", "\n".join(rows)]
 
 
-def _joined(blocks: Iterable[str]) -> str:
-    return "\n\n".join(filter(None, blocks))
+def _explain(error: ReviewError | None, run_url: str) -> list[str]:
+    if error is None:
+        return []
+    again = f"Then [re-run the job]({run_url}) from the Actions tab." if run_url else "Then run the review again."
+    return [f"{inline(error.cause)} (Error: {code(error.kind)})", f"**What to do:** {inline(error.advice)} {again}"]
+
+
+def _collapse(title: str, text: str) -> str:
+    """Returns a section that the reader can expand, or "" if it would be empty."""
+    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>" if text else ""
+
+
+def _join(blocks: Iterable[str]) -> str:
+    return "\n\n".join(block for block in blocks if block)
 
 
 def _length(blocks: Iterable[str]) -> int:

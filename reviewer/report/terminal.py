@@ -1,4 +1,4 @@
-"""A review for a terminal. Only the command line imports this."""
+"""Writes a run's result for a terminal. Only the command line imports this, because it needs `rich`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,27 +10,30 @@ from rich.text import Text
 from reviewer.core.errors import ReviewError
 from reviewer.core.finding import Anchor, Record, split_minor
 from reviewer.core.phrasing import count
-from reviewer.core.review import Review
+from reviewer.core.result import RunResult
 from reviewer.report import words
 from reviewer.report.text import one_line, printable
 
 _STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold cyan"}
-_FEW = 2  # minor findings
+_FEW_MINOR_FINDINGS = 2
 _EXCERPT_LINES = 12
 _EXCERPT_WIDTH = 300
 
 
 def paragraph(text: str, style: str = "") -> Text:
+    """Returns text that is safe to print, with its code spans highlighted."""
     shown = Text(printable(text), style)
     shown.highlight_regex(r"`[^`\n]+`", "cyan")
     return shown
 
 
 def failure(error: ReviewError) -> Text:
+    """Returns an error's class, cause and advice."""
     return Text.assemble((f"{error.kind}: ", "bold red"), paragraph(f"{error.cause}\n{error.advice}"))
 
 
 def heading(record: Record) -> Text:
+    """Returns a finding's severity, place and title, on one line."""
     finding = record.finding
     return Text.assemble(
         (finding.severity.upper(), _STYLES[finding.severity]),
@@ -49,7 +52,7 @@ def _code(location: Anchor, rows: Sequence[str], marks: Sequence[str], style: st
 
 def _quoted_code(record: Record) -> Iterator[Text]:
     rows = [row[:_EXCERPT_WIDTH] for row in record.finding.code[:_EXCERPT_LINES]]
-    marks = list(map(str, record.location.numbers))
+    marks = [str(number) for number in record.location.numbers]
     if record.cell:
         marks = [""] * len(rows)
     yield from _code(record.location, rows, marks, "dim")
@@ -58,9 +61,9 @@ def _quoted_code(record: Record) -> Iterator[Text]:
 def _facts(record: Record) -> str:
     facts = [record.id, record.finding.category.replace("_", " ")]
     if record.state != "open":
-        facts.append(record.state)
-    facts.append(one_line(words.fate(record)))
-    return " · ".join(filter(None, facts))
+        facts.append(words.name_group(record).lower())
+    facts.append(one_line(words.describe_decision(record)))
+    return " · ".join(fact for fact in facts if fact)
 
 
 def _body(text: str, wrap: bool, style: str = "") -> Iterator[RenderableType]:
@@ -89,7 +92,7 @@ def _finding(record: Record, wrap: bool) -> Iterator[RenderableType]:
 
 
 def _minor_findings(records: Sequence[Record], wrap: bool) -> Iterator[RenderableType]:
-    """Whole, but dim and close together: a terminal cannot fold."""
+    """Yields the minor findings in full but dimmed, because a terminal cannot collapse them."""
     yield Text(f"{count(len(records), 'minor finding')}:", "bold dim")
     for record in records:
         finding = record.finding
@@ -101,37 +104,44 @@ def _minor_findings(records: Sequence[Record], wrap: bool) -> Iterator[Renderabl
     yield Text()
 
 
-def render(review: Review, wrap: bool) -> Iterator[RenderableType]:
-    if review.summary:
-        yield from (paragraph(review.summary), Text())
-    major, minor = split_minor(review.records)
+def render(result: RunResult, *, wrap: bool, seconds: float) -> Iterator[RenderableType]:
+    """Yields the lines of a result. Pass `wrap` if the output is a terminal and not a pipe."""
+    report = result.report
+    if report.summary:
+        yield from (paragraph(report.summary), Text())
+    major, minor = split_minor(report.findings.all)
     for record in sorted(major, key=lambda record: record.state != "open"):
         yield from _finding(record, wrap)
     if minor:
         yield from _minor_findings(minor, wrap)
-    if wrap and len(minor) > _FEW:  # on a screen, they have pushed what matters out of sight
+    if wrap and len(minor) > _FEW_MINOR_FINDINGS:  # they may have scrolled the others off the screen
         yield from _reminder([record for record in major if record.state == "open"])
-    yield from _footer(review)
+    yield from _footer(result, seconds)
 
 
 def _reminder(records: Sequence[Record]) -> Iterator[Text]:
     if records:
-        yield from (Text("Start with these, shown in full at the top:", "bold"), *map(heading, records), Text())
+        yield from (
+            Text("Start with these findings, which are shown in full above:", "bold"),
+            *(heading(record) for record in records),
+            Text(),
+        )
 
 
-def _footer(review: Review) -> Iterator[Text]:
-    for left_out in review.coverage.left_out:
+def _footer(result: RunResult, seconds: float) -> Iterator[Text]:
+    report = result.report
+    for left_out in report.coverage.left_out:
         yield Text(one_line(f"Left out: {left_out.path} ({left_out.reason})"), "dim")
-    for unread in review.coverage.unread:
+    for unread in report.coverage.unread:
         yield Text(one_line(f"Not read: {unread.path} ({unread.reason.rstrip('.')})"), "red")
-    for note in review.notes:
+    for note in result.notes:
         yield paragraph(note, "yellow")
     style = "bold"
-    if review.status == "reviewed" and not review.open:
+    if result.status == "reviewed" and not report.findings.open:
         style = "bold green"
-    facts = ["", *words.work_done(review), *words.sources(review, one_line)]
-    yield Text.assemble((f"Review: {words.verdict(review)}", style), " · ".join(facts))
-    if review.url:
-        yield Text(one_line(review.url))
-    if review.usage.total:
-        yield Text(words.spending(review.usage, review.seconds), "dim")
+    facts = ["", *words.describe_work(report, one_line)]
+    yield Text.assemble((f"Review: {words.headline(result.status, report.findings)}", style), " · ".join(facts))
+    if report.url:
+        yield Text(one_line(report.url))
+    if report.usage.total:
+        yield Text(words.describe_usage(report.usage, seconds), "dim")

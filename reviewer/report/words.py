@@ -1,109 +1,100 @@
-"""Phrases that every outlet shares."""
+"""The phrases that the Markdown and the terminal output share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from reviewer.core.coverage import Coverage, Status
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.finding import Anchor, Check, Record
 from reviewer.core.phrasing import count, fitting
-from reviewer.core.review import Review
+from reviewer.core.result import Report
+from reviewer.core.review import Findings
 from reviewer.core.usage import Usage
 
 _RULES_CHARACTERS = 1500
 
 
-def verdict(review: Review) -> str:
-    noun = "open finding" if review.earlier else "finding"
-    found = f"no {noun}s"
-    if review.open:
-        found = count(len(review.open), noun) + _minor_share(review.open)
-    if review.status == "reviewed":
+def headline(status: Status, findings: Findings) -> str:
+    """Returns a review's outcome in a few words, such as "2 open findings (1 minor)"."""
+    noun = "open finding" if findings.earlier else "finding"
+    found = count(len(findings.open), noun) if findings.open else f"no {noun}s"
+    if minor := sum(record.finding.is_minor for record in findings.open):
+        found += f" ({minor:,} minor)"
+    if status == "reviewed":
         return found
-    if review.status == "incomplete":
+    if status == "incomplete":
         return f"incomplete, {found} so far"
-    return review.status
+    return status
 
 
-def _minor_share(records: Sequence[Record]) -> str:
-    minor = sum(record.finding.is_minor for record in records)
-    if not minor:
-        return ""
-    return f" ({minor:,} minor)"
-
-
-def sources(review: Review, as_code: Callable[[str], str]) -> list[str]:
-    """What the change was held against, beside its description."""
-    facts = []
-    if review.rules:
-        named = fitting(map(as_code, review.rules), _RULES_CHARACTERS)
-        if more := len(review.rules) - len(named):
-            named.append(f"{more:,} more")
-        facts.append(f"rules from {', '.join(named)}")
-    facts += [f"issue #{number}" for number in review.issues]
-    return facts
-
-
-def work_done(review: Review) -> list[str]:
-    coverage, facts = review.coverage, []
+def describe_work(report: Report, format_path: Callable[[str], str]) -> list[str]:
+    """Returns phrases that say what was read, and which rules files and issues it was checked against."""
+    coverage = report.coverage
+    phrases = []
     read = f"read {count(len(coverage.read), 'file')}"
     if coverage.unchanged:
-        facts.append(f"{read}, {len(coverage.unchanged):,} unchanged since last read")
+        phrases.append(f"{read}, {len(coverage.unchanged):,} unchanged since the last review")
     elif coverage.read:
-        facts.append(read)
-    if review.refuted:
-        facts.append(f"{len(review.refuted)} dropped by verification")
-    return facts
+        phrases.append(read)
+    if report.findings.refuted:
+        phrases.append(f"{count(len(report.findings.refuted), 'finding')} dropped after a second check")
+    if coverage.rules:
+        phrases.append(_list_rules(coverage, format_path))
+    return phrases + [f"checked against issue #{number}" for number in coverage.issues]
+
+
+def _list_rules(coverage: Coverage, format_path: Callable[[str], str]) -> str:
+    paths = fitting((format_path(path) for path in coverage.rules), _RULES_CHARACTERS)
+    if more := len(coverage.rules) - len(paths):
+        paths.append(f"{more:,} more")
+    return f"rules from {', '.join(paths)}"
 
 
 def side_note(location: Anchor) -> str:
-    if location.side == "old" and location.line:
-        return " (removed code)"
-    return ""
+    """Returns the note that follows the place of a finding about removed code."""
+    return " (removed code)" if location.side == "old" and location.line else ""
 
 
-def decider(decision: Decision) -> str:
-    if decision.role is Role.JUDGE:
-        return "the judge"
-    if decision.role is Role.PERSON:
-        return decision.login
-    if decision.login:
-        return f"the writer (as {decision.login})"
-    return "the writer"
+def name_group(record: Record) -> str:
+    """Returns the heading under which a finding is listed: "Open", "Fixed", "Skipped" or "Withdrawn"."""
+    return "Withdrawn" if record.kind is Kind.WITHDRAWN else record.state.title()
 
 
-def fate(record: Record) -> str:
-    """Who settled the finding, and why."""
+def describe_decision(record: Record) -> str:
+    """Returns who made the latest decision on a finding, and why. It is "" if there is nothing to say."""
     decision = record.decision
     if decision is None:
-        if record.check is Check.NO_VERDICT:
-            return "unverified"
-        return record.remark
+        return "unverified" if record.check is Check.NO_VERDICT else record.remark
     if record.is_fix_in_doubt:
-        return "its fix may have been taken back; not checked yet"
-    who = decider(decision)
+        return "its fix may have been reverted; not checked yet"
+    who = _name_decider(decision)
     if decision.kind is Kind.CLAIMED:
         return f"{who} says it is fixed; not checked yet"
-    if decision.by_resolving and not decision.reason:
-        return f"resolved by {who}, no reason given"
     if decision.by_resolving:
-        return f"resolved by {who}: {decision.reason}"
-    if decision.kind in (Kind.WITHDRAWN, Kind.REOPENED):
-        return f"{decision.kind} by {who}: {decision.reason}"
-    return f"{who}: {decision.reason}"
+        return f"resolved by {who}: {decision.reason}" if decision.reason else f"resolved by {who}, no reason given"
+    if decision.kind is Kind.FIXED:
+        return f"fix confirmed by {who}: {decision.reason}"
+    verb = "skipped" if decision.kind is Kind.DECLINED else decision.kind
+    return f"{verb} by {who}: {decision.reason}"
 
 
-def cost(usage: Usage) -> str:
+def _name_decider(decision: Decision) -> str:
+    if decision.role is Role.JUDGE:
+        return "Codex"
+    if decision.role is Role.PERSON:
+        return decision.login
+    return f"the writer (as {decision.login})" if decision.login else "the writer"
+
+
+def describe_usage(usage: Usage, seconds: float) -> str:
+    """Returns one line with a run's tokens, cost and time."""
+    tokens = f"{usage.input_tokens:,} input tokens ({usage.cached_tokens:,} cached), {usage.output_tokens:,} output"
+    return f"{tokens} · {_describe_cost(usage)} · {seconds:.1f} s"
+
+
+def _describe_cost(usage: Usage) -> str:
     if usage.cost_usd is None:
         return "cost unknown"
-    dollars = f"${usage.cost_usd:.2f}"
-    if 0 < usage.cost_usd < 0.1:
-        dollars = f"${usage.cost_usd:.4f}"
+    dollars = f"${usage.cost_usd:.4f}" if 0 < usage.cost_usd < 0.1 else f"${usage.cost_usd:.2f}"
     if not usage.subscription_tokens:
         return dollars
-    if usage.cost_usd:
-        return f"{dollars} and a subscription"
-    return "paid by a subscription"
-
-
-def spending(usage: Usage, seconds: float) -> str:
-    tokens = f"{usage.input_tokens:,} input tokens ({usage.cached_tokens:,} cached), {usage.output_tokens:,} output"
-    return f"{tokens} · {cost(usage)} · {seconds:.1f} s"
+    return f"{dollars} and a subscription" if usage.cost_usd else "paid by a subscription"

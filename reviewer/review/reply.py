@@ -1,4 +1,4 @@
-"""Has a model read what people answered to a finding, with the code at hand."""
+"""Has the judge read people's replies to a finding, with the finding's code in view."""
 
 import functools
 from collections.abc import Sequence
@@ -12,81 +12,79 @@ from reviewer.core.usage import Usage
 from reviewer.engines.protocol import Answer, Gate, ask
 from reviewer.git.tree import Tree
 from reviewer.review import excerpts
+from reviewer.review.base_prompt import BasePrompt, data_block
 from reviewer.review.budget import Budget
-from reviewer.review.diff_text import shown
+from reviewer.review.finding_text import describe_finding
 from reviewer.review.listing import Listings
-from reviewer.review.pipeline import Reviewer
-from reviewer.review.requests import Briefing, data_block
+from reviewer.review.reviewer import Reviewer
 from reviewer.review.tracker import Tracker
 
-_MESSAGES = 20  # the latest of a thread
+_MAX_MESSAGES = 20  # only the latest of a thread are sent
 _MESSAGE_CHARACTERS = 6000
 
 
 class Message(NamedTuple):
+    """One reply to a finding."""
+
     speaker: str
     text: str
-    is_new: bool
+    is_new: bool  # no model has read it yet
 
 
-class Conversation(NamedTuple):
+class Discussion(NamedTuple):
+    """A finding and the replies to it, oldest first."""
+
     record: Record
     messages: Sequence[Message]
 
 
-class Understood(Answer):
+class ReplyAssessment(Answer):
+    """What the judge makes of the new replies to a finding."""
+
     intent: Literal["question", "objection", "fixed", "declined", "other"]
     verdict: Literal["confirmed", "refuted"] | None
     reply: str | None
 
 
-class Listening(NamedTuple):
-    results: Sequence[Understood | ReviewError]  # one for each conversation
-    usage: Usage
-
-
-def listen(reviewer: Reviewer, change: Change, tree: Tree | None, conversations: Sequence[Conversation]) -> Listening:
-    """The judge's engine reads them, side by side."""
+def classify_replies(
+    reviewer: Reviewer, change: Change, tree: Tree | None, discussions: Sequence[Discussion]
+) -> tuple[list[ReplyAssessment | ReviewError], Usage]:
+    """Returns an assessment or a failure for each discussion, and what the requests cost. They run in parallel."""
     engine = reviewer.engines(reviewer.settings).judge
-    briefing, listings = Briefing(change, tree, reviewer.settings.instructions), Listings(change, tree)
-    records = Tracker(listings).locate([conversation.record for conversation in conversations])
+    prompt = BasePrompt(change, tree, reviewer.settings.instructions)
+    listings = Listings(change, tree)
+    records = Tracker(listings).locate([discussion.record for discussion in discussions])
 
-    def read(record: Record, messages: Sequence[Message], gate: Gate) -> Understood:
-        is_in_sight = listings.can_show(record.location.path)
-        blocks = [*briefing.requirement, data_block("finding", _described(record, is_in_sight))]
-        if is_in_sight:
+    def assess(record: Record, messages: Sequence[Message], gate: Gate) -> ReplyAssessment:
+        can_show = listings.can_show(record.location.path)
+        blocks = [*prompt.requirement, data_block("finding", _describe(record, can_show))]
+        if can_show:
             blocks.append(data_block("code-now", excerpts.code_now(record.location.path, [record], listings)))
         else:
             blocks.append("The file of this finding cannot be shown, so no objection to it can be checked.")
-        blocks += map(_message_block, messages[-_MESSAGES:])
-        understood = ask(engine, briefing.request(["reply"], blocks, Understood), Understood, gate)
-        if understood.verdict == "refuted" and not is_in_sight:  # a judge that cannot see the code closes nothing
-            return Understood(intent="other", verdict=None, reply=None)
-        return understood
+        blocks += [_message_block(message) for message in messages[-_MAX_MESSAGES:]]
+        assessment = ask(engine, prompt.request(["reply"], blocks, ReplyAssessment), ReplyAssessment, gate)
+        if assessment.verdict == "refuted" and not can_show:  # a judge that cannot see the code may close nothing
+            return ReplyAssessment(intent="other", verdict=None, reply=None)
+        return assessment
 
-    reviewer.progress(f"Reading the replies to {count(len(conversations), 'finding')}")
+    reviewer.progress(f"Reading the replies to {count(len(discussions), 'finding')}")
     budget = Budget(reviewer.settings.token_budget, reviewer.deadline)
     jobs = []
-    for record, conversation in zip(records, conversations, strict=True):
-        jobs.append((briefing.fixed_bytes, functools.partial(read, record, conversation.messages)))
-    results = budget.run(jobs, engine.parallel)
-    return Listening(results, budget.usage)
+    for record, discussion in zip(records, discussions, strict=True):
+        jobs.append((prompt.fixed_bytes, functools.partial(assess, record, discussion.messages)))
+    assessments = budget.run(jobs, engine.parallel)
+    return assessments, budget.usage
 
 
-def _described(record: Record, is_in_sight: bool) -> str:
-    """A finding's text shows its file's code, and the file may have been excluded since."""
-    finding = record.finding
-    where = f"At {shown(str(record.location))} ({finding.severity}, {finding.category}). Its state: {record.state}."
-    rows = [f"{finding.id}: {finding.title}", where]
-    if is_in_sight:
-        rows.append(finding.body)
-    if is_in_sight and finding.origin.quote:
-        rows += ["It quoted:", *finding.origin.quote]
-    return "\n".join(rows)
+def _describe(record: Record, can_show: bool) -> str:
+    """A finding's body and quote show its file's code, so they are left out if the file has been excluded since."""
+    lines = [describe_finding(record, with_body=can_show), f"Its state: {record.state}."]
+    if can_show and record.finding.origin.quote:
+        lines += ["It quoted:", *record.finding.origin.quote]
+    return "\n".join(lines)
 
 
 def _message_block(message: Message) -> str:
-    name = "earlier-message"
-    if message.is_new:
-        name = "new-message"
+    name = "new-message" if message.is_new else "earlier-message"
     return data_block(name, f"From {message.speaker}:\n{clip(message.text, _MESSAGE_CHARACTERS)}")

@@ -70,7 +70,7 @@ def test_fail_on_error_off_keeps_the_job_green_and_the_error_comment(world):
     assert "missing_key" in notice(world)
 
 
-@pytest.mark.parametrize("broken", ["snapshot.recall", "errand.load_change"])
+@pytest.mark.parametrize("broken", ["pull_state.parse_findings", "context.load_change"])
 def test_an_unexpected_exception_is_internal_and_gets_one_error_comment(world, broken):
     world.open_buggy_pull()
     world.hub.labels = [LABEL]

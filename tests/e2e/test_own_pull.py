@@ -10,7 +10,7 @@ import pytest
 from reviewer.cli.hosting import remotes_of
 from reviewer.git.local import Repository
 from reviewer.github.client import Client
-from reviewer.github.pulls import Repo
+from reviewer.github.repository import Repo
 from reviewer.retry import Deadline
 from tests.support.standins.github import AUTHOR_TOKEN
 from tests.support.standins.server import Reply

@@ -197,7 +197,7 @@ def test_an_unusable_answer_reads_nothing_is_asked_for_once_more_and_is_still_pa
     world.open_buggy_pull()
     world.model.script = lambda call: {"output": output}
     result = review(world)
-    assert (result.status, result.error.kind, result.coverage.read) == ("failed", "bad_output", ())
+    assert (result.coverage.status, result.coverage.error.kind, result.coverage.read) == ("failed", "bad_output", ())
     assert (len(world.model.calls), result.usage.output_tokens) == (2, 400)
 
 
@@ -206,14 +206,14 @@ def test_an_unusable_answer_reads_nothing_is_asked_for_once_more_and_is_still_pa
 def test_a_temporary_failure_gets_five_attempts(world, fault, times, status):
     world.open_buggy_pull()
     world.model.inject(fault, times=times)
-    assert review(world, verify=False).status == status
+    assert review(world, verify=False).coverage.status == status
     assert len(world.model.server.requests) == 5
 
 
 def test_a_wait_beyond_the_time_limit_is_not_waited_for(world):
     world.open_buggy_pull()
     world.model.inject(faults.rate_limit(seconds=3600))
-    assert review(world).error.kind == "rate_limited"
+    assert review(world).coverage.error.kind == "rate_limited"
     assert len(world.model.server.requests) == 1
 
 
@@ -221,7 +221,7 @@ def test_a_setup_error_is_not_repeated_for_every_part(world):
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1200) for n in range(20)})
     world.model.script = lambda call: error(429, "insufficient_quota", "No credit.", "insufficient_quota")
     result = review(world)
-    assert (result.error.kind, len(result.coverage.unread)) == ("no_quota", 20)
+    assert (result.coverage.error.kind, len(result.coverage.unread)) == ("no_quota", 20)
     assert len(world.model.calls) <= 8
 
 
@@ -271,4 +271,4 @@ def test_a_gateway_that_counts_nothing_still_spends_the_budget_and_is_not_called
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1200) for n in range(4)})
     world.model.script = lambda call: {"usage": usage}
     result = review(world, token_budget=60_000)
-    assert (result.status, len(result.coverage.read), result.usage.cost_usd) == ("incomplete", 2, None)
+    assert (result.coverage.status, len(result.coverage.read), result.usage.cost_usd) == ("incomplete", 2, None)

@@ -20,7 +20,7 @@ def test_a_tight_budget_reads_source_then_tests_then_docs(world, budget, count):
     order = ["x/a.py", "x/b.py", "tests/test_a.py", "tests/test_b.py", "a.md", "docs/b.md"]
     world.open_pull({}, {path: module("line", 1300) for path in order})
     result = review(world, token_budget=budget, verify=False)
-    assert (result.status, result.error.kind) == ("incomplete", "over_budget")
+    assert (result.coverage.status, result.coverage.error.kind) == ("incomplete", "over_budget")
     assert sorted(result.coverage.read) == sorted(order[:count])
     assert sorted(file.path for file in result.coverage.unread) == sorted(order[count:])
 
@@ -29,7 +29,7 @@ def test_source_comes_first_also_when_it_is_the_rules_that_make_the_budget_tight
     files = {f"{prefix}{name}.py": module(name, 700) for name in "abc" for prefix in ("src/", "tests/test_")}
     world.open_pull({"AGENTS.md": "A rule.\n" * 7900}, files)
     result = review(world, token_budget=150_000, instructions="Another rule.\n" * 9000, verify=False)
-    assert result.status == "incomplete"
+    assert result.coverage.status == "incomplete"
     assert {"src/a.py", "src/b.py", "src/c.py"} <= set(result.coverage.read)
 
 
@@ -50,7 +50,7 @@ def test_a_model_that_spends_all_it_may_stays_within_the_budget(world, budget):
 
     world.model.script = script
     result = review(world, token_budget=budget)
-    assert result.error.kind == "over_budget"
+    assert result.coverage.error.kind == "over_budget"
     assert result.usage.total <= budget
 
 
@@ -58,7 +58,7 @@ def test_tool_results_that_exceed_the_budget_do_not_cost_the_review(world):
     world.open_buggy_pull({"long.py": module("long", 2000)})
     look_up(world, *[("read_file", {"path": "long.py"})] * 4)
     result = review(world, token_budget=24_000)
-    assert (result.status, len(result.new)) == ("reviewed", 1)
+    assert (result.coverage.status, len(result.findings.new)) == ("reviewed", 1)
 
 
 def test_a_tight_budget_says_that_it_limited_the_tool_calls_and_a_wide_one_says_nothing(world):
@@ -75,7 +75,7 @@ def test_a_request_that_is_interrupted_is_charged(world, monkeypatch, engine, fa
     world.model.inject(fault, times=99)
     result = review(world, engine=engine, token_budget=50_000)
     sent = sum(len(request.body) // 4 for request in world.model.server.requests)
-    assert (result.status, result.usage.input_tokens) == ("failed", pytest.approx(sent, rel=0.15))
+    assert (result.coverage.status, result.usage.input_tokens) == ("failed", pytest.approx(sent, rel=0.15))
     assert sent <= 50_000
 
 

@@ -47,7 +47,7 @@ def test_calls_without_an_index_go_back_with_their_unknown_fields(world):
         return chunks(*thoughts, *(delta(tool_calls=[each]) for each in calls), delta("stop"))
 
     world.model.script = script
-    assert review(world, engine="chat").status == "reviewed"
+    assert review(world, engine="chat").coverage.status == "reviewed"
     said = {"role": "assistant", "content": None, "reasoning_content": "Let me look.", "tool_calls": calls}
     assert world.model.calls[1].sent["messages"][2] == said
     assert "FRIDAY = 4" in world.model.calls[1].tool_results[0]
@@ -68,4 +68,4 @@ def test_calls_without_an_index_go_back_with_their_unknown_fields(world):
 def test_only_an_answer_that_came_to_its_end_counts(world, reply, status):
     world.open_buggy_pull()
     world.model.script = lambda call: reply
-    assert review(world, engine="chat").status == status
+    assert review(world, engine="chat").coverage.status == status

@@ -19,8 +19,8 @@ def test_the_judge_gets_a_new_conversation_with_the_code_tools_and_its_own_model
     world.model.verdicts = {"A false alarm": "refuted"}
     result = review(world, verify_model="gpt-6.3-astra")
 
-    assert [(r.finding.title, r.check) for r in result.new] == [("Boundary is off by one", Check.ANSWERED)]
-    assert [(r.finding.title, why) for r, why in result.refuted] == [("A false alarm", "Read the code.")]
+    assert [(r.finding.title, r.check) for r in result.findings.new] == [("Boundary is off by one", Check.ANSWERED)]
+    assert [(r.finding.title, why) for r, why in result.findings.refuted] == [("A false alarm", "Read the code.")]
     finder, judge = world.model.calls
     assert (judge.sent["model"], judge.tools, len(judge.sent["input"])) == ("gpt-6.3-astra", finder.tools, 1)
     assert all(f"{n}  {line}\n" in judge.text for n, line in enumerate(DEPLOY.split("\n")[:7], 1))
@@ -47,7 +47,10 @@ def test_only_an_explicit_refutation_drops_a_finding(world, answer, verified):
     world.open_buggy_pull()
     world.model.script = lambda call: answer(FINDING_ID.search(call.text)[0]) if call.kind == "judge" else None
     result = review(world)
-    assert (result.status, [r.check is Check.ANSWERED for r in result.new]) == ("reviewed", [verified])
+    assert (result.coverage.status, [r.check is Check.ANSWERED for r in result.findings.new]) == (
+        "reviewed",
+        [verified],
+    )
     assert any("unverified" in note for note in result.notes) != verified
 
 
@@ -84,7 +87,7 @@ def test_in_a_large_change_the_judge_gets_only_the_files_with_findings(world):
 def test_worth_and_severity_decide_whether_a_finding_is_minor(world, severity, worth, min_worth, is_minor):
     plant_one_in_each(world, [severity])
     world.model.worth = {"Fault 0": worth}
-    assert [record.finding.is_minor for record in review(world, min_worth=min_worth).new] == [is_minor]
+    assert [record.finding.is_minor for record in review(world, min_worth=min_worth).findings.new] == [is_minor]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +106,7 @@ def test_merging_findings_keeps_every_location_and_text(world, links, refuted, g
     world.model.same_as = {f"Fault {one}": f"Fault {other}" for one, other in links.items()}
     world.model.verdicts = {f"Fault {n}": "refuted" for n in refuted}
     found = []
-    for record in review(world).new:
+    for record in review(world).findings.new:
         numbers = {int(place.path[1]) for place in record.locations}
         assert all(f"Why: Fault {n}." in record.finding.body for n in numbers)
         found.append(numbers)
@@ -113,7 +116,7 @@ def test_merging_findings_keeps_every_location_and_text(world, links, refuted, g
 def test_a_merged_finding_has_the_worse_severity_and_the_greater_worth(world):
     plant_one_in_each(world, ["low", "medium"])
     world.model.same_as, world.model.worth = {"Fault 1": "Fault 0"}, {"Fault 0": 10, "Fault 1": 70}
-    (record,) = review(world).new
+    (record,) = review(world).findings.new
     finding = record.finding
     assert (finding.title, finding.severity, finding.worth, finding.is_minor) == ("Fault 0", "medium", 70, False)
 
@@ -123,7 +126,7 @@ def test_only_findings_without_a_verdict_are_asked_about_again(world):
     world.model.script = lambda call: call.kind == "judge" and verdicts((next(iter(call.findings)), "confirmed"))
     result = review(world)
     assert [len(call.findings) for call in judges(world)] == [3, 2, 1]
-    assert ([record.check for record in result.new], result.notes) == ([Check.ANSWERED] * 3, ())
+    assert ([record.check for record in result.findings.new], result.notes) == ([Check.ANSWERED] * 3, ())
 
 
 def test_a_failed_second_request_keeps_the_first_verdicts(world):
@@ -131,14 +134,14 @@ def test_a_failed_second_request_keeps_the_first_verdicts(world):
     answers = iter([lambda id_: verdicts((id_, "refuted")), lambda _: error(400, "invalid_prompt", "No.")])
     world.model.script = lambda call: call.kind == "judge" and next(answers)(next(iter(call.findings)))
     result = review(world)
-    assert (len(result.refuted), [record.check for record in result.new]) == (1, [Check.NO_VERDICT])
+    assert (len(result.findings.refuted), [record.check for record in result.findings.new]) == (1, [Check.NO_VERDICT])
 
 
 def test_findings_that_do_not_fit_one_request_are_judged_in_halves(world):
     plant_one_in_each(world, ["medium"] * 6)
     too_large = error(400, "context_length_exceeded", "Too long.")
     world.model.script = lambda call: too_large if len(call.findings) > 2 else None
-    assert [record.check for record in review(world).new] == [Check.ANSWERED] * 6
+    assert [record.check for record in review(world).findings.new] == [Check.ANSWERED] * 6
 
 
 def all_at_once(world, **requests):

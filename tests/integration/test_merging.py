@@ -4,8 +4,9 @@ import pytest
 
 from reviewer.github import shipping
 from reviewer.github.client import Client
-from reviewer.github.pulls import PullApi, Repo
+from reviewer.github.pulls import PullApi
 from reviewer.github.readiness import readiness
+from reviewer.github.repository import Repo
 from reviewer.retry import Deadline
 from tests.support.standins import AUTHOR_TOKEN, NUMBER
 from tests.support.standins.github import NAME

@@ -41,7 +41,10 @@ def test_a_chunk_that_is_too_large_is_split_until_it_fits_and_its_finding_is_rep
     world.model.window = 20_000
     world.model.plant("big.py", 900, "big_value_900 = compute(900, 'entry 900 of big')", seen="File: ")
     result = review(world, verify=False)
-    assert (result.status, [str(finding.location) for finding in result.new]) == ("reviewed", ["big.py:900"])
+    assert (result.coverage.status, [str(finding.location) for finding in result.findings.new]) == (
+        "reviewed",
+        ["big.py:900"],
+    )
     assert added(answered(world)) == lines_in(files)
 
 
@@ -50,7 +53,7 @@ def test_one_line_that_fits_no_request_leaves_only_its_own_file_unread(world):
     world.open_pull({}, files | {"src/m1.js": f"before\n{'x' * 50_000}\nafter\n"})
     world.model.window = 30_000
     result = review(world)
-    assert (result.status, result.error.kind, sorted(result.coverage.read)) == (
+    assert (result.coverage.status, result.coverage.error.kind, sorted(result.coverage.read)) == (
         "incomplete",
         "too_large",
         sorted(files),
@@ -62,8 +65,8 @@ def test_the_review_stops_early_if_the_shared_text_fits_no_request(world):
     world.open_pull({"AGENTS.md": "A rule.\n" * 1000}, modules(1))
     world.model.window = 10_000
     result = review(world)
-    assert (result.status, result.error.kind) == ("failed", "too_large")
-    assert "rules files" in result.error.advice
+    assert (result.coverage.status, result.coverage.error.kind) == ("failed", "too_large")
+    assert "rules files" in result.coverage.error.advice
     assert len(world.model.calls) < 15
 
 
@@ -73,7 +76,11 @@ def test_a_file_counts_as_read_only_when_all_of_its_chunks_were(world):
     refusal = {"output": [message("No.", "refusal")]}
     world.model.script = lambda call: refusal if "big_value_2000 " in call.text else None
     result = review(world)
-    assert (result.status, result.coverage.read, len(result.new)) == ("incomplete", ("other/small.py",), 1)
+    assert (result.coverage.status, result.coverage.read, len(result.findings.new)) == (
+        "incomplete",
+        ("other/small.py",),
+        1,
+    )
     assert [(file.path, file.error) for file in result.coverage.unread] == [("big.py", "refused")]
 
 
@@ -88,7 +95,7 @@ def test_one_rate_limit_pauses_every_chunk(world, monkeypatch):
         return refusal if b"m0_value_1 " in request.body else heard.wait(60) and handle(request)
 
     world.model.inject(first_wave, times=8)
-    assert review(world).status == "reviewed"
+    assert review(world).coverage.status == "reviewed"
     times = [request.at for request in world.model.server.requests]
     assert len(times) == 11
     assert min(times[8:]) >= max(times[:8]) + pause  # a lower bound, which no busy machine breaks
@@ -100,13 +107,13 @@ CUT_OFF = {"status": "incomplete", "incomplete_details": {"reason": "max_output_
 def test_a_chunk_whose_answer_is_cut_off_is_read_in_halves(world):
     world.open_pull({}, modules(4, 100))
     world.model.script = lambda call: CUT_OFF if len(paths(call.text)) > 2 else None
-    assert (review(world).status, len(world.model.calls)) == ("reviewed", 3)
+    assert (review(world).coverage.status, len(world.model.calls)) == ("reviewed", 3)
 
 
 def test_the_review_stops_early_if_every_answer_is_cut_off(world):
     world.open_pull({}, modules(1))
     world.model.script = lambda call: CUT_OFF
-    assert review(world).error.kind == "bad_output" and len(world.model.calls) < 15
+    assert review(world).coverage.error.kind == "bad_output" and len(world.model.calls) < 15
 
 
 def test_different_findings_on_one_line_from_two_chunks_are_both_kept(world):
@@ -114,4 +121,7 @@ def test_different_findings_on_one_line_from_two_chunks_are_both_kept(world):
     quote = module("m0", 1).strip()
     world.model.plant("m0.py", 1, quote, "Divides by zero")
     world.model.plant("m0.py", 1, quote, "A caller passes None", seen=module("m1", 1).strip())
-    assert {record.finding.title for record in review(world).new} == {"Divides by zero", "A caller passes None"}
+    assert {record.finding.title for record in review(world).findings.new} == {
+        "Divides by zero",
+        "A caller passes None",
+    }

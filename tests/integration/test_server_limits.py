@@ -22,7 +22,7 @@ def test_a_refusal_that_a_router_relays_is_read_as_the_providers_own(world):
     raw = json.dumps({"error": {"message": "max_tokens must be at most 8192", "code": None}})
     relayed = Reply(400, {"error": {"message": "Provider returned error", "code": 400, "metadata": {"raw": raw}}})
     world.model.script = lambda call: relayed if asked(call) > 8192 else None
-    assert review(world, engine="chat").status == "reviewed"
+    assert review(world, engine="chat").coverage.status == "reviewed"
 
 
 @pytest.mark.parametrize(("credit", "failure"), [(27_342, None), (1500, "no_quota"), (0, "no_quota")])
@@ -33,7 +33,7 @@ def test_a_small_credit_lowers_the_output_limit_while_an_answer_still_fits(world
         error(402, 402, words.format(asked(call), credit)) if asked(call) > credit else None
     )
     result = review(world, engine="chat")
-    assert (result.error and result.error.kind) == failure
+    assert (result.coverage.error and result.coverage.error.kind) == failure
 
 
 def test_a_request_that_a_tier_can_never_take_is_read_in_halves(world):
@@ -41,7 +41,7 @@ def test_a_request_that_a_tier_can_never_take_is_read_in_halves(world):
     never = error(429, "429", "Requests have exceeded token rate limit. Please retry after 86400 seconds.")
     taken = []
     world.model.script = lambda call: never if len(call.text) // 4 + asked(call) > 16_000 else taken.append(call.text)
-    assert review(world, engine="chat").status == "reviewed"
+    assert review(world, engine="chat").coverage.status == "reviewed"
     assert len(added("\n".join(taken))) == 1100
 
 
@@ -50,7 +50,7 @@ def test_a_models_name_names_no_option(world):
     refusal = error(400, None, "registry.ollama.ai/library/phi4-reasoning:latest does not support tools")
     world.model.script = lambda call: refusal if call.tools else None
     result = review(world, engine="chat", model="phi4-reasoning", effort="low")
-    assert result.status == "reviewed" and world.model.calls[-1].sent["reasoning_effort"] == "low"
+    assert result.coverage.status == "reviewed" and world.model.calls[-1].sent["reasoning_effort"] == "low"
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,6 @@ def test_requests_that_overload_the_server_are_sent_one_at_a_time(world, refusal
         return refusal if is_full else taken.append(call)
 
     world.model.script = script
-    assert review(world, engine="chat").status == "reviewed"
+    assert review(world, engine="chat").coverage.status == "reviewed"
     assert len(added("\n".join(call.text for call in taken))) == 4800
     assert window < 30_000 or len(world.model.calls) - len(taken) <= 4

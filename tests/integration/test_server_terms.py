@@ -18,7 +18,7 @@ def output_limit(call):
 
 
 def is_found(result):
-    return (result.status, [record.check for record in result.new]) == ("reviewed", [Check.ANSWERED])
+    return (result.coverage.status, [record.check for record in result.findings.new]) == ("reviewed", [Check.ANSWERED])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_server_that_refuses_schemas_gets_the_schema_in_the_prompt(world, take
 
     world.model.script = script
     result = review(world, engine="chat")
-    assert result.status == "reviewed" and "schema in its prompt" in result.notes[0]
+    assert result.coverage.status == "reviewed" and "schema in its prompt" in result.notes[0]
     assert list(world.model.calls[-1].sent.get("response_format", {}).values()) == takes
 
 
@@ -74,7 +74,7 @@ def test_the_shared_text_ends_in_a_cache_breakpoint_where_the_server_takes_one(w
     if is_refused:
         refusal = faults.answer(error(400, None, "Unknown parameter: 'input[0].content[0].prompt_cache_breakpoint'."))
         world.model.inject(refusal, when=lambda request: b"prompt_cache_breakpoint" in request.body, times=99)
-    assert review(world, engine=engine, verify=False).status == "reviewed"
+    assert review(world, engine=engine, verify=False).coverage.status == "reviewed"
     cached = set()
     for call in world.model.calls:
         first = (call.sent.get("input") or call.sent["messages"])[-1]["content"][0]
@@ -88,7 +88,7 @@ def test_an_unrelated_refusal_switches_nothing_off(world, words):
     world.open_buggy_pull()
     world.model.script = lambda call: error(400, None, words) if call.kind == "judge" else None
     result = review(world, engine="chat")
-    assert result.status == "reviewed" and not any(note.startswith("The server") for note in result.notes)
+    assert result.coverage.status == "reviewed" and not any(note.startswith("The server") for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -245,4 +245,4 @@ def test_a_stream_that_ends_in_an_error_event_is_charged(world, monkeypatch):
     broken = {"choices": [{"delta": {"content": "{"}}]}, {"error": {"message": "Failed.", "type": "server_error"}}
     world.model.script = lambda call: chunks(*broken)
     result = review(world, engine="chat")
-    assert result.status == "failed" and result.usage.total > 0
+    assert result.coverage.status == "failed" and result.usage.total > 0

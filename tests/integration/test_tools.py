@@ -19,7 +19,7 @@ def test_the_turns_are_bounded(world, obeys):
         return None if stops else {"output": [call.tool_call("search", text="FRIDAY")]}
 
     world.model.script = script
-    assert review(world, verify=False).status == "reviewed"
+    assert review(world, verify=False).coverage.status == "reviewed"
     assert max(len(call.asked) for call in world.model.calls) == tools.MAX_TURNS
 
 

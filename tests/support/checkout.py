@@ -3,7 +3,7 @@
 import subprocess
 
 from reviewer.core.settings import Settings
-from reviewer.review.pipeline import first_requests
+from reviewer.review.preparation import first_requests
 from tests.support.reading import added, change_and_tree
 from tests.support.standins.repo import Repo
 

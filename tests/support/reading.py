@@ -6,13 +6,13 @@ import tempfile
 from pathlib import Path
 
 from reviewer.core.exclusions import Excluded
-from reviewer.core.history import History
 from reviewer.core.settings import read_settings
 from reviewer.engines.choose import make_engines
 from reviewer.git.local import Repository
 from reviewer.git.local_change import load_local_change
 from reviewer.retry import Deadline
-from reviewer.review.pipeline import Reviewer
+from reviewer.review.pipeline import review_change
+from reviewer.review.reviewer import Reviewer
 from tests.support.standins import KEY, module
 
 DIFF = re.compile(r"^<(diff-\w+)>\n(.*?)\n</\1>$", re.DOTALL | re.MULTILINE)
@@ -40,7 +40,7 @@ def review(world, history=None, **given):
     change, tree = change_and_tree(world.repo.path, "main...feature", settings.exclude)
     engines = make_engines(settings)
     reviewer = Reviewer(settings, lambda _: engines, Deadline(settings.timeout_minutes * 60), print)
-    return reviewer.review(change, tree, history or History())
+    return review_change(reviewer, change, tree, history=history)
 
 
 def plant_one_in_each(world, severities, lines=3, more=None, **fields):

@@ -1,7 +1,7 @@
 """Helpers that build changes of a given size and return the model requests for them."""
 
 from reviewer.core.settings import Settings
-from reviewer.review.pipeline import first_requests
+from reviewer.review.preparation import first_requests
 from tests.support.reading import change_and_tree
 from tests.support.standins import module
 

@@ -7,7 +7,7 @@ import pytest
 from reviewer.engines.protocol import Answer, MalformedAnswer, parse_answer
 from reviewer.review.docket import Judged
 from reviewer.review.findings import Found
-from reviewer.review.reply import Understood
+from reviewer.review.reply import ReplyAssessment
 
 
 class Item(Answer):
@@ -48,7 +48,7 @@ def test_a_draft_or_a_fragment_is_no_answer(text):
         parse_answer(text, Items)
 
 
-@pytest.mark.parametrize("shape", [Found, Judged, Understood])
+@pytest.mark.parametrize("shape", [Found, Judged, ReplyAssessment])
 def test_no_shape_is_left_for_the_threads_to_build(shape):
     """They would race, and the loser's part would stay unread."""
 

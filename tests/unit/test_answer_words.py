@@ -4,14 +4,14 @@ import pytest
 
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.github.values import Post
-from reviewer.pull.answers import answers_in, misses_the_set_words, typed
+from reviewer.pull.keywords import format_answer, is_mistyped_answer, parse_answers
 
 A, B = "F-0000aaaa", "F-0000bbbb"
 
 
 def answered(text, in_thread):
     """What `text` makes of the findings A and B, as a reply to A or as a comment."""
-    answers = answers_in(Post(2, text, "", "2", "dev", is_mine=False), A if in_thread else None)
+    answers = parse_answers(Post(2, text, "", "2", "dev", is_mine=False), A if in_thread else None)
     return {
         id_: "fixed" if decision.kind is Kind.CLAIMED else decision.reason
         for id_, _, decision in answers
@@ -87,7 +87,9 @@ def test_a_comment_answers_by_id(text, expected):
 @pytest.mark.parametrize("reason", ["it is inside a `<code>` element", "3 callers, all check it", "2", "<pre> <!--"])
 def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
     skip = Decision(Kind.DECLINED, Role.WRITER, reason, "dev")
-    assert [answer.decision for answer in answers_in(Post(2, typed(skip), "", "2", "dev", False), A)] == [skip]
+    assert [answer.decision for answer in parse_answers(Post(2, format_answer(skip), "", "2", "dev", False), A)] == [
+        skip
+    ]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +101,10 @@ def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
     ],
 )  # fmt: skip
 def test_a_near_miss_is_told_from_an_answer_and_from_talk(text, misses):
-    assert misses_the_set_words(Post(2, text, "", "2", "dev", is_mine=False)) == misses
+    assert is_mistyped_answer(Post(2, text, "", "2", "dev", is_mine=False)) == misses
 
 
 def test_a_person_who_quotes_the_writer_stays_a_person():
-    quoted = typed(Decision(Kind.DECLINED, Role.WRITER, "by design", "dev"))
-    (answer,) = answers_in(Post(2, f"Skipped: I agree\n\n> {quoted}", "", "2", "dev", False), A)
+    quoted = format_answer(Decision(Kind.DECLINED, Role.WRITER, "by design", "dev"))
+    (answer,) = parse_answers(Post(2, f"Skipped: I agree\n\n> {quoted}", "", "2", "dev", False), A)
     assert answer.decision.role is Role.PERSON

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,21 +13,20 @@ from hypothesis import strategies as st
 from reviewer.core.change import Change, FileChange, Version
 from reviewer.core.finding import Anchor, Check, Finding, Record
 from reviewer.core.history import ReadBits
-from reviewer.core.identity import finding_id, settings_digest
+from reviewer.core.identity import finding_id
 from reviewer.core.patch import parse_patch
-from reviewer.core.settings import DEFAULT_LABEL, Settings
+from reviewer.core.settings import DEFAULT_LABEL, Settings, settings_digest
 from reviewer.github.values import Position, Post, Pull, Thread
-from reviewer.pull.first_release import FixedMarker
-from reviewer.pull.markers import FindingsMarker, NoticeMarker, ReviewMarker
-from reviewer.pull.memory import recall
-from reviewer.pull.snapshot import Snapshot
+from reviewer.pull.legacy import FixedMarker, OldReviewMarker
+from reviewer.pull.markers import ErrorMarker, FindingsMarker, ReviewMarker
+from reviewer.pull.pull_state import parse_state
 from reviewer.pull.summaries import Job
 from reviewer.pull.trust import Trust
 from reviewer.report import data, markdown
 
 # Whole bodies as version 1 posted them. Never regenerate this file: a new version gets one of its own.
 V1 = (Path(__file__).parents[1] / "support/samples/markers_v1.json").read_text(encoding="utf-8")
-KINDS = (ReviewMarker, FindingsMarker, FixedMarker, NoticeMarker)
+KINDS = (ReviewMarker, FindingsMarker, FixedMarker, ErrorMarker)
 
 numbers = st.integers(1, 10**6)
 anchors = st.builds(
@@ -53,25 +53,25 @@ def sample(change_body=lambda body: body):
         reviews=posts(held["reviews"]),
         threads=tuple(Thread("T", posts(thread), None, False) for thread in held["threads"]),
     )
-    trust, job = Trust(writers=frozenset({"dev"})), Job(DEFAULT_LABEL, settings_digest(Settings()))
-    memory = recall(pull, trust, job)
-    return Snapshot(pull, trust, job, memory, memory.summary.marker.merge_base if memory.summary else "")
+    trust, job = Trust(maintainers=frozenset({"dev"})), Job(DEFAULT_LABEL, settings_digest(Settings()))
+    state = parse_state(pull, trust, job)
+    return replace(state, merge_base=state.summary.marker.merge_base if state.summary else "")
 
 
 def packed(kind, payload):
     return f"<!-- codex-review:{kind} v1 {base64.b64encode(zlib.compress(payload)).decode()} -->"
 
 
-def use(snapshot):
-    """All that is done with a memory. Returns how many findings it holds."""
-    if checkpoint := snapshot.memory.checkpoint:
+def use(state):
+    """All that is done with a pull request's state. Returns how many findings it holds."""
+    if checkpoint := state.checkpoint:
         checkpoint.read.unchanged_in(Change("", "", "", checkpoint.version), checkpoint.version)
-    assert markdown.report(snapshot.review, "https://github.test").startswith("### Codex review")
-    return len(json.loads(data.as_json(snapshot.review))["findings"])
+    assert markdown.full_report(state.result, repository_url="https://github.test").startswith("### Codex review")
+    return len(json.loads(data.as_json(state.result))["findings"])
 
 
 def test_version_1_findings_are_read():
-    found = sample().memory.records.values()
+    found = sample().findings.earlier
     assert [(r.id, str(r.location), r.finding.severity, r.finding.title, r.kind) for r in found] == [
         ("F-32c20437", "b.py:1", "critical", "Calls a missing function", "fixed"),
         ("F-4cf8cad3", "deploy.py:9", "high", "Boundary is off by one", "reopened"),
@@ -88,15 +88,15 @@ def test_version_1_findings_are_read():
 
 
 def test_ids_are_made_as_version_1_made_them():
-    for record in sample().memory.records.values():
+    for record in sample().findings.earlier:
         assert finding_id(record.finding.origin, record.finding.title, taken=()) == record.id
 
 
 def test_version_1_still_proves_what_was_read():
     now = sample()
-    checkpoint = now.memory.checkpoint
-    assert now.earns_label
-    assert (now.review.summary, now.memory.summary.marker.usage.input_tokens) == ("Summary from the model.", 2433)
+    checkpoint = now.checkpoint
+    assert now.qualifies_for_label
+    assert (now.report.summary, now.summary.marker.usage.input_tokens) == ("Summary from the model.", 2433)
     for patch, unchanged in (("+fine()", {"b.py"}), ("+other()", set())):
         file = FileChange("b.py", "added", "b.py", "", parse_patch(f"@@ -0,0 +1 @@\n{patch}"))
         change = Change("", "", "new", Version("new", "rebased"), (file,))
@@ -104,17 +104,17 @@ def test_version_1_still_proves_what_was_read():
 
 
 def test_version_1_notice_is_read():
-    (notice,) = sample().memory.notices
-    marker = NoticeMarker.found_in(notice.body)
+    (notice,) = sample().error_comments
+    marker = ErrorMarker.parse(notice.body)
     assert (marker.head[:7], marker.status, marker.error) == ("78fca7b", "failed", "missing_key")
 
 
 @given(findings, st.text(), st.text())
 def test_a_marker_round_trips_inside_any_text(finding, before, after):
-    for marker in (FindingsMarker.of([Record.of(finding)]), FixedMarker(reason=before)):
-        assert type(marker).found_in(f"{before}\n{marker}{after}") == marker
+    for marker in (FindingsMarker.from_records([Record.of(finding)]), FixedMarker(reason=before)):
+        assert type(marker).parse(f"{before}\n{marker}{after}") == marker
         assert str(marker).isascii() and str(marker).count("--") == 2
-    assert FindingsMarker.of([Record.of(finding)]).findings[0].origin("") == finding.origin
+    assert FindingsMarker.from_records([Record.of(finding)]).findings[0].to_origin("") == finding.origin
 
 
 @given(st.integers(0, 1500), st.integers(0, 40), st.text(max_size=4))
@@ -124,14 +124,19 @@ def test_damaged_bodies_are_read_without_a_crash_and_never_hide_a_loss(from_end,
         return body[:at] + filler + body[at + length :]
 
     now = sample(damage)
-    assert use(now) == 3 or not now.earns_label
+    assert use(now) == 3 or not now.qualifies_for_label
 
 
-@given(st.sampled_from([*ReviewMarker.model_fields, "id", "path", "line", "length", "around", "quote"]), values)
+@given(
+    st.sampled_from(
+        [*ReviewMarker.model_fields, *OldReviewMarker.model_fields, "id", "path", "line", "length", "around", "quote"]
+    ),
+    values,
+)
 def test_any_value_in_any_field_is_read_without_a_crash(field, value):
     def tamper(body):
         for kind in KINDS:
-            if marker := kind.found_in(body):
+            if marker := kind.parse(body):
                 fields = marker.model_dump(mode="json")
                 (fields["findings"][0] if kind is FindingsMarker else fields)[field] = value
                 body = packed(kind.kind, json.dumps(fields).encode()) + body
@@ -145,11 +150,11 @@ def test_any_value_in_any_field_is_read_without_a_crash(field, value):
 )
 def test_a_payload_that_is_no_json_or_too_large_is_unreadable(payload):
     body = packed("fixed", payload)
-    assert FixedMarker.is_in(body) and FixedMarker.found_in(body) is None
+    assert FixedMarker.is_in(body) and FixedMarker.parse(body) is None
 
 
 def test_a_field_from_a_later_release_is_ignored():
-    assert FixedMarker.found_in(packed("fixed", b'{"reason": "Gone.", "later": 1}')) == FixedMarker(reason="Gone.")
+    assert FixedMarker.parse(packed("fixed", b'{"reason": "Gone.", "later": 1}')) == FixedMarker(reason="Gone.")
 
 
 def test_what_was_read_of_50000_files_fits_a_marker_and_no_other_list_of_files():

@@ -16,7 +16,7 @@ from reviewer.handoff.messages import (
     subject_line,
     unfinished_list,
 )
-from reviewer.pull.answers import answers_in
+from reviewer.pull.keywords import parse_answers
 
 GITHUB_TRIGGER = re.compile(
     r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|skip-checks:|(?<![a-z0-9])@\w"
@@ -73,7 +73,7 @@ def test_only_the_writers_unticked_items_are_unfinished():
 
 def test_an_unfinished_item_answers_no_finding():
     body = unfinished_list(["Skipped F-1234abcd: fine", "x\nFixed F-1234abcd"])
-    assert not list(answers_in(Post(1, body, "", "", "dev", is_mine=True)))
+    assert not list(parse_answers(Post(1, body, "", "", "dev", is_mine=True)))
 
 
 def test_a_commits_body_triggers_nothing_on_github_and_has_no_attribution_lines():

@@ -6,9 +6,8 @@ import pytest
 
 from reviewer.core.errors import ReviewError
 from reviewer.core.exclusions import Excluded
-from reviewer.core.identity import settings_digest
 from reviewer.core.policy import POLICY_FILE, POLICY_KEYS, with_policy
-from reviewer.core.settings import Settings, read_settings
+from reviewer.core.settings import Settings, read_settings, settings_digest
 
 POLICY = '# Zahlungen\nexclude = ["données/", "*.snap"]\ninstructions = """\nOne.\nTwo €.\n"""\neffort = " Medium"\n'
 

@@ -9,16 +9,23 @@ import pytest
 from reviewer.core.coverage import Coverage, LeftOut, Unread
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.finding import Anchor, Finding, Record
-from reviewer.core.review import Review
+from reviewer.core.result import Report, Reviewed
+from reviewer.core.review import Findings
+from reviewer.pull import legacy
 from reviewer.report import data, entries, markdown
 
 RECORD = Record.of(Finding("F-0000aaaa", Anchor("a.py", 1), "A fault", "> Quoted\n\n**Not read** either", "low", "bug"))
 LEFT_OUT, UNREAD = (LeftOut("a.lock", "lock file"),), (Unread("b.py", "too long", "too_large"),)
 
 
+def summary(findings, in_full=(), **more):
+    report = Report(findings=findings, **more)
+    return markdown.summary(report, status="reviewed", repository_url="https://h", in_full=in_full, room=60_000)
+
+
 def without_bounds(body):
     """As the first release wrote it."""
-    body = re.sub(r"<sub>Answer in .*\n\n", "", body)
+    body = re.sub(r"<sub>To answer .*\n\n", "", body)
     return re.sub(r"(?s)<!-- codex-review:text footer -->\n(.*)\n<!-- codex-review:end -->", r"\1", body)
 
 
@@ -33,22 +40,40 @@ def without_bounds(body):
         {"coverage": Coverage(("a.py",), left_out=LEFT_OUT, unread=UNREAD, answers=1), "notes": ("A note.",)},
     ],
 )
-def test_what_does_not_depend_on_the_findings_is_reused(stored, held, more):
-    review = Review(head="abc1234", model="m", summary="> It quotes.", new=(RECORD,), **more)
-    first = markdown.summary(review, "", held, 60_000)
-    skipped = RECORD.decided(Decision(Kind.DECLINED, Role.PERSON, "On purpose.", "ann"))
-    later = replace(Review(), summary=review.summary, earlier=(skipped,))
+def test_the_footer_of_a_posted_summary_is_found_again(stored, held, more):
+    first = summary(Findings(new=(RECORD,)), in_full=held, head="abc1234", model="m", summary="> It quotes.", **more)
+    posted = stored(f"{first}\n\n<!-- codex-review:review v1 e30= -->")
 
-    body = markdown.summary(later, "", held, 60_000, stored(f"{first}\n\n<!-- codex-review:review v1 e30= -->"))
+    footer = entries.read_markdown(first, "footer")
+    assert "Commit abc1234" in footer
+    assert (entries.read_markdown(posted, "footer") or legacy.find_footer(posted)) == footer
 
-    footer = entries.kept_verbatim(first, "footer")
-    assert "Commit abc1234" in footer and entries.kept_verbatim(body, "footer") == footer
-    assert "ann: On purpose." in body
+
+def test_open_findings_come_first_and_closed_ones_are_collapsed_by_what_became_of_them():
+    def finding(title, *decisions):
+        return replace(RECORD, finding=replace(RECORD.finding, id=f"F-{title}", title=title), decisions=decisions)
+
+    earlier = (
+        finding("Skip", Decision(Kind.DECLINED, Role.PERSON, "On purpose.", "ann")),
+        finding("Wrong", Decision(Kind.WITHDRAWN, Role.JUDGE, "The caller checks.")),
+        finding("Open"),
+    )
+    shown, _, collapsed = summary(Findings(earlier=earlier)).partition("<details><summary>2 closed findings")
+    assert "- ⬜ **Low:** Open · `a.py:1`" in shown and "Skip ·" not in shown
+    assert "**Skipped**\n\n- Low: Skip · `a.py:1` <sub>F-Skip</sub> · skipped by ann: On purpose." in collapsed
+    assert "**Withdrawn**\n\n- Low: Wrong · `a.py:1` <sub>F-Wrong</sub> · withdrawn by Codex" in collapsed
+
+
+def test_an_outdated_summary_is_collapsed_and_its_findings_can_still_be_read():
+    body = markdown.mark_outdated(summary(Findings(new=(RECORD,)), in_full=[RECORD.id]), "https://h/newer")
+    shown, _, collapsed = body.partition("<details>")
+    assert "https://h/newer" in shown and "A fault" not in shown and collapsed.endswith("</details>")
+    assert entries.read_text(body, RECORD.id) == RECORD.finding.body
 
 
 def test_a_finding_in_a_notebook_is_shown_by_its_cell_and_not_by_a_line():
     finding = replace(RECORD.finding, origin=Anchor("a.ipynb", 40, commit="abc"), cell=3)
-    review = Review(new=(Record.of(finding),))
-    assert "[`a.ipynb, cell 3`](https://h/blob/abc/a.ipynb)" in markdown.summary(review, "https://h", (), 60_000)
-    (shown,) = json.loads(data.as_json(review))["findings"]
+    findings = Findings(new=(Record.of(finding),))
+    assert "[`a.ipynb, cell 3`](https://h/blob/abc/a.ipynb)" in summary(findings)
+    (shown,) = json.loads(data.as_json(Reviewed(report=Report(findings=findings))))["findings"]
     assert (shown["cell"], shown["line"]) == (3, None)

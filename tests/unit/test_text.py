@@ -11,7 +11,8 @@ from reviewer.core.coverage import Coverage, LeftOut, Unread
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import RefusedError
 from reviewer.core.finding import Anchor, Finding, Record
-from reviewer.core.review import Dropped, Review
+from reviewer.core.result import Report, result_of
+from reviewer.core.review import Dropped, Findings, Review
 from reviewer.report import entries, markdown
 from reviewer.report.text import BREAK, code, fenced, inline, log_line, printable, prose, restored, without_commands
 
@@ -63,17 +64,18 @@ def bodies(a, b, c):
         answers=1,
         failures=(RefusedError(b),),
     )
-    review = Review(
-        head=HEAD, model=f"m{c}", summary=f"{a}.", new=(new,), earlier=(earlier,), coverage=coverage,
-        refuted=(Dropped(earlier, b),), repeats=(Dropped(new, c),), notes=(c, f"{'x' * 390}{b}"),
-    )  # fmt: skip
+    findings = Findings(new=(new,), earlier=(earlier,), refuted=(Dropped(earlier, b),), repeats=(Dropped(new, c),))
+    notes = (c, f"{'x' * 390}{b}")
+    report = Report(head=HEAD, model=f"m{c}", summary=f"{a}.", findings=findings, coverage=coverage, notes=notes)
+    summary = markdown.summary(report, status="incomplete", repository_url=SITE, in_full={new.id}, room=50_000)
     return [
-        entries.comment(new),
+        entries.line_comment(new),
         entries.decision_reply(Decision(Kind.FIXED, Role.JUDGE, f"{c}.", commit=HEAD)),
-        markdown.summary(review, SITE, {new.id}, 50_000),
-        markdown.further_findings([new], review, SITE),
-        markdown.notice(review, f"{SITE}/actions/runs/1"),
-        markdown.report(review, SITE),
+        summary,
+        markdown.mark_outdated(summary, SITE),
+        markdown.further_findings([new], report, SITE),
+        markdown.error_comment(result_of(report), f"{SITE}/actions/runs/1"),
+        markdown.full_report(result_of(report), repository_url=SITE),
     ]
 
 

@@ -9,9 +9,8 @@ from rich.text import Text
 
 from reviewer.cli.hosting import checkout_repo
 from reviewer.cli.session import Session
-from reviewer.core.finding import Category, Record
+from reviewer.core.finding import SEVERITIES, Category, Record
 from reviewer.core.phrasing import count
-from reviewer.core.severity import SEVERITIES
 from reviewer.pull.stats import Stats, Tally, gather_stats
 from reviewer.report import data
 

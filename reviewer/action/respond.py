@@ -1,0 +1,97 @@
+"""Starts the right kind of run for each kind of event."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from reviewer.action.event import CommandEvent, Event, IgnoredEvent, MergeQueueEvent, PushEvent, ReplyEvent
+from reviewer.action.outputs import log
+from reviewer.core.errors import BadConfigError, ReviewError
+from reviewer.core.history import Occasion
+from reviewer.core.result import Failed, RunResult, Skipped
+from reviewer.core.settings import Settings
+from reviewer.engines.choose import make_engines, warm_up
+from reviewer.github.client import GitHubError
+from reviewer.github.pulls import PullApi
+from reviewer.github.repository import Repo
+from reviewer.github.values import Post
+from reviewer.process import in_background
+from reviewer.pull.commands import copy_status_to_queue, run_command
+from reviewer.pull.context import PullContext, load_context
+from reviewer.pull.failures import report_unanswered_comment
+from reviewer.pull.publisher import Publisher
+from reviewer.pull.pull_state import PullState
+from reviewer.pull.replies import run_for_reply
+from reviewer.pull.run import review_pull
+from reviewer.pull.slash_commands import Command, Verb
+from reviewer.pull.trigger import Trigger
+from reviewer.report.text import inline
+from reviewer.retry import Deadline
+from reviewer.review.reviewer import Reviewer
+
+_REVIEW_COMMANDS = {Verb.REVIEW: Occasion.REQUEST, Verb.RESUME: Occasion.REQUEST, Verb.FULL: Occasion.FULL}
+
+
+def respond(
+    event: Event, repo: Repo, *, settings: Settings, trigger: Trigger, scratch: Path, setup_error: ReviewError | None
+) -> RunResult:
+    """Does what the event asks for: a review, an answer to a reply, a command, or a merge queue's status."""
+    if isinstance(event, IgnoredEvent):
+        return Skipped(event.reason)
+    if not (number := settings.pr_number or event.number):
+        advice = "Run the action on `pull_request` or `issue_comment`, or set the `pr_number` input."
+        raise setup_error or BadConfigError("The event that started this job names no pull request.", advice=advice)
+    api = PullApi(repo, number)
+    reviewer = Reviewer(settings, functools.cache(make_engines), Deadline(repo.client.deadline.left), log)
+    open_pull = functools.partial(load_context, api, reviewer, trigger, scratch, setup_error)
+
+    try:
+        if isinstance(event, CommandEvent | ReplyEvent) and not _is_maintainer(repo, event.comment.author):
+            return Skipped("Only someone with write access can ask for a review or answer a finding.")
+        if isinstance(event, ReplyEvent):
+            in_background(lambda: warm_up(settings.engine))
+            return run_for_reply(*open_pull())
+    except GitHubError as error:
+        return report_unanswered_comment(Publisher(api, settings, trigger), error)
+
+    match event:
+        case MergeQueueEvent():
+            return copy_status_to_queue(*open_pull(), event.commit)
+        case CommandEvent():
+            with contextlib.suppress(ReviewError):
+                api.acknowledge(event.comment.id)
+            if event.command.verb not in _REVIEW_COMMANDS:
+                return _run_without_review(api, open_pull, event.command, event.comment)
+            trigger = replace(trigger, mode=_REVIEW_COMMANDS[event.command.verb])
+        case PushEvent():
+            trigger = replace(
+                trigger,
+                mode=Occasion.PUSH,
+                is_dependabot=event.is_dependabot,
+                likely_base_branch=event.base_branch,
+                likely_head=event.head,
+            )
+    in_background(lambda: warm_up(settings.engine))  # imports the SDK while GitHub answers
+    return review_pull(api, reviewer, trigger, scratch, setup_error)
+
+
+def _is_maintainer(repo: Repo, login: str) -> bool:
+    return not login.endswith("[bot]") and repo.may_write(login)
+
+
+def _run_without_review(
+    api: PullApi, open_pull: Callable[[], tuple[PullContext, PullState]], command: Command, comment: Post
+) -> RunResult:
+    if command.verb is Verb.PAUSE:  # later runs find the comment itself
+        return Skipped("Reviews are paused. To start them again, comment `/codex-review resume`.")
+    try:
+        return run_command(*open_pull(), command, comment)
+    except ReviewError as error:
+        # This is a comment of its own: the error comment is about the head, and is often why a waiver was asked for.
+        try:
+            api.post_comment(f"`/codex-review {command.verb}` failed. {inline(error.cause)} {inline(error.advice)}", ())
+        except ReviewError as failure:
+            return Failed(error).with_notes(f"This error could not be posted. {failure.cause}")
+        return Failed(error)

@@ -1,0 +1,53 @@
+"""Parses the commands that people give in a `/codex-review` comment."""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+HELP = """### Codex review: commands
+
+Anyone with write access can post these as a comment on the pull request.
+
+| Comment | What it does |
+|---|---|
+| `/codex-review` | Reviews the changes that have not been reviewed yet. If the description or the rules have changed, \
+it reviews everything. |
+| `/codex-review full` | Reviews everything again, and rechecks each open finding. |
+| `/codex-review pause` | Stops reviewing new pushes. |
+| `/codex-review resume` | Reviews the latest commit, and new pushes from then on. |
+| `/codex-review waive REASON` | Sets the `codex-review` status of the latest commit to success. \
+The pull request does not get the label. |
+
+To answer a finding, reply in its thread, in your own words or with `Fixed`, `Skipped: REASON` or `Reopen: REASON`.
+For a finding without a thread, post a comment with the finding's id: `Skipped F-1234abcd: REASON`."""
+
+_COMMAND = re.compile(r"\s*/codex-review(?=\s|$)[^\S\n]*(?P<word>\S*)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
+
+
+class Verb(StrEnum):
+    """The word that follows `/codex-review`."""
+
+    REVIEW = ""
+    FULL = "full"
+    PAUSE = "pause"
+    RESUME = "resume"
+    WAIVE = "waive"
+    HELP = "help"
+
+
+class Command(NamedTuple):
+    """A `/codex-review` command, with the text that follows its verb."""
+
+    verb: Verb
+    reason: str = ""
+
+
+def parse_command(body: str) -> Command | None:
+    """Returns the command in a comment, if any. An unknown verb, or `waive` without a reason, is read as `help`."""
+    if not (match := _COMMAND.match(body)):
+        return None
+    word = match["word"].casefold().rstrip(".,:!")
+    reason = " ".join(match["rest"].split())
+    if word not in list(Verb) or (word == Verb.WAIVE and not reason):
+        return Command(Verb.HELP)
+    return Command(Verb(word), reason)
