@@ -7,8 +7,6 @@ from reviewer.cli.parser import parse
 from reviewer.core.errors import UsageError
 from reviewer.startup import fast_imports
 
-_MODULES = {"diff": "reviewing", "pr": "reviewing", "init": "commands.init", "stats": "commands.stats"}
-
 
 def run(arguments: list[str], scratch: Path) -> int:
     """Runs the command that `arguments` name. Only that command's modules are imported, to keep start-up fast."""
@@ -25,8 +23,8 @@ def run(arguments: list[str], scratch: Path) -> int:
     session = Session(args, scratch)
     try:
         with fast_imports():
-            command = importlib.import_module(f"reviewer.cli.{_MODULES.get(args.command, 'handing_off')}")
-        exit_code: int = getattr(command, "run" if args.command in ("init", "stats") else args.command)(session)
+            command = importlib.import_module(f"reviewer.cli.commands.{args.command}")
+        exit_code: int = command.run(session)
     except UsageError as error:
         session.screen.say(f"codex-review: {error}", "red")
         return 2

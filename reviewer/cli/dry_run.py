@@ -1,4 +1,4 @@
-"""`--dry-run`: what would be sent, and what that input costs."""
+"""This module implements `--dry-run`, which prints what would be sent to the model and what that input costs."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -17,56 +17,63 @@ from reviewer.report import data
 from reviewer.review.preparation import first_requests
 
 
-class Estimate(NamedTuple):
+class CostEstimate(NamedTuple):
+    """Holds the estimated size and cost of the input. The field names appear in the JSON output."""
+
     input_tokens: int
-    cost_usd: float | None  # None for an unknown price, and on a subscription
+    cost_usd: float | None  # This is None if the price is unknown or a subscription pays.
 
 
 def check_flags(args: Namespace) -> None:
+    """Raises `UsageError` if `--dry-run` is combined with a format that it cannot print."""
     if args.dry_run and args.format not in ("text", "json"):
-        raise UsageError(f"--dry-run has no findings to print as {args.format}. Use --format text or json.")
+        raise UsageError(
+            f"--dry-run produces no findings, so it cannot print {args.format}. Use --format text or json."
+        )
 
 
-def show(session: Session, change: Change, tree: Tree | None, history: History, occasion: Occasion) -> int:
-    requests = first_requests(change, tree, session.settings, history, occasion)
-    estimate = _estimate(requests, session.settings)
+def print_requests(session: Session, change: Change, tree: Tree | None, *, history: History, mode: Occasion) -> int:
+    """Prints the first request for each chunk of the change, and returns the exit code."""
+    requests = first_requests(change, tree, session.settings, history, mode)
+    estimate = _estimate_cost(requests, session.settings)
     if session.args.format == "json":
-        session.screen.write(_as_json(change, requests, estimate))
+        session.screen.write(_to_json(change, requests, estimate))
         return 0
     blocks = []
     if requests:
-        blocks.append(f"===== instructions, with every part =====\n{requests[0].instructions}")
+        blocks.append(f"===== instructions, sent with every request =====\n{requests[0].instructions}")
     for number, request in enumerate(requests, 1):
-        blocks.append(f"===== part {number} of {len(requests)} =====\n{request.input}")
+        blocks.append(f"===== request {number} of {len(requests)} =====\n{request.input}")
     for file in change.not_read:
         blocks.append(f"Not sent: {file.path} ({file.reason})")
     is_remembered = history.checkpoint and history.checkpoint.settings == settings_digest(session.settings)
-    if is_remembered and occasion is Occasion.PUSH:
-        blocks.append("What the last run read is not sent again. --full shows everything.")
+    if is_remembered and mode is Occasion.PUSH:
+        blocks.append("Files that are unchanged since the last run are not sent again. Add --full to include them.")
     size = f"{count(len(requests), 'request')}, about {estimate.input_tokens:,} input tokens"
-    cost = _in_words(estimate.cost_usd, session.settings)
-    blocks.append(f"===== dry run =====\n{size}, {cost}. Answers, look-ups and verification come on top.")
+    cost = _format_cost(estimate.cost_usd, session.settings)
+    blocks.append(f"===== dry run =====\n{size}, {cost}. Output, tool calls and verification are not included.")
     session.screen.write("\n\n".join(blocks) + "\n")
     return 0
 
 
-def _estimate(requests: Sequence[Request], settings: Settings) -> Estimate:
+def _estimate_cost(requests: Sequence[Request], settings: Settings) -> CostEstimate:
     from reviewer.engines.prices import OPENAI_URL, price
 
-    seller = OPENAI_URL
+    provider_url = OPENAI_URL
     if settings.engine == "chat":
-        seller = settings.base_url
-    tokens, prices = 0, []
+        provider_url = settings.base_url
+    tokens = 0
+    prices = []
     for request in requests:
         size = int(len((request.instructions + request.input).encode()) / BYTES_PER_TOKEN)
         tokens += size
-        prices.append(price(settings.model or DEFAULT_MODEL, seller, size))
+        prices.append(price(settings.model or DEFAULT_MODEL, provider_url, size))
     if None in prices or settings.engine in PROGRAMS:
-        return Estimate(tokens, None)
-    return Estimate(tokens, sum(filter(None, prices)))
+        return CostEstimate(tokens, None)
+    return CostEstimate(tokens, sum(cost for cost in prices if cost))
 
 
-def _in_words(cost: float | None, settings: Settings) -> str:
+def _format_cost(cost: float | None, settings: Settings) -> str:
     if settings.engine in PROGRAMS:
         return "on a subscription"
     if cost is None:
@@ -74,12 +81,18 @@ def _in_words(cost: float | None, settings: Settings) -> str:
     return f"${cost:.4f}"
 
 
-def _as_json(change: Change, requests: Sequence[Request], estimate: Estimate) -> str:
-    return data.dump({
-        "version": 1, "status": "skipped", "error": None, "head": change.commit or None, "summary": "",
-        "findings": [],
-        "not_read": data.not_read_data(change.left_out, change.unread),
-        "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0},
-        "estimate": estimate._asdict(),
-        "requests": [{"instructions": request.instructions, "input": request.input} for request in requests],
-    })  # fmt: skip
+def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate) -> str:
+    return data.dump(
+        {
+            "version": 1,
+            "status": "skipped",
+            "error": None,
+            "head": change.commit or None,
+            "summary": "",
+            "findings": [],
+            "not_read": data.not_read_data(change.left_out, change.unread),
+            "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0},
+            "estimate": estimate._asdict(),
+            "requests": [{"instructions": request.instructions, "input": request.input} for request in requests],
+        }
+    )

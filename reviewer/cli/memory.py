@@ -1,4 +1,4 @@
-"""What `diff` remembers of a branch, so that the next run pays only for what has changed."""
+"""This module remembers the last `diff` review of a branch, so that the next run reads only what has changed."""
 
 import hashlib
 import json
@@ -10,10 +10,9 @@ from pathlib import Path
 from reviewer.cli import memory_file
 from reviewer.cli.memory_file import Notes, Stored, StoredCheckpoint
 from reviewer.core.change import Change, Version
-from reviewer.core.decision import Kind
 from reviewer.core.errors import quotable
 from reviewer.core.finding import Record, at_least
-from reviewer.core.history import History, Occasion
+from reviewer.core.history import History
 from reviewer.core.phrasing import count
 from reviewer.core.result import Report
 from reviewer.core.review import Review
@@ -22,120 +21,126 @@ from reviewer.git.command import GitError, lines
 from reviewer.git.local import Repository
 from reviewer.git.local_change import is_withdrawn
 from reviewer.git.tree import Tree
+from reviewer.report.words import name_group
 
-KEPT_CLOSED_FINDINGS = 100  # they are watched in case their fix is taken back
-_JUDGING = ("engine", "base_url", "verify", "verify_engine", "verify_model", "verify_base_url")
+_MAX_CLOSED_FINDINGS = 100  # Closed findings are stored so that a reverted fix is noticed.
+_ENGINE_SETTINGS = ("engine", "base_url", "verify", "verify_engine", "verify_model", "verify_base_url")
 
 
-class Memory:
-    def __init__(self, repository: Repository, base: str, settings: Settings, snapshots: Path) -> None:
-        """Opens the current branch's memory, and unpacks the work that was last read into the folder `snapshots`."""
-        self._repository, self._settings = repository, settings
+class BranchMemory:
+    """Loads and saves the last review of the current branch."""
+
+    def __init__(self, repository: Repository, *, base: str, settings: Settings, snapshots: Path) -> None:
+        """Loads the last review, and unpacks the uncommitted work that it read into the folder `snapshots`."""
+        self.snapshots = snapshots
+        self._repository = repository
+        self._settings = settings
         self._git = repository.writing_to(snapshots)
-        # A finding may quote any file that the model could look up, so other exclusions get another memory.
+        # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
         name = _digest(repository.branches.current, base, settings.exclude)
-        common = os.fsdecode(self._git("rev-parse", "--git-common-dir")).removesuffix("\n")
-        self._file = repository.root / common / "codex-review/diff" / name
-        self._judging = _digest(*(getattr(settings, setting) for setting in _JUDGING))
-        self._last = memory_file.load(self._file)
-        if self._last:  # if this fails, the objects count as cleaned up by git
-            self._git.attempt("unpack-objects", "-q", stdin=self._last.pack)
+        git_dir = os.fsdecode(self._git("rev-parse", "--git-common-dir")).removesuffix("\n")
+        self._file = repository.root / git_dir / "codex-review/diff" / name
+        self._engine_digest = _digest(*(getattr(settings, setting) for setting in _ENGINE_SETTINGS))
+        self._stored = memory_file.load(self._file)
+        if self._stored:  # If this fails, the objects are treated as if git had garbage-collected them.
+            self._git.attempt("unpack-objects", "-q", stdin=self._stored.pack)
 
     @property
     def version(self) -> Version | None:
-        if self._last is None:
+        """Returns the version of the change that was last reviewed, if any."""
+        if self._stored is None:
             return None
-        return self._last.notes.checkpoint.version
+        return self._stored.notes.checkpoint.version
 
     @property
-    def occasion(self) -> Occasion:
-        """Whoever asks another engine or judge wants its opinion, not the remembered one."""
-        if self._last and self._last.notes.judging != self._judging:
-            return Occasion.FULL
-        return Occasion.PUSH
+    def has_other_engine_settings(self) -> bool:
+        """Returns True if the last review used another engine or verification. A full review is then needed."""
+        return self._stored is not None and self._stored.notes.judging != self._engine_digest
 
-    def history(self, change: Change, tree: Tree) -> History:
-        if self._last is None:
+    def load_history(self, change: Change, tree: Tree) -> History:
+        """Returns the checkpoint of the last review, and those of its findings that still apply to this change."""
+        if self._stored is None:
             return History()
-        notes = self._last.notes
+        stored = self._stored.notes
         records = []
-        for record in notes.records:
-            # A finding's text may quote its file, so it must not reach a model that may no longer see that.
-            is_private = self._is_out_of_sight(record, change, tree) and record.id not in notes.raised_unseen
-            if not is_private and not _has_landed(record, change, notes.checkpoint.version):
+        for record in stored.records:
+            # A finding may quote its file, so it is dropped once the model is no longer allowed to see that file.
+            is_private = self._is_hidden_from_model(record, change, tree) and record.id not in stored.raised_unseen
+            if not is_private and not _is_merged_into_base(record, change, stored.checkpoint.version):
                 records.append(record.weighed(self._settings.min_worth))
-        # The description is the commit messages, and a commit is no reason to judge a finding again.
-        return History(tuple(records), replace(notes.checkpoint, description=""))
+        # The description consists of the commit messages. A new commit alone should not cause a recheck.
+        return History(tuple(records), replace(stored.checkpoint, description=""))
 
-    def _is_out_of_sight(self, record: Record, change: Change, tree: Tree) -> bool:
-        path = _path_now(record, change)
+    def _is_hidden_from_model(self, record: Record, change: Change, tree: Tree) -> bool:
+        path = _get_current_path(record, change)
         if any(file.path == path and not file.has_no_lines for file in change.left_out):
             return True
         return is_withdrawn(self._repository, path, tree)
 
-    def keep(self, review: Review, change: Change, tree: Tree) -> Report:
-        """Stores the review, and returns what to show of it."""
-        shown = self._still_open(review)
+    def save_review(self, review: Review, change: Change, tree: Tree) -> Report:
+        """Stores the review, and returns the report to print."""
+        report = self._build_report(review)
         if review.checkpoint is None:
-            return shown
+            return report
         checkpoint = StoredCheckpoint.of(review.checkpoint)
-        records = _worth_keeping(review)
-        unseen = tuple(record.id for record in records if self._is_out_of_sight(record, change, tree))
-        notes = Notes(records, checkpoint, self._judging, unseen)
+        records = _select_findings_to_store(review)
+        unseen = tuple(record.id for record in records if self._is_hidden_from_model(record, change, tree))
+        stored = Notes(records=records, checkpoint=checkpoint, judging=self._engine_digest, raised_unseen=unseen)
         try:
-            memory_file.save(self._file, Stored(notes, self._pack(checkpoint.version, change.commit)))
+            memory_file.save(self._file, Stored(stored, self._pack_uncommitted(checkpoint.version, change.commit)))
         except (OSError, GitError) as error:
-            return shown.adding(f"This review could not be remembered: {quotable(str(error))}")
-        return shown
+            return report.adding(f"This review could not be remembered for the next run: {quotable(str(error))}")
+        return report
 
-    def _still_open(self, review: Review) -> Report:
-        """A terminal has no thread to close: what is settled is counted once, and not listed."""
+    def _build_report(self, review: Review) -> Report:
+        """Builds a report that lists the open findings. Those that this review closed are only counted."""
         were_open = set()
-        if self._last:
-            were_open = {record.id for record in self._last.notes.records if record.state == "open"}
-        listed, closed = [], Counter[Kind | None]()
+        if self._stored:
+            were_open = {record.id for record in self._stored.notes.records if record.state == "open"}
+        listed = []
+        closed = Counter[str]()
         for record in review.findings.earlier:
             if record.state == "open" and at_least(record.finding.severity, self._settings.min_severity):
-                listed.append(_as_it_stands(record))
+                listed.append(_drop_outdated_code(record))
             elif record.state != "open" and record.id in were_open:
-                closed[record.kind] += 1
-        notes = [f"{count(number, 'earlier finding')} {kind}." for kind, number in closed.items()]
+                closed[name_group(record).lower()] += 1
+        notes = [f"{count(number, 'earlier finding')} {state}." for state, number in closed.items()]
         findings = replace(review.findings, earlier=tuple(listed))
         return replace(Report.from_review(review), findings=findings).adding(*notes)
 
-    def _pack(self, version: Version, commit: str) -> bytes:
-        """The objects of the work that no commit holds."""
-        if self._last and version == self.version:
-            return self._last.pack
-        wanted = [version.head]
+    def _pack_uncommitted(self, version: Version, commit: str) -> bytes:
+        """Returns a git pack with the reviewed objects that are not in any commit."""
+        if self._stored and version == self.version:
+            return self._stored.pack
+        revisions = [version.head]
         if commit:
-            wanted.append(f"^{commit}^{{tree}}")
-        return self._git("pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=lines(wanted))
+            revisions.append(f"^{commit}^{{tree}}")
+        return self._git("pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=lines(revisions))
 
 
-def _path_now(record: Record, change: Change) -> str:
+def _get_current_path(record: Record, change: Change) -> str:
     path = record.location.path
     if change.push and path in change.push.renames:
         return change.push.renames[path]
     return change.renames.get(path, path)
 
 
-def _has_landed(record: Record, change: Change, last: Version) -> bool:
-    """Whether its file has left the change for the base. Then it is no longer about the work in hand."""
-    if last.base == change.version.base or _path_now(record, change) in change.paths:
+def _is_merged_into_base(record: Record, change: Change, last: Version) -> bool:
+    """Returns True if the finding's file is no longer part of the change because the base now includes it."""
+    if last.base == change.version.base or _get_current_path(record, change) in change.paths:
         return False
     return change.push is None or record.location.path in change.push.earlier_paths
 
 
-def _worth_keeping(review: Review) -> tuple[Record, ...]:
-    records = review.findings.earlier + review.findings.new  # the oldest first
+def _select_findings_to_store(review: Review) -> tuple[Record, ...]:
+    records = review.findings.earlier + review.findings.new  # oldest first
     closed = [record.id for record in records if record.state != "open"]
-    forgotten = set(closed[:-KEPT_CLOSED_FINDINGS])
+    forgotten = set(closed[:-_MAX_CLOSED_FINDINGS])
     return tuple(record for record in records if record.id not in forgotten)
 
 
-def _as_it_stands(record: Record) -> Record:
-    """The excerpt and the suggestion were made for the lines as they were."""
+def _drop_outdated_code(record: Record) -> Record:
+    """Removes a finding's code excerpt and suggestion if its lines have changed since it was raised."""
     finding = record.finding
     if record.location.quote == finding.origin.quote and not record.location.is_gone:
         return record

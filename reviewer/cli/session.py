@@ -1,4 +1,4 @@
-"""What the commands share: settings from flags and the policy, the choice of engine, and showing a review."""
+"""This module holds what every command needs: its settings, its engines, and a way to print its result."""
 
 import functools
 import os
@@ -22,19 +22,22 @@ from reviewer.report.files import result_files
 from reviewer.retry import Deadline
 from reviewer.review.reviewer import Reviewer
 
-_WAYS = """Pick one:
+_ENGINE_CHOICES = """Choose one of these:
   an OpenAI API key:       export OPENAI_API_KEY=sk-...
   a ChatGPT subscription:  npm install -g @openai/codex && codex login
   a Claude subscription:   add --engine claude
   a local model:           add --engine chat --base-url http://localhost:8080/v1 --model NAME
-  no model, just to look:  add --dry-run"""
+  no model, only preview:  add --dry-run"""
 
 
 class Session:
+    """Holds the state of one run of a command: the parsed flags, the settings, the terminal and a scratch folder."""
+
     def __init__(self, args: Namespace, scratch: Path) -> None:
-        self.args, self.scratch = args, scratch
-        self.screen = Screen(is_verbose=bool(self._flag("verbose")))
-        if self._flag("verbose"):
+        self.args = args
+        self.scratch = scratch
+        self.screen = Screen(is_verbose=bool(self._get_flag("verbose")))
+        if self._get_flag("verbose"):
             show_debug_log()
         self.started = time.monotonic()
         self._policy: bytes | None = None
@@ -42,14 +45,15 @@ class Session:
 
     @functools.cached_property
     def settings(self) -> Settings:
-        given = {name: value for name, value in vars(self.args).items() if name in Settings.model_fields}
-        given["exclude"] = "\n".join(given.get("exclude") or [])
-        given["base_url"] = self._flag("base_url") or os.environ.get("OPENAI_BASE_URL")
-        given["openai_api_key"] = key_in(self._keys.reviewer)
-        given["verify_api_key"] = key_in(self._keys.judge)
-        settings, error = read_settings(given)
+        """Returns the settings from the flags and the environment. Raises `UsageError` if one is invalid."""
+        values = {name: value for name, value in vars(self.args).items() if name in Settings.model_fields}
+        values["exclude"] = "\n".join(values.get("exclude") or [])
+        values["base_url"] = self._get_flag("base_url") or os.environ.get("OPENAI_BASE_URL")
+        values["openai_api_key"] = key_in(self._keys.reviewer)
+        values["verify_api_key"] = key_in(self._keys.judge)
+        settings, error = read_settings(values)
         if error:
-            raise UsageError(re.sub(r"`(\w+)`", lambda name: self._as_typed(name[1]), error.cause))
+            raise UsageError(re.sub(r"`(\w+)`", lambda name: self._name_source(name[1]), error.cause))
         for file in result_files(settings):
             try:
                 file.check()
@@ -59,31 +63,35 @@ class Session:
 
     @property
     def _keys(self) -> KeyNames:
-        return key_names(self._flag("base_url"), self._flag("verify_base_url"))
+        return key_names(self._get_flag("base_url"), self._get_flag("verify_base_url"))
 
-    def _flag(self, name: str) -> str:
-        """Returns "" if it is not given, or the command has no such flag."""
+    def _get_flag(self, name: str) -> str:
+        """Returns a flag's value, or "" if it was not given or the command has no such flag."""
         return (getattr(self.args, name, None) or "").strip()
 
-    def _as_typed(self, setting: str) -> str:
-        """The flag or the variable that a setting came from."""
+    def _name_source(self, setting: str) -> str:
+        """Returns the flag or environment variable that a setting came from."""
         variables = {"openai_api_key": self._keys.reviewer, "verify_api_key": self._keys.judge}
-        if not self._flag("base_url"):
+        if not self._get_flag("base_url"):
             variables["base_url"] = "OPENAI_BASE_URL"
         return variables.get(setting, f"--{setting.replace('_', '-')}")
 
     @property
-    def seconds(self) -> float:
+    def timeout_seconds(self) -> float:
+        """Returns the value of `--timeout-minutes` in seconds."""
         return self.settings.timeout_minutes * 60
 
-    def use_policy(self, content: bytes | None) -> None:
-        """Call this before anything is sent to a model."""
+    def apply_policy(self, content: bytes | None) -> None:
+        """Merges the repository's policy file into the settings. Call it before anything is sent to a model."""
         self.settings = with_policy(self.settings, content)
         self._policy = content
 
-    def choose_engine(self, prefer_subscription: bool = False) -> None:
-        """Settles `settings.engine`, without importing an SDK. Code meant for `--base-url` goes nowhere else."""
-        if self._is_engine_chosen or self._flag("engine") or self._flag("base_url"):
+    def choose_engine(self, *, prefer_subscription: bool = False) -> None:
+        """Chooses between an API key and a logged-in codex, without importing an SDK.
+
+        Nothing is chosen if `--engine` or `--base-url` was given: code meant for that server must not go elsewhere.
+        """
+        if self._is_engine_chosen or self._get_flag("engine") or self._get_flag("base_url"):
             return
         self._is_engine_chosen = True
         has_key = bool(self.settings.openai_api_key.get_secret_value())
@@ -94,34 +102,37 @@ class Session:
         except ReviewError:
             if has_key:
                 return
-            cause = "There is no OPENAI_API_KEY, and no logged-in codex."
-            raise MissingKeyError(cause, advice=_WAYS) from None
+            cause = "No model is available: OPENAI_API_KEY is not set, and codex is not installed or not logged in."
+            raise MissingKeyError(cause, advice=_ENGINE_CHOICES) from None
         self.settings = with_policy(self.settings.model_copy(update={"engine": "codex"}), self._policy)
 
-    def engines(self, prefer_subscription: bool = False, conversation: Path | None = None) -> Engines:
-        self.choose_engine(prefer_subscription)
+    def create_engines(self, *, prefer_subscription: bool = False, conversation: Path | None = None) -> Engines:
+        """Creates the engines that review and verify, and prints which models they use and who pays."""
+        self.choose_engine(prefer_subscription=prefer_subscription)
         if conversation and self.settings.engine not in PROGRAMS:
             raise UsageError("--session needs a logged-in codex, or --engine claude.")
         engines = make_engines(self.settings, conversation)
-        for role, engine in zip(("Reviewer", "Judge"), dict.fromkeys(engines), strict=False):
+        # The verifying engine is named only if it differs from the reviewing one.
+        for role, engine in zip(("Reviewer", "Verifier"), dict.fromkeys(engines), strict=False):
             payment = ". No API key is sent."
             if engine.payer:
                 payment = f", paid by {engine.payer}"
             self.screen.say(f"{role}: {engine.name}, {engine.model}{payment}", "dim")
         return engines
 
-    def reviewer(self, engines: Engines | None = None) -> Reviewer:
-        """Without `engines`, they are made only when the review turns out to need a model."""
+    def create_reviewer(self, engines: Engines | None = None) -> Reviewer:
+        """Creates a reviewer. If `engines` is not given, they are created only when the review needs a model."""
         self.choose_engine()
-        made = functools.cache(lambda: engines or self.engines())
-        return Reviewer(self.settings, lambda _: made(), Deadline(self.seconds), self.screen.progress)
+        get_engines = functools.cache(lambda: engines or self.create_engines())
+        return Reviewer(self.settings, lambda _: get_engines(), Deadline(self.timeout_seconds), self.screen.progress)
 
     def finish(self, result: RunResult, repository_url: str = "") -> int:
         """Prints the result in the chosen format, writes the result files, and returns the exit code."""
         seconds = time.monotonic() - self.started
         report = result.report
         if result.error:
-            result.error.advice = self.advice(result.error)
+            result.error.advice = self.get_advice(result.error)
+        has_text_to_show = result.status != "failed" or report.findings.all or report.coverage.unread
         match getattr(self.args, "format", "text"):
             case "json":
                 self.screen.write(data.as_json(result, seconds))
@@ -129,7 +140,7 @@ class Session:
                 self.screen.write(data.as_sarif(result))
             case "markdown":
                 self.screen.write(markdown.full_report(result, repository_url=repository_url, seconds=seconds))
-            case _ if result.status != "failed" or report.findings.all or report.coverage.unread:
+            case _ if has_text_to_show:
                 self.screen.show(terminal.render(result, wrap=self.screen.wraps, seconds=seconds))
         if self.args.command in ("diff", "pr") and not self.args.dry_run:
             for file in result_files(self.settings):
@@ -138,37 +149,45 @@ class Session:
             self.screen.stop()
             self.screen.aside(terminal.failure(result.error))
             return 3
-        if threshold := getattr(self.args, "fail_on", None):  # the policy's never decides an exit code
-            return self._exit_code(decide_merge(result, threshold))
+        # Only the flag affects the exit code. The policy's `fail_on` is for the commit status.
+        if threshold := getattr(self.args, "fail_on", None):
+            return self._report_merge_decision(decide_merge(result, threshold))
         return 0
 
-    def advice(self, error: ReviewError) -> str:
-        """The usual advice on a key names OPENAI_API_KEY, which would not reach a server that a flag names."""
-        keys = self._keys
-        names_a_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
-        if not isinstance(error, MissingKeyError | InvalidKeyError) or error.advice == _WAYS or not names_a_server:
-            return error.advice
-        advice = f"Set `{keys.reviewer}` to the reviewer's key"
-        if keys.judge:
-            advice += f", and `{keys.judge}` to the judge's"
-        return f"{advice}. `{OPENAI_KEY}` goes only to OpenAI, or to `OPENAI_BASE_URL`."
+    def get_advice(self, error: ReviewError) -> str:
+        """Returns the advice to print for an error.
 
-    def _exit_code(self, decision: MergeDecision) -> int:
+        The usual advice about keys names OPENAI_API_KEY, which is not sent to a server that a flag names.
+        """
+        keys = self._keys
+        has_custom_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
+        is_about_key = isinstance(error, MissingKeyError | InvalidKeyError) and error.advice != _ENGINE_CHOICES
+        if not (is_about_key and has_custom_server):
+            return error.advice
+        advice = f"Set `{keys.reviewer}` to the API key for the review"
+        if keys.judge:
+            advice += f", and `{keys.judge}` to the API key for verification"
+        return f"{advice}. `{OPENAI_KEY}` is sent only to OpenAI or to `OPENAI_BASE_URL`."
+
+    def _report_merge_decision(self, decision: MergeDecision) -> int:
+        """Returns the exit code for `--fail-on`, and explains it where the list of findings does not."""
         if not decision.is_reviewed:
-            self.screen.say("This commit has no complete review, so it does not pass --fail-on.", "red")
+            self.screen.say("--fail-on cannot pass, because this commit has not been completely reviewed.", "red")
             return 3
         for record in decision.blocking:
-            if record.state != "open":  # it looks settled, so say why it is not
-                self.screen.say(f"{record.id} does not pass --fail-on: {words.describe_decision(record)}", "yellow")
-        return int(not decision.may_merge)
+            if record.state != "open":  # It is listed as closed, so explain why it still counts.
+                self.screen.say(f"{record.id} still counts for --fail-on: {words.describe_decision(record)}", "yellow")
+        return 0 if decision.may_merge else 1
 
     def fail(self, error: Exception) -> int:
-        return self.finish(Failed(local_failure(error)))
+        """Prints an error as a failed result, and returns the exit code."""
+        return self.finish(Failed(to_review_error(error)))
 
 
-def local_failure(error: Exception) -> ReviewError:
+def to_review_error(error: Exception) -> ReviewError:
+    """Converts any exception to a `ReviewError`. Errors from git and the file system count as configuration errors."""
     if isinstance(error, GitError):
-        return BadConfigError(f"git failed: {error}", advice="Correct what git names, and try again.")
+        return BadConfigError(f"git failed: {error}", advice="Fix the problem that git reports, and try again.")
     if isinstance(error, OSError) and error.strerror:
-        return BadConfigError(f"{error.filename or 'A file'}: {error.strerror}.", advice="Correct that.")
+        return BadConfigError(f"{error.filename or 'A file'}: {error.strerror}.", advice="Fix that and try again.")
     return classified(error)

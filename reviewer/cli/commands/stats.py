@@ -23,7 +23,7 @@ _TABLE_LABELS = {"declined": "skipped", _NO_WORTH: "not scored"}
 def run(session: Session) -> int:
     """Reads the latest pull requests and prints their statistics."""
     args = session.args
-    repo = checkout_repo(session.seconds)
+    repo = checkout_repo(session.timeout_seconds)
     session.screen.progress(f"Reading the latest pull requests of {repo.name}")
     stats = gather_stats(repo, args.last, args.reviewer)
     if args.format == "json":

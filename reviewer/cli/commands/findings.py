@@ -1,0 +1,23 @@
+"""The `findings` command lists the findings that were posted on a pull request."""
+
+from reviewer.cli.hosting import locate
+from reviewer.cli.session import Session
+from reviewer.github.pulls import PullApi
+from reviewer.handoff import answers
+
+_EXTRA_REQUEST_SECONDS = 60  # The last request may start just before `--wait` runs out.
+
+
+def run(session: Session) -> int:
+    """Prints the pull request's review. With `--wait`, it first waits for the review of the latest commit."""
+    args = session.args
+    repo, number = locate(args.pr, "pull", session.timeout_seconds + _EXTRA_REQUEST_SECONDS)
+    api = PullApi(repo, number)
+    if args.wait:
+        session.screen.progress("Waiting for the review of the latest commit")
+        _, result = answers.wait_for_review(api, args.reviewer, session.timeout_seconds)
+    else:
+        result = answers.standing(api, args.reviewer).result
+    if result.status == "pending":
+        result = result.with_notes(f"{result.report.head[:7]} has not been reviewed yet.")
+    return session.finish(result, repo.url)

@@ -1,0 +1,59 @@
+"""The `pr` command reviews a pull request, and posts the review only with `--post`."""
+
+from reviewer.cli import dry_run
+from reviewer.cli.hosting import locate
+from reviewer.cli.session import Session
+from reviewer.core.change import Change
+from reviewer.core.errors import UsageError
+from reviewer.core.history import Occasion
+from reviewer.core.result import Report, result_of
+from reviewer.git.tree import Tree
+from reviewer.github.pulls import PullApi
+from reviewer.process import in_background
+from reviewer.pull.pull_state import PullState, read_state
+from reviewer.pull.run import review_pull
+from reviewer.pull.source import load_change
+from reviewer.pull.trigger import Trigger
+from reviewer.retry import Deadline
+from reviewer.review.pipeline import review_change
+
+
+def run(session: Session) -> int:
+    """Reviews the pull request and prints the result."""
+    args = session.args
+    dry_run.check_flags(args)
+    if args.post and args.dry_run:
+        raise UsageError("--post cannot be used with --dry-run, because a dry run produces no review.")
+    repo, number = locate(args.pr, "pull", session.timeout_seconds)
+    api = PullApi(repo, number)
+    session.apply_policy(repo.policy())
+    mode = Occasion.FULL if args.full else Occasion.REQUEST
+
+    if args.post:
+        reviewer = session.create_reviewer(session.create_engines())
+        session.screen.progress("Reading the pull request")
+        trigger = Trigger(mode, reviewer_login=args.reviewer)
+        return session.finish(review_pull(api, reviewer, trigger, session.scratch), repo.url)
+
+    # Creating the engines imports a large SDK, so the pull request is downloaded meanwhile.
+    download = in_background(lambda: _download_pull(session, api))
+    engines = None if args.dry_run else session.create_engines()
+    session.screen.progress("Reading the pull request")
+    state, change, tree = download.result()
+    history = state.history.with_nothing_read()
+    if args.dry_run:
+        return dry_run.print_requests(session, change, tree, history=history, mode=mode)
+
+    review = review_change(session.create_reviewer(engines), change, tree, history=history, mode=mode)
+    report = Report.from_review(review).adding(*state.trust.notes)
+    return session.finish(result_of(report), repo.url)
+
+
+def _download_pull(session: Session, api: PullApi) -> tuple[PullState, Change, Tree | None]:
+    deadline = Deadline(session.timeout_seconds)
+    state = read_state(api, reviewer_login=session.args.reviewer)
+    last_reviewed = state.history.with_nothing_read().version
+    change, tree, _ = load_change(
+        api, state.pull, last_reviewed, session.settings, session.scratch, deadline, will_comment=False
+    )
+    return state, change, tree

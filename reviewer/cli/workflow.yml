@@ -1,1 +1,0 @@
-templates/workflow.yml
