@@ -1,10 +1,10 @@
-"""Reading a pull request's findings, waiting for its review, and answering them."""
+"""Waits for a pull request's review, and posts answers to its findings."""
 
 import time
 from collections.abc import Iterator, Mapping
 
 from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.errors import GitHubPermissionError, NoReviewError, ReviewError, UsageError
+from reviewer.core.errors import GitHubPermissionError, NoReviewError, UsageError
 from reviewer.core.phrasing import fitting
 from reviewer.core.result import Pending, RunResult
 from reviewer.github import shipping
@@ -17,47 +17,53 @@ from reviewer.pull.pull_state import PullState, read_state
 from reviewer.pull.remarks import find_waiting_comment, may_resolve_thread
 from reviewer.retry import Deadline
 
-_LONGEST_POLL_SECONDS = 15
-_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
+_MAX_POLL_SECONDS = 15
+_MAX_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 
 def standing(api: PullApi, reviewer: str) -> PullState:
-    """Only a trusted marker says that a head was reviewed. The label does not."""
+    """Reads the pull request's state. `reviewer` is another login whose reviews are trusted."""
     return read_state(api, reviewer_login=reviewer)
 
 
 def polls(seconds: float) -> Iterator[None]:
-    """At once, then ever more slowly, and once more at the time limit."""
-    deadline, pause = Deadline(seconds), 1.0
+    """Yields at once, then after ever longer pauses, and a last time after `seconds`."""
+    deadline = Deadline(seconds)
+    pause = 1.0
     yield
     while deadline.left:
         time.sleep(min(pause, deadline.left))
-        pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
+        pause = min(pause * 1.3, _MAX_POLL_SECONDS)
         yield
 
 
 def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str = "") -> tuple[PullState, RunResult]:
-    """`replaced` is a head that was just pushed over, which GitHub may still show for a moment."""
+    """Waits until the current head has a review, and returns the state and the result.
+
+    `replaced` is the head before our own push, which GitHub may still show for a moment.
+    """
     for _ in polls(seconds):
-        now = standing(api, reviewer)
-        if not now.pull.is_open or (now.result.status != "pending" and now.pull.head != replaced):
-            return now, now.result
-        if now.is_paused:
+        state = standing(api, reviewer)
+        has_result = state.result.status != "pending" and state.pull.head != replaced
+        if has_result or not state.pull.is_open:
+            return state, state.result
+        if state.is_paused:
             advice = "Comment `/codex-review resume` on it."
-            return now, _never_came(now, NoReviewError("The pull request's reviews are paused.", advice=advice))
-    return now, _never_came(now, NoReviewError("No review came within `--timeout-minutes`."))
+            return state, Pending(
+                NoReviewError("The pull request's reviews are paused.", advice=advice), report=state.report
+            )
+    return state, Pending(NoReviewError("No review came within `--timeout-minutes`."), report=state.report)
 
 
-def _never_came(now: PullState, error: ReviewError) -> RunResult:
-    return Pending(error, report=now.report)
+def resolve_confirmed_fixes(api: PullApi, state: PullState) -> list[str]:
+    """Resolves the threads of confirmed fixes, which the action's own token may be unable to do.
 
-
-def resolve_confirmed_fixes(api: PullApi, now: PullState) -> list[str]:
-    """The action's own token may not resolve a thread. Returns a note for each that this one could not either."""
+    Returns a note for each thread that could not be resolved.
+    """
     notes = []
-    for posted in now.posted.values():
+    for posted in state.posted.values():
         thread = posted.thread
-        if thread and posted.record.kind is Kind.FIXED and may_resolve_thread(posted, now.trust):
+        if thread and posted.record.kind is Kind.FIXED and may_resolve_thread(posted, state.trust):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -65,65 +71,70 @@ def resolve_confirmed_fixes(api: PullApi, now: PullState) -> list[str]:
     return notes
 
 
-def answer(api: PullApi, now: PullState, id_: str, decision: Decision) -> str:
-    """Posts a claim or a skip, unless it already stands. Returns its address."""
-    if id_ not in now.posted:
-        raise UsageError(f"The pull request has no finding {id_}. `codex-review findings` lists them.")
-    posted = _already_posted(now, id_, decision) or _post(api, now, id_, decision)
+def answer(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> str:
+    """Answers one finding as fixed or skipped, unless that answer is already posted. Returns the answer's URL."""
+    if finding_id not in state.posted:
+        raise UsageError(f"The pull request has no finding {finding_id}. `codex-review findings` lists them.")
+    posted = _find_duplicate(state, finding_id, decision) or _post(api, state, finding_id, decision)
     if not is_maintainer(api.repo, posted.author):
         cause = f"The answer is posted at {posted.url}, but it counts only from someone with write access."
         raise GitHubPermissionError(cause, advice="Ask a maintainer to answer.")
     return posted.url
 
 
-def answer_all(api: PullApi, now: PullState, decisions: Mapping[str, Decision]) -> list[str]:
-    """Posts those that do not already stand. Returns a note if they do not count.
+def answer_all(api: PullApi, state: PullState, decisions: Mapping[str, Decision]) -> list[str]:
+    """Posts the answers that are not already posted. Returns a note if this login's answers do not count.
 
-    Claims without a thread share a comment: each post is a request, a notification and a run of the action.
-    A skip keeps its own, since the judge may weigh that post as an objection.
+    Fixes of findings without a thread share one comment, because each post sends a notification and runs the action.
+    Each skip gets its own comment, because the judge may read it as an objection.
     """
-    posts, claims = [], []
-    for id_, decision in decisions.items():
-        if posted := _already_posted(now, id_, decision):
+    posts = []
+    claims = []
+    for finding_id, decision in decisions.items():
+        if posted := _find_duplicate(state, finding_id, decision):
             posts.append(posted)
-        elif decision.kind is Kind.CLAIMED and not now.posted[id_].thread:
-            claims.append(_words(now, id_, decision))
+        elif decision.kind is Kind.CLAIMED and not state.posted[finding_id].thread:
+            claims.append(_answer_text(state, finding_id, decision))
         else:
-            posts.append(_post(api, now, id_, decision))
-    while together := fitting(claims, _COMMENT_CHARACTERS):
-        posts.append(api.post_comment("\n\n".join(together), now.pull.post_ids))
-        claims = claims[len(together) :]
+            posts.append(_post(api, state, finding_id, decision))
+    while batch := fitting(claims, _MAX_COMMENT_CHARACTERS):
+        posts.append(api.post_comment("\n\n".join(batch), state.pull.post_ids))
+        claims = claims[len(batch) :]
     if posts and not is_maintainer(api.repo, posts[0].author):
         return ["The answers are posted, but count only from someone with write access. A review still checks a fix."]
     return []
 
 
-def _post(api: PullApi, now: PullState, id_: str, decision: Decision) -> Posted:
-    thread, body = now.posted[id_].thread, _words(now, id_, decision)
+def _post(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> Posted:
+    thread = state.posted[finding_id].thread
+    body = _answer_text(state, finding_id, decision)
     if not thread:
-        return api.post_comment(body, now.pull.post_ids)
-    if thread.resolved_by and decision.role is Role.WRITER and now.posted[id_].record.state == "open":
-        shipping.unresolve(api.repo, thread)  # or the old resolving would read as a person's consent to this
-    return api.reply(thread, body, now.pull.post_ids)
+        return api.post_comment(body, state.pull.post_ids)
+    if thread.resolved_by and decision.role is Role.WRITER and state.posted[finding_id].record.state == "open":
+        shipping.unresolve(api.repo, thread)  # or the earlier resolution would count as a person's approval
+    return api.reply(thread, body, state.pull.post_ids)
 
 
-def _words(now: PullState, id_: str, decision: Decision) -> str:
-    if now.posted[id_].thread:
+def _answer_text(state: PullState, finding_id: str, decision: Decision) -> str:
+    if state.posted[finding_id].thread:
         return format_answer(decision)
-    return format_answer(decision, named_finding=id_)
+    return format_answer(decision, named_finding=finding_id)
 
 
-def _already_posted(now: PullState, id_: str, decision: Decision) -> Posted | None:
-    """This very answer, unless something since calls for it again."""
-    if now.posted[id_].record.kind is Kind.REOPENED and not decision.commit:  # a new claim, after one that failed
+def _find_duplicate(state: PullState, finding_id: str, decision: Decision) -> Posted | None:
+    """Returns the post that already gives this answer, unless the finding has needed a new answer since."""
+    was_reopened = state.posted[finding_id].record.kind is Kind.REOPENED
+    if was_reopened and not decision.commit:  # a new claim, after one that failed
         return None
-    if decision.role is Role.PERSON and find_waiting_comment(now.posted[id_], now.trust):
+    if decision.role is Role.PERSON and find_waiting_comment(state.posted[finding_id], state.trust):
         return None
-    posts, words = now.pull.comments, _words(now, id_, decision)
-    if thread := now.posted[id_].thread:
+    posts = state.pull.comments
+    text = _answer_text(state, finding_id, decision)
+    if thread := state.posted[finding_id].thread:
         posts = thread.posts
-    last_answer = max((given.post.moment for given in now.posted[id_].answers), default=Moment())
-    for post in posts:  # not among the answers if this login lacks write access
-        if post.is_mine and post.moment >= last_answer and words in post.body.strip().splitlines():
+    last_answer = max((earlier.post.moment for earlier in state.posted[finding_id].answers), default=Moment())
+    for post in posts:  # not just the answers, which leave out a login without write access
+        is_latest = post.moment >= last_answer
+        if post.is_mine and is_latest and text in post.body.strip().splitlines():
             return Posted(post.url, post.author)
     return None

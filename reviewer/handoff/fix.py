@@ -1,4 +1,4 @@
-"""One fix pass on a pull request: write, check, commit, push, then answer each finding."""
+"""Fixes a pull request's findings: runs the writer and the checks, commits, pushes, then answers each finding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,183 +17,207 @@ from reviewer.handoff.writer import Task
 from reviewer.pull.issues import linked_issues
 from reviewer.pull.pull_state import PullState
 
-PURPOSE = "Address the review of"  # opens a line in the message of each pass's commit. Stored user data
+PURPOSE = "Address the review of"  # later runs look for this text in commit messages
 
 
-def begin_pass(author: Author, now: PullState, ids: Sequence[str]) -> Pass:
-    checkout, pull = author.writer.checkout, now.pull
-    author.require_branch(pull.branch)
+def begin_pass(committer: Author, state: PullState, ids: Sequence[str]) -> Pass:
+    """Checks that the checkout is at the pull request's head, and starts a round of fixes for `ids`."""
+    checkout = committer.writer.checkout
+    pull = state.pull
+    committer.require_branch(pull.branch)
     if checkout.head != pull.head:
         raise UsageError(f"The checkout is not at the pull request's head, {pull.head[:7]}. Pull or push first.")
     # A fork's branch may be called `main`, and must never be pushed to the base repository's.
-    if checkout.remote_tip(author.remote, pull.branch) != pull.head:
+    if checkout.remote_tip(committer.remote, pull.branch) != pull.head:
         raise UsageError(f"{pull.branch} must track the remote that holds the pull request's branch.")
-    author.writer.draft.start_afresh()
+    committer.writer.draft.start_afresh()
     return Pass(head=pull.head, ids=list(ids))
 
 
 @dataclass(frozen=True)
 class FixPass:
-    """Each step goes on from wherever `progress` stands."""
+    """One round of fixes on a pull request. Each step resumes from `progress`."""
 
-    author: Author
+    committer: Author
     api: PullApi
     task: Task
     progress: Pass
-    notes: Notes
+    saved: Notes
 
-    def run(self, now: PullState) -> None:
+    def run(self, state: PullState) -> None:
+        """Fixes the findings, commits, pushes, and posts the answers."""
         progress = self.progress
-        if now.pull.head == progress.head:
-            self.commit(now, will_push=True)
+        if state.pull.head == progress.head:
+            self.commit(state, will_push=True)
             if progress.commit:
-                self.author.push(now.pull.branch, progress.commit)
-        elif now.pull.head != progress.commit:
-            self._tell_unfinished(now)
-            self._end()
-            raise Stop("Somebody pushed during the fix pass, so it has ended. Its edits are in the checkout.")
-        now = standing(self.api, self.author.reviewer)
-        self._tell_unfinished(now)
-        self._answer(now)
-        self._end()
+                self.committer.push(state.pull.branch, progress.commit)
+        elif state.pull.head != progress.commit:
+            self._post_unfinished(state)
+            self._mark_done()
+            raise Stop("Somebody pushed during the fix, so its answers were not posted. The edits are in the checkout.")
+        state = standing(self.api, self.committer.reviewer)
+        self._post_unfinished(state)
+        self._post_answers(state)
+        self._mark_done()
 
-    def commit(self, now: PullState, will_push: bool) -> None:
-        author, progress, draft = self.author, self.progress, self.author.writer.draft
-        author.require_branch(now.pull.branch)
-        draft.resume()
-        has_claims = any(given.outcome == "fixed" for given in progress.outcomes or ())
-        if has_claims and draft.edits.touched and not author.has_work(progress.head):  # the user threw the edits away
-            draft.start_afresh()
+    def commit(self, state: PullState, will_push: bool) -> None:
+        """Has the writer fix the findings that it has not answered yet, and commits the result."""
+        committer = self.committer
+        progress = self.progress
+        pending_edits = self.committer.writer.draft
+        committer.require_branch(state.pull.branch)
+        pending_edits.resume()
+        has_claims = any(answer.outcome == "fixed" for answer in progress.outcomes or ())
+        had_edits = has_claims and pending_edits.edits.touched
+        if had_edits and not committer.has_work(progress.head):  # the user discarded them
+            pending_edits.start_afresh()
             progress.outcomes = None
-        self._write(now)
+        self._run_writer(state)
 
         progress.commit = ""
-        if author.has_work(progress.head):
-            purpose = f"{PURPOSE} {progress.head[:7]}"
-            fixed = [f"- {given.id}" for given in progress.outcomes or () if given.outcome == "fixed"]
-            reference = "\n".join([purpose, *fixed])
-            progress.commit = author.commit(
-                Delivery(self.task, now.pull.branch, progress.head, purpose, reference, will_push)
+        if committer.has_work(progress.head):
+            subject = f"{PURPOSE} {progress.head[:7]}"
+            fixed = [f"- {answer.id}" for answer in progress.outcomes or () if answer.outcome == "fixed"]
+            reference = "\n".join([subject, *fixed])
+            progress.commit = committer.commit(
+                Delivery(
+                    task=self.task,
+                    branch=state.pull.branch,
+                    since=progress.head,
+                    subject=subject,
+                    reference=reference,
+                    will_push=will_push,
+                )
             )
-        self.notes.save()
+        self.saved.save()
 
-    def _write(self, now: PullState) -> None:
-        progress, ids = self.progress, self.progress.added
+    def _run_writer(self, state: PullState) -> None:
+        progress = self.progress
+        ids = self.progress.added
         if progress.outcomes is None:
             ids = progress.ids
-        records, remarks = [], {}
-        for record in now.findings.all:
+        records = []
+        remarks = {}
+        for record in state.findings.all:
             if record.id in ids:
                 records.append(record)
-                remarks[record.id] = maintainers.said_about(self.api.repo, now, record)
+                remarks[record.id] = maintainers.said_about(self.api.repo, state, record)
         if records:
-            outcomes = self.author.writer.fix(self.task, records, remarks)
-            progress.outcomes, progress.added = [*(progress.outcomes or ()), *outcomes], []
-            self.notes.save()
+            outcomes = self.committer.writer.fix(self.task, records, remarks)
+            progress.outcomes = [*(progress.outcomes or ()), *outcomes]
+            progress.added = []
+            self.saved.save()
 
-    def _tell_unfinished(self, now: PullState) -> None:
-        body = unfinished_list(self.notes.edits.unfinished)
-        if body and not any(post.is_mine and post.body.strip() == body for post in now.pull.comments):
-            self.api.post_comment(body, now.pull.post_ids)
-        self.notes.edits.unfinished = []
+    def _post_unfinished(self, state: PullState) -> None:
+        body = unfinished_list(self.saved.edits.unfinished)
+        if body and not any(post.is_mine and post.body.strip() == body for post in state.pull.comments):
+            self.api.post_comment(body, state.pull.post_ids)
+        self.saved.edits.unfinished = []
 
-    def _answer(self, now: PullState) -> None:
-        commit, notes = self.progress.commit, self.author.writer.report.notes
-        outcomes = {given.id: given for given in self.progress.outcomes or ()}
+    def _post_answers(self, state: PullState) -> None:
+        commit = self.progress.commit
+        notes = self.committer.writer.report.notes
+        outcomes = {answer.id: answer for answer in self.progress.outcomes or ()}
         decisions = {}
-        for id_ in filter(now.posted.__contains__, self.progress.ids):
-            given = outcomes.get(id_)
-            if given is None:
-                notes.append(f"The writer gave no answer to {id_}.")
-            elif given.outcome == "skipped":
-                decisions[id_] = Decision(Kind.DECLINED, Role.WRITER, given.reason)
+        for finding_id in self.progress.ids:
+            if finding_id not in state.posted:
+                continue
+            answer = outcomes.get(finding_id)
+            if answer is None:
+                notes.append(f"The writer gave no answer to {finding_id}.")
+            elif answer.outcome == "skipped":
+                decisions[finding_id] = Decision(Kind.DECLINED, Role.WRITER, answer.reason)
             elif commit:
-                decisions[id_] = Decision(Kind.CLAIMED, Role.WRITER, given.reason, commit=commit)
+                decisions[finding_id] = Decision(Kind.CLAIMED, Role.WRITER, answer.reason, commit=commit)
             else:
-                notes.append(f"The writer called {id_} fixed, but changed nothing.")
-        notes += answer_all(self.api, now, decisions)
+                notes.append(f"The writer called {finding_id} fixed, but changed nothing.")
+        notes += answer_all(self.api, state, decisions)
 
-    def _end(self) -> None:
+    def _mark_done(self) -> None:
         self.progress.done = True
-        self.notes.save()
+        self.saved.save()
 
 
-def fix(author: Author, api: PullApi, now: PullState, notes: FixNotes, only: Sequence[str], push: bool) -> None:
-    """The `fix` command. `only` names the findings to work on; without it, all that are open."""
-    report = author.writer.report
-    report.url = now.pull.url
-    if not now.pull.is_open:
+def fix(committer: Author, api: PullApi, state: PullState, saved: FixNotes, only: Sequence[str], push: bool) -> None:
+    """Runs the `fix` command on the findings in `only`, or on all open findings if that is empty."""
+    report = committer.writer.report
+    report.url = state.pull.url
+    if not state.pull.is_open:
         raise UsageError("The pull request is closed.")
-    progress = _pass_to_run(author, now, notes, only)
-    if now.pull.head == progress.commit and (progress.added or not push):
-        raise UsageError(f"The last pass is pushed, but not answered. Run `codex-review fix {api.number}` first.")
-    notes.carry_on(report)
-    if now.result.status != "reviewed" and now.pull.head == progress.head:
-        report.notes.append(f"{now.pull.head[:7]} had no complete review: it was {now.result.status}.")
+    progress = _resume_or_start(committer, state, saved, only)
+    if state.pull.head == progress.commit and (progress.added or not push):
+        raise UsageError(
+            f"The last fix is pushed, but its answers are not posted. Run `codex-review fix {api.number}` first."
+        )
+    saved.carry_on(report)
+    if state.result.status != "reviewed" and state.pull.head == progress.head:
+        report.notes.append(f"{state.pull.head[:7]} had no complete review: it was {state.result.status}.")
     if not progress.ids:
-        if now.result.status != "reviewed":
+        if state.result.status != "reviewed":
             raise Stop("There is no review to answer. `codex-review findings --wait` waits for one.")
         if push:
-            report.notes += resolve_confirmed_fixes(api, now)
+            report.notes += resolve_confirmed_fixes(api, state)
         report.message = "There are no open findings."
         return
 
-    report.rounds.append(Round(progress.head, [record for record in now.findings.all if record.id in progress.ids]))
-    fix_pass = FixPass(author, api, _task(api, now), progress, notes)
+    report.rounds.append(Round(progress.head, [record for record in state.findings.all if record.id in progress.ids]))
+    fix_round = FixPass(committer=committer, api=api, task=_read_task(api, state), progress=progress, saved=saved)
     try:
         if not push:
-            fix_pass.commit(now, will_push=False)
-            report.message = _not_pushed(api, progress)
+            fix_round.commit(state, will_push=False)
+            report.message = _describe_unpushed(api, progress)
             return
-        fix_pass.run(now)
+        fix_round.run(state)
     finally:
-        notes.save()
-    notes.delete()
+        saved.save()
+    saved.delete()
 
-    now = standing(api, author.reviewer)
-    report.notes += resolve_confirmed_fixes(api, now)
-    report.update_fates(now.findings.all)
+    state = standing(api, committer.reviewer)
+    report.notes += resolve_confirmed_fixes(api, state)
+    report.update_fates(state.findings.all)
     if still_open := sum(record.state == "open" for record in report.rounds[0].findings):
         raise Stop(f"{count(still_open, 'finding')} still open.")
     report.message = "Every finding has an answer."
-    if now.findings.open:
-        report.message = (
-            f"Every finding of this pass has an answer. {count(len(now.findings.open), 'other')} still open."
-        )
+    if state.findings.open:
+        report.message = f"Every selected finding has an answer. {count(len(state.findings.open), 'other')} still open."
 
 
-def _pass_to_run(author: Author, now: PullState, notes: FixNotes, only: Sequence[str]) -> Pass:
-    """The pass that an earlier run left off, if the writer has done anything in it. Otherwise a new one."""
-    open_ids, current = [record.id for record in now.findings.open], notes.current
-    if current and (current.done or now.pull.head not in (current.head, current.commit)):
+def _resume_or_start(committer: Author, state: PullState, saved: FixNotes, only: Sequence[str]) -> Pass:
+    """Returns the round that an earlier run left unfinished, if the writer did anything in it, or a new one."""
+    open_ids = [record.id for record in state.findings.open]
+    current = saved.current
+    if current and (current.done or state.pull.head not in (current.head, current.commit)):
         current = None
-    if current and current.outcomes is None and not notes.edits.touched:
+    if current and current.outcomes is None and not saved.edits.touched:
         current = None
     known = open_ids
     if current:
         known = [*open_ids, *current.ids]
-    for id_ in only:
-        if id_ not in known:
-            raise UsageError(f"{id_} is no open finding of this pull request. `codex-review findings` lists them.")
+    for finding_id in only:
+        if finding_id not in known:
+            raise UsageError(
+                f"{finding_id} is not an open finding of this pull request. `codex-review findings` lists them."
+            )
 
     if current is None:
-        author.writer.checkout.require_clean()
-        notes.current, notes.work = begin_pass(author, now, only or open_ids), Work()
-        return notes.current
-    added = [id_ for id_ in only if id_ not in current.ids]
+        committer.writer.checkout.require_clean()
+        saved.current = begin_pass(committer, state, only or open_ids)
+        saved.work = Work()
+        return saved.current
+    added = [finding_id for finding_id in only if finding_id not in current.ids]
     current.ids += added
     current.added += added
     return current
 
 
-def _task(api: PullApi, now: PullState) -> Task:
+def _read_task(api: PullApi, state: PullState) -> Task:
     remarks = []
-    for issue in linked_issues(api.repo, now.pull).issues:
+    for issue in linked_issues(api.repo, state.pull).issues:
         remarks += maintainers.said_under_issue(api.repo, issue.number)
-    return Task(f"{now.pull.title}\n\n{now.pull.body}", remarks)
+    return Task(f"{state.pull.title}\n\n{state.pull.body}", remarks)
 
 
-def _not_pushed(api: PullApi, progress: Pass) -> str:
+def _describe_unpushed(api: PullApi, progress: Pass) -> str:
     command = f"`codex-review fix {api.number}`"
     if progress.commit:
         return f"{progress.commit[:7]} is committed, but not pushed. {command} pushes it and posts the answers."

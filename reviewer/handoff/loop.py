@@ -1,4 +1,4 @@
-"""All local: write, check, review, fix, until the review is clean or the rounds run out."""
+"""Runs `loop`: writes, checks, reviews and fixes locally, until the review is clean or no round is left."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -20,61 +20,75 @@ from reviewer.handoff.writer import Task, Writer
 from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
 
-_NO_TASK = "Finish the changes that are in the working tree and on this branch."
+_DEFAULT_TASK = "Finish the changes that are in the working tree and on this branch."
 
 
 class Loop:
+    """Alternates between the writer and the reviewer in the user's checkout. It commits nothing."""
+
     def __init__(self, writer: Writer, reviewer: Callable[[], Reviewer], span: Span, task: str, scratch: Path) -> None:
-        """`reviewer` makes one for each round, with a fresh time limit."""
-        self._writer = replace(writer, before_turn=self._save_the_users_work)
-        self._reviewer, self._span, self._task, self._scratch = reviewer, span, task, scratch
-        self._report, self._checkout, self._draft = writer.report, writer.checkout, writer.draft
-        self._ignored_at_first = self._checkout.ignored()
-        self._save_the_users_work()
+        """Saves the user's uncommitted work. `reviewer` makes a reviewer for each round, with a fresh time limit."""
+        self._writer = replace(writer, before_turn=self._save_user_work)
+        self._make_reviewer = reviewer
+        self._span = span
+        self._task = task
+        self._scratch = scratch
+        self._report = writer.report
+        self._checkout = writer.checkout
+        self._pending_edits = writer.draft
+        self._initially_ignored = self._checkout.ignored()
+        self._save_user_work()
 
     def implement(self) -> None:
-        before = self._draft.edits.pending
+        """Has the writer implement the task."""
+        before = self._pending_edits.edits.pending
         self._writer.implement(Task(self._task))
-        if self._draft.edits.pending == before:
+        if self._pending_edits.edits.pending == before:
             raise Stop("The writer changed nothing.")
 
     def run(self, max_rounds: int) -> None:
-        history, were_open = History(), set[str]()
-        task = Task(self._task or _NO_TASK)
+        """Checks, reviews and fixes until only minor findings are open. Stops if a round makes no progress."""
+        history = History()
+        previously_open = set[str]()
+        task = Task(self._task or _DEFAULT_TASK)
         for number in range(1, max_rounds + 1):
             self._writer.pass_checks(task)
             self._writer.progress(f"Review {number} of at most {max_rounds}")
             review = self._review(number, history)
             open_ids = {record.id for record in review.findings.open if not record.finding.is_minor}
             if not open_ids:
-                self._report.message = self._conclusion(review, number)
+                self._report.message = self._final_message(review, number)
                 return
             still_open = count(len(review.findings.open), "finding")
             if number == max_rounds:
-                raise Stop(f"Out of rounds: {still_open} open after {count(number, 'review')}.")
-            if were_open and were_open <= open_ids:
-                raise Stop(f"Round {number} settled nothing: {still_open} open.")
-            history, were_open = self._fix(task, review), open_ids
+                raise Stop(f"Reached --max-rounds: {still_open} open after {count(number, 'review')}.")
+            if previously_open and previously_open <= open_ids:
+                raise Stop(f"Round {number} resolved no finding: {still_open} open.")
+            history = self._fix(task, review)
+            previously_open = open_ids
 
-    def _save_the_users_work(self) -> None:
-        """Before each turn, since the user may have gone on editing."""
+    def _save_user_work(self) -> None:
+        """Saves the user's uncommitted work. This runs before each turn, since the user may still be editing."""
         self._require_still_ignored()
         already_saved = len(self._report.saved)
-        self._draft.adopt_uncommitted_work()
+        self._pending_edits.adopt_uncommitted_work()
         for ref in self._report.saved[already_saved:]:
             self._writer.tell(f"Your uncommitted work is saved as {ref}")
 
     def _require_still_ignored(self) -> None:
-        """Or an edit to `.gitignore` would show the models what git was told to ignore."""
-        uncovered = set()
-        for path in self._checkout.untracked() - self._draft.edits.touched:
+        """Stops if the writer's edit to `.gitignore` would expose ignored files to the models."""
+        no_longer_ignored = set()
+        for path in self._checkout.untracked() - self._pending_edits.edits.touched:
             folders = (f"{parent}{os.sep}" for parent in Path(path).parents)
-            if not self._ignored_at_first.isdisjoint([path, *folders]):
-                uncovered.add(path)
-        if uncovered and any(Path(path).name == ".gitignore" for path in self._draft.edits.touched):
-            raise Stop(f"After the writer's edit, git no longer ignores {some_of(uncovered)}. Look at that first.")
+            if not self._initially_ignored.isdisjoint([path, *folders]):
+                no_longer_ignored.add(path)
+        if no_longer_ignored and any(Path(path).name == ".gitignore" for path in self._pending_edits.edits.touched):
+            raise Stop(
+                f"After the writer's edit, git no longer ignores {some_of(no_longer_ignored)}. "
+                "Check the change to .gitignore first."
+            )
 
-    def _conclusion(self, review: Review, number: int) -> str:
+    def _final_message(self, review: Review, number: int) -> str:
         if review.coverage.status == "skipped":
             if self._task or number > 1:
                 raise Stop("There are no changed lines to review.")
@@ -87,21 +101,22 @@ class Loop:
         return message
 
     def _fix(self, task: Task, review: Review) -> History:
-        self._save_the_users_work()
-        before = self._draft.edits.pending
+        self._save_user_work()
+        before = self._pending_edits.edits.pending
         outcomes = self._writer.fix(task, review.findings.open, remarks={})
-        declined = {given.id: given.reason for given in outcomes if given.outcome == "skipped"}
-        if not declined and self._draft.edits.pending == before:
+        skipped = {answer.id: answer.reason for answer in outcomes if answer.outcome == "skipped"}
+        if not skipped and self._pending_edits.edits.pending == before:
             raise Stop(
-                f"The writer changed nothing and declined nothing: {count(len(review.findings.open), 'finding')} open."
+                f"The writer changed nothing and skipped nothing: {count(len(review.findings.open), 'finding')} open."
             )
-        history = _with_skips(review, declined)
+        history = _history_with_skips(review, skipped)
         self._report.update_fates(history.records)
         return history
 
     def _review(self, number: int, history: History) -> Review:
         self._require_still_ignored()
-        reviewer, report = self._reviewer(), self._report
+        reviewer = self._make_reviewer()
+        report = self._report
         change, tree = load_local_change(
             Repository(self._checkout.root, reviewer.deadline),
             self._span,
@@ -123,21 +138,21 @@ class Loop:
         if review.coverage.error:
             raise review.coverage.error
         if _lacks_verdicts(review, history):
-            raise BadOutputError("The judge gave no verdict on the findings that were open.")
+            raise BadOutputError("The reviewer gave no verdict on the findings that were open.")
         return review
 
 
 def _lacks_verdicts(review: Review, history: History) -> bool:
-    """Whether a skip of the writer's would stand unweighed, or the round brought nothing at all."""
-    at_stake = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
-    unjudged = {record.id for record in at_stake if record.check is Check.NO_VERDICT}
+    """Returns True if the judge did not check one of the writer's skips, or the review produced nothing."""
+    to_judge = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
+    unjudged = {record.id for record in to_judge if record.check is Check.NO_VERDICT}
     if unjudged & history.disputed:
         return True
-    return bool(unjudged) and len(unjudged) == len(at_stake) and not review.findings.new
+    return bool(unjudged) and len(unjudged) == len(to_judge) and not review.findings.new
 
 
-def _with_skips(review: Review, reasons: Mapping[str, str]) -> History:
-    """The writer never passes its own work, so the judge weighs each of its skips."""
+def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:
+    """Returns the history for the next review, in which the judge checks the writer's skips."""
     records = []
     for record in review.findings.all:
         if record.id in reasons:

@@ -1,4 +1,4 @@
-"""What the people with write access have said. Nobody else's words reach the writer."""
+"""Reads the comments of people with write access. Nobody else's comments reach the writer."""
 
 import contextlib
 from collections.abc import Iterable
@@ -13,11 +13,12 @@ from reviewer.pull.keywords import is_by_writer
 from reviewer.pull.markers import has_marker
 from reviewer.pull.pull_state import PullState
 
-_REMARK_CHARACTERS = 8_000
-_ALL_REMARKS_CHARACTERS = 30_000
+_MAX_COMMENT_CHARACTERS = 8_000
+_MAX_TOTAL_CHARACTERS = 30_000
 
 
 def is_maintainer(repo: Repo, login: str) -> bool:
+    """Returns True if `login` is a person with write access to the repository."""
     if login.endswith("[bot]"):
         return False
     try:
@@ -27,37 +28,39 @@ def is_maintainer(repo: Repo, login: str) -> bool:
 
 
 def said_under_issue(repo: Repo, number: int) -> list[str]:
+    """Returns the maintainers' comments on an issue."""
     with contextlib.suppress(NotFound):
-        return _remarks(repo, shipping.issue_comments(repo, number))
+        return _format_comments(repo, shipping.issue_comments(repo, number))
     return []
 
 
-def said_about(repo: Repo, now: PullState, record: Record) -> list[str]:
-    return _remarks(repo, now.posted[record.id].replies)
+def said_about(repo: Repo, state: PullState, record: Record) -> list[str]:
+    """Returns the maintainers' comments on a finding."""
+    return _format_comments(repo, state.posted[record.id].replies)
 
 
-def unresolved_threads(repo: Repo, now: PullState) -> list[Thread]:
-    """Those with a maintainer in them that are about no finding. They have no set words, so resolving ends them."""
-    waiting = []
-    for thread in now.pull.threads:
-        if thread.resolved_by or any(thread == posted.thread for posted in now.posted.values()):
+def unresolved_threads(repo: Repo, state: PullState) -> list[Thread]:
+    """Returns the unresolved review threads that have a maintainer's comment and are not about a finding."""
+    unresolved = []
+    for thread in state.pull.threads:
+        if thread.resolved_by or any(thread == posted.thread for posted in state.posted.values()):
             continue
-        if any(_is_a_maintainers(repo, post) for post in thread.posts):
-            waiting.append(thread)
-    return waiting
+        if any(_is_by_maintainer(repo, post) for post in thread.posts):
+            unresolved.append(thread)
+    return unresolved
 
 
-def _is_a_maintainers(repo: Repo, post: Post) -> bool:
-    """The reviewer and the writer can post under a maintainer's login too."""
+def _is_by_maintainer(repo: Repo, post: Post) -> bool:
+    """Returns True if a maintainer wrote the post, and not the reviewer or the writer under their login."""
     if has_marker(post.body) or is_by_writer(post):
         return False
     return is_maintainer(repo, post.author)
 
 
-def _remarks(repo: Repo, posts: Iterable[Post]) -> list[str]:
-    """Oldest first. If they are too long together, the latest are kept."""
-    remarks = []
+def _format_comments(repo: Repo, posts: Iterable[Post]) -> list[str]:
+    """Returns the maintainers' posts, oldest first. If they are too long together, the latest are kept."""
+    comments = []
     for post in posts:
-        if _is_a_maintainers(repo, post):
-            remarks.append(f"{post.author}: {clip(post.body.strip(), _REMARK_CHARACTERS)}")
-    return fitting(reversed(remarks), _ALL_REMARKS_CHARACTERS)[::-1]
+        if _is_by_maintainer(repo, post):
+            comments.append(f"{post.author}: {clip(post.body.strip(), _MAX_COMMENT_CHARACTERS)}")
+    return fitting(reversed(comments), _MAX_TOTAL_CHARACTERS)[::-1]

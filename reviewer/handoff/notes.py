@@ -3,6 +3,7 @@
 It is stored under `.git/codex-review`. Field names must not change, because later releases read these files.
 """
 
+import json
 from pathlib import Path
 from typing import Literal, Self
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 from reviewer.core.errors import UsageError
 from reviewer.engines.protocol import Answer
 from reviewer.handoff.report import Report, Work
+from reviewer.pull.legacy import upgrade_notes
 from reviewer.storage import write_atomically
 
 
@@ -59,11 +61,9 @@ class Notes(BaseModel):
         notes = cls()
         try:
             if file.exists():
-                notes = cls.model_validate_json(file.read_bytes())
+                notes = cls.model_validate(upgrade_notes(json.loads(file.read_bytes())))
         except ValueError:
             raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
-        if notes.work.changed and "edits" not in notes.model_fields_set:
-            notes.edits = EditState(touched=set(notes.work.changed), lacks_states=True)
         notes._file = file
         return notes
 

@@ -34,17 +34,17 @@ class Order:
 class Opening:
     """Has the writer implement an issue on a new branch, and opens the pull request."""
 
-    def __init__(self, committer: Author, request: Order, state: ShipNotes) -> None:
+    def __init__(self, committer: Author, request: Order, saved: ShipNotes) -> None:
         self._committer = committer
         self._request = request
-        self._state = state
+        self._saved = saved
         self._checkout = committer.writer.checkout
 
     @functools.cached_property
     def task(self) -> Task:
         """The issue's text and its maintainers' comments, for the writer."""
         remarks = maintainers.said_under_issue(self._request.repo, self._request.issue)
-        return Task(f"{self._state.title}\n\n{self._state.body}", remarks)
+        return Task(f"{self._saved.title}\n\n{self._saved.body}", remarks)
 
     def accept(self, existing_base: str) -> None:
         """Checks that work on the issue can start, and saves the issue's current text.
@@ -52,32 +52,32 @@ class Opening:
         `existing_base` is the base branch of the issue's pull request, if it already has one.
         """
         request = self._request
-        state = self._state
+        saved = self._saved
         checkout = self._checkout
         remote = self._committer.remote
         issue = shipping.read_issue(request.repo, request.issue)
         if issue.is_pull or not issue.is_open:
             raise UsageError(f"#{request.issue} is not an open issue.")
         checkout.require_clean()
-        state.title = one_line(issue.title)
-        state.body = issue.body
+        saved.title = one_line(issue.title)
+        saved.body = issue.body
         if not maintainers.is_maintainer(request.repo, issue.author):
             warning = (
                 f"#{request.issue} was opened by {issue.author}, who has no write access. "
                 "The writer will follow its text, and the resulting code will run on this machine."
             )
-            if not request.confirm(f"{state.title}\n\n{state.body}\n\n{warning}"):
+            if not request.confirm(f"{saved.title}\n\n{saved.body}\n\n{warning}"):
                 raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
 
-        state.base = existing_base or request.base or shipping.default_branch(request.repo)
-        if not checkout.remote_tip(remote, state.base):
-            raise UsageError(f"{remote} has no branch {state.base}.")
+        saved.base = existing_base or request.base or shipping.default_branch(request.repo)
+        if not checkout.remote_tip(remote, saved.base):
+            raise UsageError(f"{remote} has no branch {saved.base}.")
         if not existing_base and (checkout.tip(request.branch) or checkout.remote_tip(remote, request.branch)):
             raise UsageError(
                 f"The branch {request.branch} already exists, here or on {remote}. Rename or delete it first."
             )
-        state.start = checkout.fetch(remote, state.base)
-        state.save()
+        saved.start = checkout.fetch(remote, saved.base)
+        saved.save()
 
     def switch(self, start: str) -> None:
         """Switches to the issue's branch. It is created at the commit `start` if this checkout lacks it."""
@@ -94,24 +94,24 @@ class Opening:
         """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
         committer = self._committer
         request = self._request
-        state = self._state
+        saved = self._saved
         pending_edits = self._committer.writer.draft
-        self.switch(state.start)
+        self.switch(saved.start)
         pending_edits.resume()
         template = self._read_template()
-        if not committer.has_work(state.start):  # also when the user discarded the edits
+        if not committer.has_work(saved.start):  # also when the user discarded the edits
             self._checkout.require_clean()
             pending_edits.start_afresh()
-            state.summary = None
-        if state.summary is None:
+            saved.summary = None
+        if saved.summary is None:
             self._implement(template)
 
         pushed = self._checkout.remote_tip(committer.remote, request.branch)
-        subject = messages.subject_line(state.title)
+        subject = messages.subject_line(saved.title)
         commit_request = Delivery(
             task=self.task,
             branch=request.branch,
-            since=pushed or state.start,
+            since=pushed or saved.start,
             subject=subject,
             reference=f"Refs: #{request.issue}",
         )
@@ -119,30 +119,30 @@ class Opening:
             raise Stop("The writer changed nothing.")
         committer.push(request.branch, self._checkout.head)
 
-        title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, state.base))
+        title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, saved.base))
         body = messages.pull_description(
-            state.summary or "",
+            saved.summary or "",
             template=template,
-            filled=state.pull_description,
+            filled=saved.pull_description,
             unfinished=pending_edits.edits.unfinished,
             issue=request.issue,
         )
-        pull = shipping.open_pull(request.repo, request.branch, state.base, messages.subject_line(title), body)
+        pull = shipping.open_pull(request.repo, request.branch, saved.base, messages.subject_line(title), body)
         pending_edits.edits.unfinished = []
         return pull
 
     def _implement(self, template: str) -> None:
         answer = self._committer.writer.implement(self.task, template)
-        if not self._committer.has_work(self._state.start):
+        if not self._committer.has_work(self._saved.start):
             raise Stop("The writer changed nothing.")
-        self._state.summary = answer.summary
-        self._state.pull_description = answer.description
-        self._state.save()
+        self._saved.summary = answer.summary
+        self._saved.pull_description = answer.description
+        self._saved.save()
 
     def _read_template(self) -> str:
         """Returns the pull request template, which GitHub takes from the default branch."""
-        commit = self._state.start
+        commit = self._saved.start
         default = shipping.default_branch(self._request.repo)
-        if default != self._state.base:
+        if default != self._saved.base:
             commit = self._checkout.fetch(self._committer.remote, default)
         return conventions.read_pull_template(self._checkout, commit)

@@ -1,4 +1,4 @@
-"""The two ways in which `ship` comes by the review of a head: it waits for the action's, or makes one itself."""
+"""The two ways in which `ship` gets a review: it waits for the action, or it reviews on this machine."""
 
 import tempfile
 from collections.abc import Callable
@@ -18,39 +18,49 @@ from reviewer.review.reviewer import Reviewer
 
 
 class Obtained(NamedTuple):
-    now: PullState
+    """The pull request's state after a review, and the review's error if it had one."""
+
+    state: PullState
     error: ReviewError | None
-    spent_here: Usage | None = None  # None if the review ran elsewhere
+    local_usage: Usage | None = None  # None if the review ran elsewhere
 
 
 class Reviews(Protocol):
+    """A way to get a pull request's current head reviewed."""
+
     needs_workflow: bool
 
     def obtain(self, api: PullApi, replaced: str) -> Obtained:
-        """`replaced` is a head that was just pushed over, which GitHub may still show for a moment."""
+        """Gets the review. `replaced` is the head before our own push, which GitHub may still show for a moment."""
 
 
 @dataclass
 class ByTheAction:
+    """Gets reviews from the repository's workflow."""
+
     login: str  # another account whose reviews count
     seconds: float
     progress: Callable[[str], None]
     needs_workflow: bool = True
 
     def obtain(self, api: PullApi, replaced: str) -> Obtained:
+        """Waits for the action's review of the current head."""
         self.progress(f"Waiting for the review of {api.repo.url}/pull/{api.number}")
-        now, review = wait_for_review(api, self.login, self.seconds, replaced)
-        return Obtained(now, review.error)
+        state, review = wait_for_review(api, self.login, self.seconds, replaced)
+        return Obtained(state, review.error)
 
 
 @dataclass
 class OnThisMachine:
+    """Reviews on this machine, for `ship --review-here`."""
+
     login: str
     seconds: float
     reviewer: Callable[[], Reviewer]  # makes one with a fresh time limit
     needs_workflow: bool = False
 
     def obtain(self, api: PullApi, replaced: str) -> Obtained:
+        """Waits until GitHub shows the pushed commit, then reviews it and posts the result."""
         for _ in polls(self.seconds):
             if api.position().head != replaced:
                 break

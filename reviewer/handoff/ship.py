@@ -1,4 +1,4 @@
-"""From an issue to a merged pull request, with one review and one fix pass. Every step can be resumed."""
+"""Takes an issue to a merged pull request, with one review and one round of fixes. Every step can be resumed."""
 
 import functools
 
@@ -19,67 +19,82 @@ from reviewer.handoff.reviews import Reviews
 from reviewer.handoff.tidy import tidy_up
 from reviewer.pull.pull_state import PullState
 
-_GET_A_REVIEW = "Add --review-here to review on this machine, or add the workflow with `codex-review init`."
+_NO_WORKFLOW_ADVICE = "Add --review-here to review on this machine, or add the workflow with `codex-review init`."
 
 
 class Ship:
-    def __init__(self, author: Author, order: Order, reviews: Reviews, notes: ShipNotes) -> None:
-        self._author, self._order, self._reviews, self._notes = author, order, reviews, notes
-        self._writer, self._checkout, self._report = author.writer, author.writer.checkout, author.writer.report
-        self._opening = Opening(author, order, notes)
-        notes.carry_on(self._report)
+    """Runs the `ship` command for one issue."""
+
+    def __init__(self, committer: Author, request: Order, reviews: Reviews, saved: ShipNotes) -> None:
+        self._committer = committer
+        self._request = request
+        self._reviews = reviews
+        self._saved = saved
+        self._writer = committer.writer
+        self._checkout = committer.writer.checkout
+        self._report = committer.writer.report
+        self._opener = Opening(committer, request, saved)
+        saved.carry_on(self._report)
 
     def run(self) -> None:
-        order, notes, report = self._order, self._notes, self._report
-        pull = shipping.find_pull(order.repo, order.branch)
-        if not notes.start and pull and not pull.is_open:
-            self._already_ended(PullApi(order.repo, pull.number))
+        """Opens the pull request, gets it reviewed, fixes its findings, and merges it if that was requested."""
+        request = self._request
+        saved = self._saved
+        report = self._report
+        pull = shipping.find_pull(request.repo, request.branch)
+        if not saved.start and pull and not pull.is_open:
+            self._report_closed_pull(PullApi(request.repo, pull.number))
             return
         self._prepare(pull)
         try:
-            api = PullApi(order.repo, (pull or self._opening.open_pull()).number)
+            api = PullApi(request.repo, (pull or self._opener.open_pull()).number)
             report.url = f"{api.repo.url}/pull/{api.number}"
             if api.position().state != "MERGED":
-                self._conclude(api, self._review_and_fix(api))
+                self._merge_or_report(api, self._review_and_fix(api))
         finally:
-            notes.save()
+            saved.save()
 
-        now = standing(api, self._author.reviewer)
-        self._list_findings(now)
-        if now.pull.position.state == "MERGED":
+        state = standing(api, self._committer.reviewer)
+        self._report_findings(state)
+        if state.pull.position.state == "MERGED":
             report.merged = True
-            report.message = tidy_up(order.repo, order.issue, now.pull, self._checkout, self._author.remote)
-            notes.delete()
-        if now.findings.open:
-            report.message += f" {count(len(now.findings.open), 'finding')} still open."
+            report.message = tidy_up(request.repo, request.issue, state.pull, self._checkout, self._committer.remote)
+            saved.delete()
+        if state.findings.open:
+            report.message += f" {count(len(state.findings.open), 'finding')} still open."
 
-    def _already_ended(self, api: PullApi) -> None:
+    def _report_closed_pull(self, api: PullApi) -> None:
         report = self._report
-        report.url, report.go_on = f"{api.repo.url}/pull/{api.number}", ""
+        report.url = f"{api.repo.url}/pull/{api.number}"
+        report.go_on = ""
         report.merged = api.position().state == "MERGED"
-        if not report.merged or shipping.read_issue(api.repo, self._order.issue).is_open:
-            raise Stop("This issue's pull request has already ended, and `ship` opens no second one.")
+        if not report.merged or shipping.read_issue(api.repo, self._request.issue).is_open:
+            raise Stop("This issue's pull request is already closed or merged, and `ship` opens no second one.")
         report.message = "This issue has already been shipped."
 
     def _prepare(self, pull: shipping.FoundPull | None) -> None:
-        order, notes, existing_base = self._order, self._notes, ""
+        request = self._request
+        saved = self._saved
+        existing_base = ""
         if pull:
-            existing_base = PullApi(order.repo, pull.number).position().base_branch
-        if not notes.start:
-            self._opening.accept(existing_base)
-        base = existing_base or notes.base
-        if order.base not in ("", base):
-            raise UsageError(f"This issue is already on its way into {base}. Leave out --base.")
+            existing_base = PullApi(request.repo, pull.number).position().base_branch
+        if not saved.start:
+            self._opener.accept(existing_base)
+        base = existing_base or saved.base
+        if request.base not in ("", base):
+            raise UsageError(f"This issue is already being shipped to {base}. Leave out --base.")
         if self._lacks_workflow:
-            self._writer.tell(f"{notes.base} has no review workflow, so no review may come. {_GET_A_REVIEW}")
+            self._writer.tell(f"{saved.base} has no review workflow, so no review may come. {_NO_WORKFLOW_ADVICE}")
 
     @functools.cached_property
     def _review_workflows(self) -> set[str]:
-        """At the base's tip too: the user may have followed the advice to add one."""
-        checkout, remote, notes = self._checkout, self._author.remote, self._notes
-        found = conventions.review_workflows(checkout, notes.start)
-        if not found and checkout.remote_tip(remote, notes.base) not in ("", notes.start):
-            return conventions.review_workflows(checkout, checkout.fetch(remote, notes.base))
+        """The review workflows at the starting commit, or else at the base branch's tip, where one may be new."""
+        checkout = self._checkout
+        remote = self._committer.remote
+        saved = self._saved
+        found = conventions.review_workflows(checkout, saved.start)
+        if not found and checkout.remote_tip(remote, saved.base) not in ("", saved.start):
+            return conventions.review_workflows(checkout, checkout.fetch(remote, saved.base))
         return found
 
     @property
@@ -87,102 +102,110 @@ class Ship:
         return self._reviews.needs_workflow and not self._review_workflows
 
     def _review_and_fix(self, api: PullApi) -> PullState:
-        """Returns the pull request once its last head is reviewed."""
-        notes = self._notes
-        if notes.fix:
-            now = self._still_open(standing(api, self._author.reviewer))
+        """Gets a review, fixes its findings once, and returns the state after the final review."""
+        saved = self._saved
+        if saved.fix:
+            state = self._require_open(standing(api, self._committer.reviewer))
         else:
-            now = self._reviewed(api)
-            if not now.findings.open:
-                return now
-            notes.fix = self._pass_to_run(now)
-            notes.save()
-        if not notes.fix.done:
-            if now.pull.head == notes.fix.head:
-                self._opening.switch(now.pull.head)
-            FixPass(self._author, api, self._opening.task, notes.fix, notes).run(now)
-        if notes.fix.commit:
-            return self._reviewed(api, replaced=notes.fix.head)
-        return self._reviewed(api)
+            state = self._require_review(api)
+            if not state.findings.open:
+                return state
+            saved.fix = self._find_or_start_fix(state)
+            saved.save()
+        if not saved.fix.done:
+            if state.pull.head == saved.fix.head:
+                self._opener.switch(state.pull.head)
+            fix_round = FixPass(
+                committer=self._committer, api=api, task=self._opener.task, progress=saved.fix, saved=saved
+            )
+            fix_round.run(state)
+        if saved.fix.commit:
+            return self._require_review(api, replaced=saved.fix.head)
+        return self._require_review(api)
 
-    def _pass_to_run(self, now: PullState) -> Pass:
-        """A pass by `fix`, or from another checkout, counts as the one: its answers or its commit show it."""
-        tip = self._checkout.fetch(self._author.remote, self._order.branch)
+    def _find_or_start_fix(self, state: PullState) -> Pass:
+        """Starts the round of fixes, unless a commit or the writer's answers show that one has already run."""
+        tip = self._checkout.fetch(self._committer.remote, self._request.branch)
         has_commit = f"\n{PURPOSE}" in self._checkout.git.text("log", "-1", "--format=%n%B", tip, "--")
-        roles = {given.decision.role for posted in now.posted.values() for given in posted.answers}
+        roles = {given.decision.role for posted in state.posted.values() for given in posted.answers}
         if has_commit or Role.WRITER in roles:
-            raised = _raised_at(now)
-            ids = [id_ for id_, head in raised.items() if head != now.pull.head] or list(raised)
+            raised = _heads_by_finding(state)
+            ids = [finding_id for finding_id, head in raised.items() if head != state.pull.head] or list(raised)
             return Pass(head=raised[ids[0]], ids=ids, done=True)
-        self._opening.switch(tip)
-        self._notes.edits.unfinished = []  # the pull request's description tells of them
-        return begin_pass(self._author, now, [record.id for record in now.findings.open])
+        self._opener.switch(tip)
+        self._saved.edits.unfinished = []  # the pull request's description already lists them
+        return begin_pass(self._committer, state, [record.id for record in state.findings.open])
 
-    def _reviewed(self, api: PullApi, replaced: str = "") -> PullState:
-        now, error, spent = self._reviews.obtain(api, replaced)
-        summary = now.summary
-        if summary and summary.marker.head not in self._notes.paid_reviews:
-            self._notes.paid_reviews += (summary.marker.head,)
-            spent = spent or summary.marker.usage
-        if spent:
-            self._report.usage += spent
-        self._still_open(now)
-        if error and isinstance(error, NoReviewError) and self._lacks_workflow and not now.is_paused:
-            cause = f"No review came, and {self._notes.base} has no review workflow."
-            raise NoReviewError(cause, advice=_GET_A_REVIEW)
+    def _require_review(self, api: PullApi, replaced: str = "") -> PullState:
+        state, error, usage = self._reviews.obtain(api, replaced)
+        summary = state.summary
+        if summary and summary.marker.head not in self._saved.paid_reviews:
+            self._saved.paid_reviews += (summary.marker.head,)
+            usage = usage or summary.marker.usage
+        if usage:
+            self._report.usage += usage
+        self._require_open(state)
+        if error and isinstance(error, NoReviewError) and self._lacks_workflow and not state.is_paused:
+            cause = f"No review came, and {self._saved.base} has no review workflow."
+            raise NoReviewError(cause, advice=_NO_WORKFLOW_ADVICE)
         if error:
             raise error
-        if now.result.status == "pending":
+        if state.result.status == "pending":
             raise Stop("Not merged: the pull request changed during its review.")
-        if now.result.status != "reviewed":
+        if state.result.status != "reviewed":
             raise Stop("The pull request has nothing that a model reviews, so a person must read and merge it.")
-        return now
+        return state
 
-    def _still_open(self, now: PullState) -> PullState:
-        self._list_findings(now)
-        if not now.pull.is_open:
-            raise Stop(f"The pull request is {now.pull.position.state.lower()}, and `ship` opens no second one.")
-        return now
+    def _require_open(self, state: PullState) -> PullState:
+        self._report_findings(state)
+        if not state.pull.is_open:
+            raise Stop(f"The pull request is {state.pull.position.state.lower()}, and `ship` opens no second one.")
+        return state
 
-    def _list_findings(self, now: PullState) -> None:
+    def _report_findings(self, state: PullState) -> None:
         """Puts each review's findings in the report, the current head's last."""
-        raised, heads = _raised_at(now), []
-        if self._notes.fix:
-            heads.append(self._notes.fix.head)
+        raised = _heads_by_finding(state)
+        heads = []
+        if self._saved.fix:
+            heads.append(self._saved.fix.head)
         heads += raised.values()
-        if now.result.status == "reviewed":
-            heads.append(now.pull.head)
+        if state.result.status == "reviewed":
+            heads.append(state.pull.head)
         self._report.rounds = []
-        for head in sorted(dict.fromkeys(heads), key=lambda head: head == now.pull.head):
-            records = [record for record in now.findings.all if raised[record.id] == head]
+        for head in sorted(dict.fromkeys(heads), key=lambda head: head == state.pull.head):
+            records = [record for record in state.findings.all if raised[record.id] == head]
             self._report.rounds.append(Round(head, records))
 
-    def _conclude(self, api: PullApi, now: PullState) -> None:
-        report, ready = self._report, readiness(api)
-        report.notes += resolve_confirmed_fixes(api, now)
-        report.unfinished = stops.unfinished(api.repo, now)
+    def _merge_or_report(self, api: PullApi, state: PullState) -> None:
+        report = self._report
+        ready = readiness(api)
+        report.notes += resolve_confirmed_fixes(api, state)
+        report.unfinished = stops.unfinished(api.repo, state)
         reasons = [
-            *stops.of_people(api, now),
-            *stops.of_files(api, now, self._writer.settings, self._review_workflows),
+            *stops.of_people(api, state),
+            *stops.of_files(api, state, self._writer.settings, self._review_workflows),
         ]
-        if undecided := self._undecided(now):
+        if undecided := self._finding_blockers(state):
             every_reason = "; ".join([*undecided, *reasons, *stops.of_github(ready)])
             raise Stop(f"A person must decide: {every_reason}. Push a fix, or answer with `codex-review reply`.")
-        if not self._order.merge:
-            report.message = _outlook(reasons, ready)
+        if not self._request.merge:
+            report.message = _describe_readiness(reasons, ready)
         elif reasons:
             raise _not_merged([*reasons, *stops.of_github(ready)])
         else:
-            self._merge(api, now.pull.head)
+            self._merge(api, state.pull.head)
 
-    def _undecided(self, now: PullState) -> list[str]:
+    def _finding_blockers(self, state: PullState) -> list[str]:
         first_ids = []
-        if self._notes.fix:
-            first_ids = self._notes.fix.ids
-        return stops.of_findings(now, first_ids, self._writer.settings.fail_on)
+        if self._saved.fix:
+            first_ids = self._saved.fix.ids
+        return stops.of_findings(state, first_ids, self._writer.settings.fail_on)
 
     def _merge(self, api: PullApi, head: str) -> None:
-        """An administrator's token can merge around protection, so GitHub's own refusal is not relied on."""
+        """Waits for GitHub's checks, checks every condition again, and merges.
+
+        An administrator's token can bypass branch protection, so we do not rely on GitHub to refuse.
+        """
         self._writer.progress("Waiting for the checks on GitHub")
         for _ in polls(self._writer.settings.timeout_minutes * 60):
             if (ready := readiness(api)).is_final:
@@ -190,12 +213,12 @@ class Ship:
         else:
             raise _not_merged(["GitHub's checks did not end within --timeout-minutes"])
 
-        now = self._still_open(standing(api, self._author.reviewer))  # people may have spoken during the wait
-        base = now.pull.position.base_branch
+        state = self._require_open(standing(api, self._committer.reviewer))  # people may have commented during the wait
+        base = state.pull.position.base_branch
         merge_base = api.repo.compare(base, head).merge_base
-        if (now.pull.head, now.result.status, now.report.merge_base) != (head, "reviewed", merge_base):
+        if (state.pull.head, state.result.status, state.report.merge_base) != (head, "reviewed", merge_base):
             raise _not_merged(["the pull request changed after its review"])
-        if reasons := [*stops.of_github(ready), *self._undecided(now), *stops.of_people(api, now)]:
+        if reasons := [*stops.of_github(ready), *self._finding_blockers(state), *stops.of_people(api, state)]:
             raise _not_merged(reasons)
         try:
             shipping.merge(api, head, base)
@@ -208,15 +231,15 @@ def _not_merged(reasons: list[str]) -> Stop:
     return Stop(f"Not merged: {'; '.join(reasons)}.")
 
 
-def _outlook(reasons: list[str], ready: Readiness) -> str:
-    """What a run without `--merge` ends with."""
+def _describe_readiness(reasons: list[str], ready: Readiness) -> str:
+    """Returns the final message of a run without `--merge`."""
     if reasons := [*reasons, *stops.of_github(ready)]:
         return f"Reviewed, but --merge would stop: {'; '.join(reasons)}."
     if ready.running:
         return f"Reviewed. CI is still running ({some_of(ready.running)}). Add --merge to wait for it and merge."
-    return "Reviewed, and no finding stands in the way. Add --merge to merge it."
+    return "Reviewed, and no finding blocks merging. Add --merge to merge it."
 
 
-def _raised_at(now: PullState) -> dict[str, str]:
-    """Each finding's id, with the head whose review raised it."""
-    return {record.id: record.finding.origin.commit for record in now.findings.earlier}
+def _heads_by_finding(state: PullState) -> dict[str, str]:
+    """Maps each finding's id to the head whose review raised it."""
+    return {record.id: record.finding.origin.commit for record in state.findings.earlier}

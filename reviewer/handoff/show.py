@@ -73,7 +73,7 @@ def _render_findings(review_round: Round) -> Iterator[Text]:
     if not review_round.findings:
         yield Text("No new findings.")
     for record in review_round.findings:
-        details = [record.id, record.state, one_line(words.describe_decision(record))]
+        details = [record.id, words.name_group(record).lower(), one_line(words.describe_decision(record))]
         yield heading(record)
         yield Text("  " + " · ".join(detail for detail in details if detail), "dim")
         if record.state == "open":

@@ -1,4 +1,4 @@
-"""Why `ship` leaves a pull request to a person. Each function returns its reasons as parts of a sentence."""
+"""Finds the reasons why `ship` must not merge a pull request. Each reason is a part of a sentence."""
 
 import tempfile
 from collections.abc import Collection
@@ -23,15 +23,15 @@ from reviewer.pull.source import load_change
 from reviewer.retry import Deadline
 
 
-def of_findings(now: PullState, first_ids: Collection[str], fail_on: Severity | None) -> list[str]:
-    """`first_ids` are the findings of the first review, each of which is owed an answer."""
+def of_findings(state: PullState, first_ids: Collection[str], fail_on: Severity | None) -> list[str]:
+    """Lists the findings that block merging. Each of `first_ids`, from the first review, needs an answer."""
     threshold: Severity = "high"
     if fail_on and at_least("high", fail_on):
         threshold = fail_on
-    owed = set(first_ids) - {id_ for id_, posted in now.posted.items() if posted.answers}
-    unanswered = [record for record in now.findings.open if record.id in owed]
+    needs_answer = set(first_ids) - {id_ for id_, posted in state.posted.items() if posted.answers}
+    unanswered = [record for record in state.findings.open if record.id in needs_answer]
     reasons = [f"{record.id} has no answer" for record in unanswered]
-    for record in decide_merge(now.result, threshold).blocking:
+    for record in decide_merge(state.result, threshold).blocking:
         if record.kind is Kind.DECLINED:
             reasons.append(f"{record.id} is {record.finding.severity}, and the writer skipped it")
         elif record not in unanswered:
@@ -39,51 +39,53 @@ def of_findings(now: PullState, first_ids: Collection[str], fail_on: Severity | 
     return reasons
 
 
-def unfinished(repo: Repo, now: PullState) -> list[str]:
-    """Read from the pull request, so that it holds in every checkout, and a person can tick it off."""
-    posts = [now.pull.body]
-    for post in now.pull.comments:
+def unfinished(repo: Repo, state: PullState) -> list[str]:
+    """Returns the unfinished work that is listed on the pull request, where a person can check it off."""
+    posts = [state.pull.body]
+    for post in state.pull.comments:
         if UNFINISHED in post.body and (post.is_mine or is_maintainer(repo, post.author)):
             posts.append(post.body)
     return still_unfinished(posts)
 
 
-def of_people(api: PullApi, now: PullState) -> list[str]:
-    repo, reasons = api.repo, []
-    if unfinished(repo, now):
+def of_people(api: PullApi, state: PullState) -> list[str]:
+    """Lists the unfinished work and the maintainers' comments that block merging."""
+    repo = api.repo
+    reasons = []
+    if unfinished(repo, state):
         reasons.append("the pull request lists work that the writer did not finish")
-    for thread in unresolved_threads(repo, now):
+    for thread in unresolved_threads(repo, state):
         reasons.append(f"a maintainer's thread is unresolved ({thread.posts[0].url})")
-    for record in now.findings.all:
-        if remark := find_waiting_comment(now.posted[record.id], now.trust):
+    for record in state.findings.all:
+        if remark := find_waiting_comment(state.posted[record.id], state.trust):
             answer = "--skipped REASON"
             if record.state == "fixed":
                 answer = "--fixed"
             reasons.append(
-                f"a maintainer's last word on {record.id} settled nothing ({remark.url}): "
+                f"a maintainer's comment on {record.id} is waiting for an answer ({remark.url}): "
                 f"once it is dealt with, run `codex-review reply {api.number} {record.id} {answer}`"
             )
     return reasons
 
 
-def of_files(api: PullApi, now: PullState, settings: Settings, review_workflows: Collection[str]) -> list[str]:
-    """A review cannot vouch for what it did not read, nor for a change to its own rules."""
+def of_files(api: PullApi, state: PullState, settings: Settings, review_workflows: Collection[str]) -> list[str]:
+    """Lists the changed files that a person must read: those that no model read, and the review's own rules."""
     with tempfile.TemporaryDirectory() as scratch:
         deadline = Deadline(max(settings.timeout_minutes * 60, 60))
-        change = load_change(api, now.pull, None, settings, Path(scratch), deadline).change
-    steering = {POLICY_FILE, *review_workflows, *change.rules}
+        change = load_change(api, state.pull, None, settings, Path(scratch), deadline).change
+    rule_paths = {POLICY_FILE, *review_workflows, *change.rules}
     reasons = []
-    if rules := {path for path in change.paths if path in steering or is_rules_file(path)}:
+    if rules := {path for path in change.paths if path in rule_paths or is_rules_file(path)}:
         reasons.append(f"it changes the review's rules ({some_of(rules)})")
-    if unread := _unread(change, now):
+    if unread := _unread_paths(change, state):
         reasons.append(f"no model read {some_of(unread)}")
     return reasons
 
 
-def _unread(change: Change, now: PullState) -> frozenset[str]:
-    """By the review's own account: its workflow may exclude more than this machine knows of."""
+def _unread_paths(change: Change, state: PullState) -> frozenset[str]:
+    """Returns the paths that the review did not read. Its workflow may exclude more than the local settings do."""
     read: frozenset[str] = frozenset()
-    if checkpoint := now.checkpoint:
+    if checkpoint := state.checkpoint:
         read = checkpoint.read.unchanged_in(change, checkpoint.version)
     without_lines = {file.path for file in change.left_out if file.has_no_lines}
     old_names = change.renames.keys() - change.hidden_paths
@@ -91,9 +93,10 @@ def _unread(change: Change, now: PullState) -> frozenset[str]:
 
 
 def of_github(ready: Readiness) -> list[str]:
+    """Lists the failed checks, and GitHub's own reason for refusing a merge."""
     reasons = []
     if ready.failed:
-        reasons.append(f"CI is red: a check on GitHub failed ({some_of(ready.failed)})")
+        reasons.append(f"a check on GitHub failed ({some_of(ready.failed)})")
     if ready.obstacle and ready.is_final:  # until then, required checks block every pull request
         reasons.append(ready.obstacle)
     return reasons
