@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from reviewer.core.errors import BadConfigError, ReviewError
+from reviewer.core.phrasing import log_line, one_line
 from reviewer.core.result import RunResult
 from reviewer.core.settings import Settings
 from reviewer.report import markdown, words
 from reviewer.report.files import result_files
-from reviewer.report.text import log_line, one_line
 
 
 def log(text: str) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from rich.console import Console, RenderableType
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+from reviewer.core.phrasing import one_line, printable, without_commands
 from reviewer.report.terminal import paragraph
-from reviewer.report.text import one_line, printable, without_commands
 
 
 class Screen:

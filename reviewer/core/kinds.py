@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple, Self
 
 from reviewer.core.paths import is_code, name_pattern
-from reviewer.core.text import decode_file
+from reviewer.core.phrasing import decode_file
 
 SAMPLE_BYTES = 8000
 BINARY = "binary"

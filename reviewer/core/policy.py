@@ -6,8 +6,8 @@ import tomllib
 
 from reviewer.core.errors import BadConfigError, ReviewError, quotable
 from reviewer.core.exclusions import combine_patterns
+from reviewer.core.phrasing import decode_file
 from reviewer.core.settings import EngineName, Settings, checked_settings
-from reviewer.core.text import decode_file
 
 POLICY_FILE = ".github/codex-review.toml"
 # Nothing that runs a command, or says where code or a key goes, may be added here.

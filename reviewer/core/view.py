@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from reviewer.core.mask import mask_private_keys
 from reviewer.core.paths import Secrecy
+from reviewer.core.phrasing import decode_file
 from reviewer.core.secret_files import confirm_secrecy, mask_values
-from reviewer.core.text import decode_file
 
 UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

@@ -12,13 +12,12 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import openai
 
-from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted
+from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted, name_socks_version
 from reviewer.core.errors import BadConfigError, ReviewError, UnavailableError
 from reviewer.engines.conversation import Json
 from reviewer.engines.failures import parse_server_error
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import replace_lone_surrogates
-from reviewer.proxies import name_socks_version
 from reviewer.retry import Deadline
 
 _SILENCE_SECONDS = 600

@@ -9,8 +9,8 @@ from reviewer.core.exclusions import Excluded
 from reviewer.core.kinds import BINARY, Edit, FileFacts, has_shebang, is_binary, reason_to_leave_out
 from reviewer.core.mask import keep_secret, mask_private_keys
 from reviewer.core.paths import Secrecy, is_program, secrecy_of
+from reviewer.core.phrasing import decode_file
 from reviewer.core.secret_files import secrecy_in, secret_values
-from reviewer.core.text import decode_file
 from reviewer.git.command import BLOB_TOO_LARGE, MAX_BLOB_BYTES, Git, decode_path
 
 _START_BYTES = 64_000

@@ -12,10 +12,9 @@ from typing import Any
 import github
 from github.Requester import Requester
 
-from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted
+from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted, name_socks_version
 from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, quotable
 from reviewer.core.mask import keep_secret
-from reviewer.proxies import name_socks_version
 from reviewer.retry import Deadline, retry, retry_after
 
 Json = dict[str, Any]

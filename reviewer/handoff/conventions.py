@@ -3,8 +3,7 @@
 import os
 import re
 
-from reviewer.core.phrasing import clip
-from reviewer.core.text import decode_file
+from reviewer.core.phrasing import clip, decode_file
 from reviewer.handoff.checkout import Checkout
 
 _MAX_TEMPLATE_CHARACTERS = 20_000

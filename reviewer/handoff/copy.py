@@ -13,8 +13,8 @@ from typing import NamedTuple
 from reviewer.core.exclusions import Excluded
 from reviewer.core.mask import MASK, mask
 from reviewer.core.paths import looks_secret
+from reviewer.core.phrasing import decode_file
 from reviewer.core.secret_files import mask_values, secrecy_in
-from reviewer.core.text import decode_file
 from reviewer.git.command import MAX_BLOB_BYTES
 from reviewer.handoff.store import FoundFile, files_among, is_file
 

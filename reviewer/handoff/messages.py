@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from reviewer.core.phrasing import clip, short_line
-from reviewer.report.text import inline, printable, prose, restored
+from reviewer.core.phrasing import clip, printable, short_line
+from reviewer.report.text import inline, prose, restored
 
 UNFINISHED = "### Not finished by the writer"  # later runs look for this text in pull requests
 _UNFINISHED_HINT = "`codex-review ship --merge` waits until each of these is ticked."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from reviewer.core.errors import UsageError
+from reviewer.core.phrasing import one_line
 from reviewer.github import shipping
 from reviewer.github.repository import Repo
 from reviewer.handoff import conventions, maintainers, messages
@@ -12,7 +13,6 @@ from reviewer.handoff.author import Author, Delivery
 from reviewer.handoff.notes import ShipNotes
 from reviewer.handoff.report import Stop
 from reviewer.handoff.writer import Task
-from reviewer.report.text import one_line
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
-from reviewer.core.phrasing import count
+from reviewer.core.phrasing import count, one_line
 from reviewer.handoff.report import Report, Round
 from reviewer.report import data, words
 from reviewer.report.terminal import heading, paragraph
-from reviewer.report.text import one_line
 
 _STATUS_STYLES = {"done": "bold green", "stopped": "bold yellow", "failed": "bold red"}
 _CHECK_RESULTS = {True: ("passed", "green"), False: ("failed", "red")}

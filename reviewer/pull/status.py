@@ -5,12 +5,11 @@ from typing import Literal, NamedTuple
 
 from reviewer.core.finding import Severity
 from reviewer.core.gate import decide_merge
-from reviewer.core.phrasing import clip, count
+from reviewer.core.phrasing import clip, count, one_line
 from reviewer.core.result import RunResult, Skipped
 from reviewer.core.settings import DEFAULT_LABEL
 from reviewer.pull.markers import Waiver
 from reviewer.report import words
-from reviewer.report.text import one_line
 
 _DESCRIPTION_CHARACTERS = 140
 

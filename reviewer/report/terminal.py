@@ -9,10 +9,9 @@ from rich.text import Text
 
 from reviewer.core.errors import ReviewError
 from reviewer.core.finding import Anchor, Record, split_minor
-from reviewer.core.phrasing import count
+from reviewer.core.phrasing import count, one_line, printable
 from reviewer.core.result import RunResult
 from reviewer.report import words
-from reviewer.report.text import one_line, printable
 
 _STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold cyan"}
 _FEW_MINOR_FINDINGS = 2

@@ -58,7 +58,7 @@ def review_change(
         new = tuple(record for record in unique.new if at_least(record.finding.severity, settings.min_severity))
         notes += rechecks.notes
         if hidden := len(unique.new) - len(new):
-            notes.append(f"Not shown, because of `min_severity`: {count(hidden, 'finding')}.")
+            notes.append(f"This review leaves out {count(hidden, 'finding')} below `min_severity`.")
 
         refuted: tuple[Dropped, ...] = ()
         if new and settings.verify:

@@ -20,7 +20,7 @@ def test_a_false_claim_of_a_fix_is_rejected_only_once(reviewed):
     reply(reviewed, "Fixed now, sorry")
     reviewed.sync({"deploy.py": MENDED})
     assert [(f["state"], f["verified"]) for f in reviewed.result["findings"]] == [("fixed", True)]
-    assert [reply["body"].split()[0] for reply in reviewed.replies] == ["Reopened:", "No"]
+    assert [reply["body"].split()[0] for reply in reviewed.replies] == ["**Reopened.**", "**Fixed**"]
 
 
 def test_a_claim_about_a_commit_that_was_already_judged_does_not_close(reviewed):

@@ -95,5 +95,5 @@ def test_a_fork_is_labelled_only_under_pull_request_target(world):
     assert world.action(name="pull_request_target", openai_api_key="").outcome == ("failed", "missing_key")
     run = world.action(world.comment_event(" /Codex-Review\r\nplease"), "issue_comment")
     assert (run.outcome, world.labelled, world.notices) == (REVIEWED, False, [])
-    assert "No label: a fork's next push" in world.posted and f"Commit {head[:7]}" in world.posted
+    assert "Pull requests from forks are not labelled" in world.posted and f"Commit {head[:7]}" in world.posted
     assert (world.action(name="pull_request_target").outcome, world.labelled) == (REVIEWED, True)

@@ -74,13 +74,13 @@ def test_a_fault_that_comes_back_is_reopened_and_closed_again(reviewed):
     reviewed.hub.can_resolve = True
     reviewed.sync({"deploy.py": MENDED})
     (closing,) = reviewed.replies
-    assert visible(closing["body"]).strip() == f"No longer holds at {reviewed.hub.head[:7]}. Read the code."
+    assert visible(closing["body"]).strip() == f"**Fixed** as of {reviewed.hub.head[:7]}. Read the code."
     assert "no open findings" in summary(reviewed) and "**Fixed**" in summary(reviewed)
     assert reviewed.sync({"deploy.py": BUGGY}).outputs["findings"] == "1"
     assert f"{TITLE} (fixed: Read the code.)" in reviewed.model.prompts()
     assert (reviewed.states, len(reviewed.inline)) == ([(TITLE, "open")], 1)
     reviewed.sync({"deploy.py": MENDED})
-    assert [reply["body"].split()[0] for reply in reviewed.replies] == ["No", "Reopened:", "No"]
+    assert [reply["body"].split()[0] for reply in reviewed.replies] == ["**Fixed**", "**Reopened.**", "**Fixed**"]
 
 
 def test_a_fault_that_comes_back_after_its_thread_was_deleted_stays_open(reviewed):

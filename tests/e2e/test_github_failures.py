@@ -21,7 +21,7 @@ def test_a_re_run_adds_a_missing_label_without_a_model_call(world):
     world.open_buggy_pull()
     world.hub.can_create_labels = False
     assert world.action().outcome == ("failed", "github_permission")
-    assert "The review is posted, but the label is not" in notice(world)
+    assert "The review is posted, but the label could not be added" in notice(world)
     world.hub.can_create_labels = True
     assert (world.sync().outcome, world.model.calls, world.notices, world.labelled) == (REVIEWED, [], [], True)
 

@@ -40,7 +40,7 @@ def test_the_console_script_reviews_a_pull_request(tmp_path):
         assert (review["state"], review["commit_id"], world.hub.labels) == ("COMMENTED", head, [LABEL])
         assert (comment["path"], comment["line"], comment["side"]) == ("deploy.py", 8, "RIGHT")
         assert f"```suggestion\n{BUG.replace('>', '>=')}\n```" in comment["body"]
-        in_order = ["2 findings", "Summary from the model.", f"/blob/{head}/deploy.py#L8", TITLE, "No test at 15:00"]
+        in_order = ["2 findings", "Summary from the model.", TITLE, f"/blob/{head}/deploy.py#L8", "No test at 15:00"]
         in_order += ["Why: No test at 15:00.", "uv.lock", f"Commit {head[:7]}", "gpt-6.2-sol"]
         assert re.search(".*".join(map(re.escape, in_order)), visible(review["body"]), re.DOTALL)
         assert all(text in run.summary for text in (f"Why: {TITLE}.", "Why: No test at 15:00.", "input tokens"))

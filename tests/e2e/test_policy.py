@@ -2,7 +2,9 @@
 
 import pytest
 
+from reviewer.action.job import run_job
 from reviewer.core.policy import POLICY_FILE
+from reviewer.engines.choose import make_engines
 from tests.support.checkout import git, write
 from tests.support.reading import diff, look_up
 
@@ -143,3 +145,13 @@ def test_without_a_default_branch_the_base_has_the_policy(world, clone):
     git(clone, "switch", "-qc", "mine")
     commit_policy(clone, "")
     assert world.cli("diff", "--base", "trunk", cwd=clone).code == 0 and holds(world)
+
+
+def test_a_policy_does_not_make_the_action_build_its_engines_twice(world, monkeypatch, tmp_path):
+    world.open_buggy_pull(before={POLICY_FILE: POLICY})
+    built = []
+    monkeypatch.setattr(
+        "reviewer.action.respond.make_engines", lambda given: built.append(given) or make_engines(given)
+    )
+    assert run_job(world.action_env(), tmp_path) == 0
+    assert [settings.effort for settings in built] == ["medium"] and world.labelled

@@ -41,3 +41,9 @@ def test_a_review_continues_when_earlier_decisions_cannot_be_read(reviewed):
     reply(reviewed, f"Skipped: {REASON}")
     failure = reviewed.hub.inject(faults.status(500), path="app/pulls/comments$", times=float("inf"))
     assert REASON not in judged_again(reviewed) and failure.hits
+
+
+def test_an_unexpected_error_in_the_look_up_does_not_fail_the_review(world):
+    world.open_buggy_pull()
+    world.constants["reviewer.pull.precedents._read_precedents"] = None
+    assert (world.action().outcome, world.labelled) == (("reviewed", None), True)

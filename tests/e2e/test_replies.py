@@ -29,7 +29,7 @@ def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
     assert call.tools and f"8 +{BUG}" in call.text and "look at the caller" not in call.sent["instructions"]
     assert (run.outcome, run.outputs["findings"], decision_of(reviewed)) == (REVIEWED, "0", ("withdrawn", "judge"))
     assert answers(reviewed) == ["**Withdrawn.**\n\nRight: @\u200bops rounds the hour up."]
-    assert "no open findings" in summary(reviewed) and "withdrawn by the judge" in summary(reviewed)
+    assert "no open findings" in summary(reviewed) and "withdrawn by Codex" in summary(reviewed)
 
     assert reviewed.sync({"deploy.py": BUGGY + "more()\n"}).outputs["findings"] == "0"
     assert (reviewed.ask("/codex-review full").outputs["findings"], len(reviewed.inline)) == ("0", 1)
@@ -181,7 +181,7 @@ def test_a_reply_that_fails_changes_nothing_is_reported_and_is_read_later(review
     assert (reviewed.labelled, reviewed.status(), summary(reviewed), reviewed.gate("critical")) == (
         True, "success", before, 0,
     )  # fmt: skip
-    assert "the earlier review stands" in notice(reviewed) and "no_quota" in notice(reviewed)
+    assert "the earlier review still applies" in notice(reviewed) and "no_quota" in notice(reviewed)
     reviewed.model.script = lambda call: None
     set_reply_intent(reviewed, "question", text="Because.")
     reviewed.sync()
@@ -192,7 +192,7 @@ def test_a_reply_that_cannot_be_read_does_not_fail_the_review_of_a_push(reviewed
     reviewed.model.script = lambda call: error(400, "cyber_policy", "No.") if call.kind == "reply" else None
     reply(reviewed, "Why?")
     assert (reviewed.sync({"more.py": "more()\n"}).outcome, reviewed.labelled) == (REVIEWED, True)
-    assert "left for the next run" in summary(reviewed)
+    assert "The next run will try again" in summary(reviewed)
 
 
 def test_two_runs_that_read_one_reply_answer_it_once(reviewed):

@@ -115,4 +115,4 @@ def test_a_failed_second_run_leaves_a_forks_reviewed_head_green(world):
     world.ask()
     world.model.script = lambda call: error(400, "cyber_policy", "No.")
     assert world.ask("/codex-review full").outcome == ("failed", "refused")
-    assert world.status() == "success" and "the earlier review stands" in notice(world)
+    assert world.status() == "success" and "the earlier review still applies" in notice(world)

@@ -11,7 +11,7 @@ def collapsed_text(body):
     return "".join(re.findall(r"(?s)<details>.*?</details>", visible(body)))
 
 
-def test_a_minor_finding_is_shown_in_full_and_collapsed_in_every_summary(world):
+def test_a_minor_finding_is_shown_in_full_and_collapsed_in_later_summaries_too(world):
     plant_one_in_each(world, ["medium", "medium"], suggestion="mended()")
     world.model.worth = {"Fault 1": 20}
     assert (world.action().outputs["findings"], world.places) == ("2", [("m0.py", 1)])
@@ -21,8 +21,9 @@ def test_a_minor_finding_is_shown_in_full_and_collapsed_in_every_summary(world):
     world.sync({"new.py": "broken()\n"})
 
     assert len(world.reviews) == 2
-    for summary in world.reviews:
-        assert "Why: Fault 1." in collapsed_text(summary["body"]) and "Fault 0" not in collapsed_text(summary["body"])
+    outdated, latest = (collapsed_text(summary["body"]) for summary in world.reviews)
+    assert "Why: Fault 1." in latest and "Fault 0" not in latest
+    assert "Why: Fault 1." in outdated and "Fault 0" in outdated
     minor = next(finding for finding in world.result["findings"] if finding["minor"])
     assert (minor["worth"], minor["body"], minor["suggestion"]) == (20, "Why: Fault 1.", "mended()")
 
@@ -78,7 +79,7 @@ def test_the_summary_names_the_rules_and_the_issue_and_links_to_no_invented_file
     world.model.plant("a.py", None, None, "No check", seen="pay()")
     world.action()
     body = visible(world.reviews[0]["body"])
-    assert "rules from `AGENTS.md` · issue #12" in body and "tests/test_a.py" in body
+    assert "rules from `AGENTS.md` · checked against issue #12" in body and "tests/test_a.py" in body
     assert re.findall(r"/blob/\w+/([^)]*)", body) == ["a.py"]
 
 

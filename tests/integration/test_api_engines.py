@@ -9,8 +9,8 @@ from reviewer.core.errors import ReviewError
 from reviewer.engines.chat import ChatEngine
 from reviewer.engines.protocol import Allowance, Request
 from reviewer.engines.responses import ResponsesEngine
+from reviewer.review.base_prompt import schema_of
 from reviewer.review.findings import Found
-from reviewer.review.requests import schema_of
 from tests.support.reading import diff, review
 from tests.support.standins import KEY, Reply, error, faults, message, module
 from tests.support.standins.model import Model

@@ -181,7 +181,7 @@ def test_the_judge_is_shown_the_most_relevant_precedents_as_data(world):
 
 def test_without_findings_no_precedents_are_fetched(world):
     plant_one_in_each(world, [], more={"a.py": "fine()\n"})
-    assert review(world, History(precedents=lambda: pytest.fail("fetched"))).status == "reviewed"
+    assert review(world, History(precedents=lambda: pytest.fail("fetched"))).coverage.status == "reviewed"
 
 
 def test_verbose_logs_each_verdict(world):

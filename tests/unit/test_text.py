@@ -11,10 +11,11 @@ from reviewer.core.coverage import Coverage, LeftOut, Unread
 from reviewer.core.decision import Decision, Kind, Role
 from reviewer.core.errors import RefusedError
 from reviewer.core.finding import Anchor, Finding, Record
+from reviewer.core.phrasing import BREAK, log_line, printable, without_commands
 from reviewer.core.result import Report, result_of
-from reviewer.core.review import Dropped, Findings, Review
+from reviewer.core.review import Dropped, Findings
 from reviewer.report import entries, markdown
-from reviewer.report.text import BREAK, code, fenced, inline, log_line, printable, prose, restored, without_commands
+from reviewer.report.text import code, fenced, inline, prose, restored
 
 SITE, HEAD = "https://github.test/acme/app", "abcdef0" * 5
 PIECES = [
@@ -114,18 +115,19 @@ def test_prose_reads_back(text):
 @given(texts, texts.filter(str.strip))
 def test_a_finding_reads_back_from_its_comment_and_from_the_summary(text, suggestion):
     one = finding(body=text, suggestion=suggestion)
-    review = Review(head=HEAD, summary=text, new=(one, finding("F-0000bbbb")))
-    summary = markdown.summary(review, SITE, {one.id, "F-0000bbbb"}, 50_000)
+    report = Report(head=HEAD, summary=text, findings=Findings(new=(one, finding("F-0000bbbb"))))
+    in_full = {one.id, "F-0000bbbb"}
+    summary = markdown.summary(report, status="reviewed", repository_url=SITE, in_full=in_full, room=50_000)
     expected = restored(prose(text)).strip()
-    for body in (entries.comment(one), summary, summary.replace("\n", "\r\n")):
-        assert entries.read_back(body, one.id) == expected
-        assert entries.read_back_suggestion(body, one.id) == printable(suggestion)
-    assert entries.read_back(summary, entries.SUMMARY) == expected
+    for body in (entries.line_comment(one), summary, summary.replace("\n", "\r\n")):
+        assert entries.read_text(body, one.id) == expected
+        assert entries.read_suggestion(body, one.id) == printable(suggestion)
+    assert entries.read_text(summary, entries.SUMMARY) == expected
 
 
 @given(texts.filter(str.strip))
 def test_a_suggestion_block_holds_exactly_the_suggestion_or_is_not_offered(suggestion):
-    tokens = PARSER.parse(entries.comment(finding(suggestion=suggestion, is_applicable=True)))
+    tokens = PARSER.parse(entries.line_comment(finding(suggestion=suggestion, is_applicable=True)))
     (block,) = [token for token in tokens if token.type == "fence"]
     assert (block.info == "suggestion") == (block.content == f"{suggestion}\n")
 
