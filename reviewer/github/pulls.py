@@ -8,9 +8,7 @@ from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError
 from reviewer.github.client import GitHubError, Json, TooMuchAtOnce
 from reviewer.github.files import LineComment, ListedFile
 from reviewer.github.queries import POSITION_FIELDS, PULL_FIELDS, select_pull
-from reviewer.github.repository import POLICY_FIELD
-from reviewer.github.repository import Bases as Bases
-from reviewer.github.repository import Repo as Repo
+from reviewer.github.repository import POLICY_FIELD, Bases, Repo
 from reviewer.github.values import Position, Post, Pull, Thread, login_of, post_from_rest
 
 _SMALL_REVIEW_COMMENTS = 10  # If a review this small is rate limited, its size is not the cause.
