@@ -74,7 +74,7 @@ def test_a_remark_that_was_answered_ends_when_a_maintainer_resolves_its_thread(m
     thread = machine.world.inline[0]
     machine.hub.reply_to("lead", thread, "Which caller relies on that?")
     machine.run("reply", 7, machine.world.findings()[BOUNDARY]["id"], "--skipped", "The scheduler does.", "--as-writer")
-    assert "last word" in machine.stopped()
+    assert "is waiting for an answer" in machine.stopped()
     machine.hub.resolve("lead", thread)
     assert machine.ship()["merged"]
 
@@ -86,7 +86,7 @@ def test_a_review_under_a_maintainers_token_resolves_no_thread_over_an_objection
     machine.during("fix", lambda: machine.hub.reply_to("lead", machine.hub.review_comments[0], OBJECTION))
     run = machine.run(*SHIP, "--review-here", "--engine", "openai")
     assert (run.code, bool(machine.hub.resolved)) == (1, False)
-    assert "last word" in run.stdout + run.stderr
+    assert "is waiting for an answer" in run.stdout + run.stderr
 
 
 def test_courtesies_and_outsiders_do_not_stop_the_merge(machine):

@@ -85,7 +85,7 @@ def test_loop_continues_until_clean_and_commits_nothing(machine):
 
 def test_running_out_of_rounds_is_reported_and_the_next_command_continues(machine):
     report = machine.report(*LOOP, "--max-rounds", "1", code=1)
-    assert report["message"] == "Out of rounds: 1 finding open after 1 review." and machine.turns == ["implement"]
+    assert report["message"] == "Reached --max-rounds: 1 finding open after 1 review." and machine.turns == ["implement"]
     assert (report["changed"], report["unverified"]) == (["deploy.py"], ["No --check has passed on these changes."])
     machine.report(*shlex.split(report["go_on"])[1:], "--max-rounds", "2")
     assert machine.turns == ["implement", "fix"]
@@ -138,8 +138,8 @@ def test_a_check_that_keeps_failing_ends_the_loop(machine):
 @pytest.mark.parametrize(
     ("edits", "why"),
     [
-        ({"deploy.py": DRAFT + "# done\n"}, "Round 2 settled nothing"),
-        ({}, "changed nothing and declined nothing"),
+        ({"deploy.py": DRAFT + "# done\n"}, "Round 2 resolved no finding"),
+        ({}, "changed nothing and skipped nothing"),
     ],
 )
 def test_a_round_that_resolves_nothing_ends_the_loop(machine, edits, why):

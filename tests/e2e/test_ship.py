@@ -144,7 +144,7 @@ def test_ship_resumes_after_an_interruption_at_each_step(machine, step, how):
         when=lambda request: len(request.body) != 4,  # git's probe before a push
     )  # fmt: skip
     first = machine.run(*SHIP)
-    assert first.code != 0 and (how == "SIGKILL" or "To go on: codex-review ship 3 --merge" in first.stderr)
+    assert first.code != 0 and (how == "SIGKILL" or "To resume: codex-review ship 3 --merge" in first.stderr)
     assert fates(machine.report(*SHIP)) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
     assert_shipped(machine)
     assert machine.turns == ["implement", "fix"]

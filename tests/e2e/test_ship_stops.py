@@ -54,7 +54,7 @@ def test_a_thread_that_opens_while_the_checks_run_stops_the_merge(machine):
 def test_a_confirmed_fix_is_resolved_unless_a_maintainer_has_spoken(machine):
     machine.plant("high", None)
     machine.during("fix", lambda: machine.hub.reply_to(AUTHOR, machine.world.inline[0], "Mind the time zone too."))
-    assert "maintainer's last word" in machine.stopped() and not machine.hub.resolved
+    assert "is waiting for an answer" in machine.stopped() and not machine.hub.resolved
     machine.hub.reply_to(AUTHOR, machine.world.inline[0], "Fixed, thanks")
     assert machine.ship()["merged"] and machine.world.inline[0]["resolved_by"] == AUTHOR
 
@@ -107,8 +107,8 @@ def test_a_waiver_does_not_count_as_a_review(machine):
 
 def test_red_ci_is_reported_without_merge_and_a_cancelled_duplicate_stops_nothing(machine):
     machine.hub.check_runs, machine.hub.merge_state = [("test", "CANCELLED"), ("test", "FAILURE")], "UNSTABLE"
-    assert "CI is red: a check on GitHub failed (CI / test)" in machine.report("ship", ISSUE)["message"]
-    assert "CI is red" in machine.stopped()
+    assert "a check on GitHub failed (CI / test)" in machine.report("ship", ISSUE)["message"]
+    assert "a check on GitHub failed" in machine.stopped()
     machine.hub.check_runs.append(("test", "SUCCESS"))
     machine.hub.draft = True
     assert "draft" in machine.stopped()
