@@ -9,7 +9,6 @@ from collections.abc import Collection
 
 from reviewer.core.change import Change
 from reviewer.core.finding import Anchor
-from reviewer.core.settings import settings_digest as settings_digest
 
 _HASHED_SIDE = {"old": "LEFT", "new": "RIGHT"}
 

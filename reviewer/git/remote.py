@@ -19,9 +19,7 @@ from reviewer.core.change import Version
 from reviewer.core.errors import quotable
 from reviewer.core.exclusions import Excluded
 from reviewer.git import rules
-from reviewer.git.command import Entry, Git, GitError, create_scratch_repository, lines
-from reviewer.git.command import authorised as authorised
-from reviewer.git.command import with_settings as with_settings
+from reviewer.git.command import Entry, Git, GitError, authorised, create_scratch_repository, lines, with_settings
 from reviewer.git.deltas import Delta, list_deltas, touched_paths
 from reviewer.git.source import ChangeSource, blobs_to_read
 from reviewer.git.tree import Tree, is_within

@@ -2,11 +2,7 @@
 
 import re
 
-from reviewer.core.phrasing import BREAK as BREAK
-from reviewer.core.phrasing import log_line as log_line
-from reviewer.core.phrasing import one_line as one_line
-from reviewer.core.phrasing import printable as printable
-from reviewer.core.phrasing import without_commands as without_commands
+from reviewer.core.phrasing import BREAK, one_line, printable
 
 MARKER_WORD = "codex-review:"
 

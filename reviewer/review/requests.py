@@ -8,9 +8,7 @@ from reviewer.core.finding import Record, by_severity
 from reviewer.core.phrasing import clip, fitting, short_line
 from reviewer.engines.protocol import Request
 from reviewer.git.tree import Tree
-from reviewer.review.base_prompt import BasePrompt, join_blocks
-from reviewer.review.base_prompt import data_block as data_block
-from reviewer.review.base_prompt import schema_of as schema_of
+from reviewer.review.base_prompt import BasePrompt, data_block, join_blocks
 from reviewer.review.context import CONTEXT_BYTES, CodeContext
 from reviewer.review.diff_text import format_slice, shown
 from reviewer.review.findings import Found

@@ -85,7 +85,9 @@ def test_loop_continues_until_clean_and_commits_nothing(machine):
 
 def test_running_out_of_rounds_is_reported_and_the_next_command_continues(machine):
     report = machine.report(*LOOP, "--max-rounds", "1", code=1)
-    assert report["message"] == "Reached --max-rounds: 1 finding open after 1 review." and machine.turns == ["implement"]
+    assert report["message"] == "Reached --max-rounds: 1 finding open after 1 review." and machine.turns == [
+        "implement"
+    ]
     assert (report["changed"], report["unverified"]) == (["deploy.py"], ["No --check has passed on these changes."])
     machine.report(*shlex.split(report["go_on"])[1:], "--max-rounds", "2")
     assert machine.turns == ["implement", "fix"]
