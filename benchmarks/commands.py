@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.command_runner import Cost, Size, command_runner
 from benchmarks.tables import table
-from reviewer.cli.flags import positive
+from reviewer.cli.flags import parse_positive_int
 
 USUAL_SIZE = Size(files=20, findings=4, other_files=500)
 GROWTH = 10
@@ -84,8 +84,10 @@ def measure_one_line_pushes(seed: int) -> tuple[str, bool]:
 def main() -> int:
     """Runs the benchmark, prints its tables and returns the exit code."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
-    parser.add_argument("--repeats", type=positive, default=3, metavar="N", help="default: 3")
-    parser.add_argument("--scale", type=positive, default=1, metavar="N", help="start from N times the usual size")
+    parser.add_argument("--repeats", type=parse_positive_int, default=3, metavar="N", help="default: 3")
+    parser.add_argument(
+        "--scale", type=parse_positive_int, default=1, metavar="N", help="start from N times the usual size"
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the generated project (default: 0)")
     parser.add_argument("--only", choices=("commands", "push"), help="measure only one of the two tables")
     args = parser.parse_args()

@@ -22,7 +22,7 @@ def measure(files: dict[str, str], description: str) -> tuple[str, ...]:
     with tempfile.TemporaryDirectory() as root, World(Path(root)) as world:
         world.repo.git("config", "core.bigFileThreshold", "20m")  # keeps the fake GitHub from diffing it
         world.open_buggy_pull(after=files)
-        world.hub.body += description
+        world.github.body += description
         env = world.action_env(fail_on_error="false", json_path=world.root / "result.json")
         run = run_timed([*_MEMORY_LIMIT, PROGRAM, "action"], env)
         if world.places != [("deploy.py", 8)]:

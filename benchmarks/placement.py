@@ -99,9 +99,9 @@ def measure(case: Case, args: argparse.Namespace, totals: Totals) -> None:
     """Reviews one case with planted findings and adds the results to `totals`."""
     with tempfile.TemporaryDirectory() as root, World(Path(root)) as world:
         commits = corpus.rebuild(case, world.repo.path, args.mirror)
-        world.hub.title = case.title
-        world.hub.opened = True
-        planted = list(planted_findings.choose_findings(world.hub, random.Random(f"{args.seed} {case.id}")))
+        world.github.title = case.title
+        world.github.opened = True
+        planted = list(planted_findings.choose_findings(world.github, random.Random(f"{args.seed} {case.id}")))
         world.model.script = lambda call: answer_request(call, planted)
         with contextlib.redirect_stdout(io.StringIO()):  # the test helper prints each log
             run = world.action(json_path="result.json", max_comments=args.max_comments)
@@ -112,7 +112,7 @@ def measure(case: Case, args: argparse.Namespace, totals: Totals) -> None:
         diff = []
         sent = set()
         characters = 0
-        for file in world.hub.files():
+        for file in world.github.files():
             diff += planted_findings.parse_patch(file["filename"], file.get("patch", ""))
         for call in world.model.calls:
             if call.kind == "find":

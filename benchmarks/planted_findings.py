@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tests.support.standins.github import Forge
+from tests.support.standins.github import GitHubState
 
 FINDINGS_PER_GROUP = 2  # each file has four groups: added or removed lines, and unique or repeated ones
 _UNIQUE_LINE_OFFSETS = (5, 200)
@@ -57,7 +57,7 @@ def parse_patch(path: str, patch: str) -> Iterator[DiffLine]:
             new = new + (line[0] != "-")
 
 
-def choose_findings(hub: Forge, rng: random.Random) -> Iterator[PlantedFinding]:
+def choose_findings(hub: GitHubState, rng: random.Random) -> Iterator[PlantedFinding]:
     """Picks random changed lines in every file. Any line that is not blank may be picked, even a lone brace."""
     for file in hub.files():
         path = file["filename"]

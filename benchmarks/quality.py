@@ -23,7 +23,7 @@ from benchmarks.scoring.report import ScoredCase, format_report
 from benchmarks.scoring.run_folder import Json, RunFolder
 from benchmarks.scoring.scores import Counts, count_matches
 from reviewer.cli.parser import build_parser
-from reviewer.cli.session import Session
+from reviewer.cli.session import CommandSession
 from reviewer.core.errors import ReviewError, UsageError
 from reviewer.core.settings import EngineName, Settings, read_settings
 from reviewer.engines.choose import make_engine, make_engines
@@ -81,7 +81,7 @@ def review_settings(flags: Sequence[str]) -> Settings:
     for name in _UNSUPPORTED_FLAGS:
         if getattr(args, name, None):
             raise ValueError(f"{name.replace('_', '-')} cannot be used with a corpus")
-    return Session(args, Path()).settings
+    return CommandSession(args, Path()).settings
 
 
 def judge_settings(args: argparse.Namespace, reviewer_config: Settings) -> Settings:

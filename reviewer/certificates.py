@@ -8,7 +8,7 @@ from pathlib import Path
 
 import certifi
 
-UNTRUSTED_ADVICE = (
+CERTIFICATE_ADVICE = (
     "If a private certificate authority signed it, set `SSL_CERT_FILE` to a readable PEM file with that authority's "
     "certificate. For the action, the file must be in the workspace. Otherwise check the address and the "
     "certificate's dates."
@@ -17,7 +17,7 @@ _PROXY_VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
 _SOCKS_WITHOUT_VERSION = "socks://"
 
 
-def authorities() -> str | None:
+def ca_bundle_path() -> str | None:
     """Returns the path of a file with every certificate authority to trust, or None if `SSL_CERT_FILE` is not set.
 
     `SSL_CERT_FILE` adds to the public authorities instead of replacing them, because one run may need both.
@@ -29,14 +29,14 @@ def authorities() -> str | None:
     return _concatenate_bundles(certifi.where(), requests_bundle, private_bundle)
 
 
-def is_untrusted(error: BaseException | None) -> bool:
+def is_certificate_error(error: BaseException | None) -> bool:
     """Returns True if a connection failed because the server's certificate could not be verified."""
     while error and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None
 
 
-def name_socks_version() -> None:
+def normalize_socks_proxies() -> None:
     """Rewrites `socks://` to `socks5://` in the proxy variables.
 
     GNOME exports its SOCKS5 proxy without a version, which the OpenAI SDK and PyGithub both reject.

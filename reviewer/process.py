@@ -16,7 +16,7 @@ _children: set[subprocess.Popen[bytes]] = set()
 _stopping = threading.Event()
 
 
-class Finished(NamedTuple):
+class ProcessResult(NamedTuple):
     """The exit code and output of a child process that has ended."""
 
     code: int
@@ -35,7 +35,7 @@ def run(
     max_bytes: int | None = None,
     merge_stderr: bool = False,
     keep_terminal: bool = False,
-) -> Finished:
+) -> ProcessResult:
     """Runs `command` and waits for it. It is killed after `seconds`, or after `max_bytes` of output.
 
     The child gets its own process group, and whatever it started is killed when it ends. With `keep_terminal` it
@@ -79,7 +79,7 @@ def run(
                 _children.discard(child)
         stdout_file.seek(0)
         stderr_file.seek(0)
-        return Finished(
+        return ProcessResult(
             code=child.returncode,
             stdout=piped_output or stdout_file.read(),
             stderr=stderr_file.read().decode(errors="replace"),

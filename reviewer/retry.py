@@ -31,7 +31,7 @@ class Deadline:
         self._end = max(self._end, time.monotonic() + seconds)
 
 
-def out_of_time() -> ReviewError:
+def time_limit_error() -> ReviewError:
     """Returns the error for a run that has reached its time limit."""
     return OverBudgetError("The run reached its time limit, `timeout_minutes`.")
 
@@ -76,7 +76,7 @@ def _choose_delay(error: ReviewError, earlier_failures: int) -> float:
     return seconds
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def parse_retry_after(headers: Mapping[str, str]) -> float | None:
     """Returns the delay in seconds that the headers ask for, if any. `Retry-After` holds a number or a date."""
     with contextlib.suppress(ValueError):
         return max(0.0, float(headers.get("retry-after-ms", "")) / 1000)

@@ -20,7 +20,7 @@ def limit_malloc_arenas() -> None:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
-def speed_up_imports() -> None:
+def make_sdk_imports_lazy() -> None:
     """Delays each import inside the SDKs until its name is used. Call it before an SDK is imported."""
     if sys.version_info >= (3, 15):  # as in the action's image
         sys.set_lazy_imports_filter(_is_imported_by_sdk)

@@ -64,20 +64,20 @@ class ActionRunner(World):
         after = {f"src/m{n}.py": module(f"m{n}", LINES_PER_FILE) for n in range(files)}
         self.first_head = self.open_pull({"README.md": "app\n", **before}, after)
         self.second_head = self.push({"src/m1.py": module("m1", LINES_PER_FILE + 1)})
-        self.hub.server.close()
-        self.hub = CachedGitHub(self.repo)
+        self.github.server.close()
+        self.github = CachedGitHub(self.repo)
         self.model.plant("src/m0.py", 3, module("m0", 3).split("\n")[2], _TITLE)
         self.model.script = lambda call: {"output": [message(_PR_AGENT_ANSWER)]} if isinstance(call, ChatCall) else None
 
     def first_review(self, environment: VirtualEnv) -> Measurement:
         """Measures this action's first review of the pull request."""
-        self.hub.reset()
-        self.hub.head = self.first_head
+        self.github.reset()
+        self.github.head = self.first_head
         return self._run_action(environment, "opened")
 
     def push_one_line(self, environment: VirtualEnv) -> Measurement:
         """Measures this action's review of a one-line push. Call it right after `first_review`."""
-        self.hub.head = self.second_head
+        self.github.head = self.second_head
         sample = self._run_action(environment, "synchronize")
         if f"m1_value_{LINES_PER_FILE + 1}" not in self.model.prompts():
             raise SystemExit("The review of the push did not read the pushed line.")
@@ -94,10 +94,10 @@ class ActionRunner(World):
 
     def pr_agent_review(self, environment: VirtualEnv) -> Measurement:
         """Measures PR-Agent's default review, without the description and suggestions that it also writes."""
-        self.hub.reset()
-        self.hub.head = self.first_head
+        self.github.reset()
+        self.github.head = self.first_head
         env = self.action_env() | {
-            "GITHUB_TOKEN": ACTION_TOKEN, "GITHUB__BASE_URL": self.hub.api,
+            "GITHUB_TOKEN": ACTION_TOKEN, "GITHUB__BASE_URL": self.github.api,
             "OPENAI_KEY": KEY, "OPENAI__API_BASE": self.model.url,
             "GITHUB_ACTION_CONFIG__AUTO_REVIEW": "true", "GITHUB_ACTION_CONFIG__AUTO_DESCRIBE": "false",
             "GITHUB_ACTION_CONFIG__AUTO_IMPROVE": "false", "OTEL__IS_ENABLED": "false",
@@ -109,21 +109,21 @@ class ActionRunner(World):
         return self._measure(command, env, lambda: _TITLE in self.posted)  # it exits 0 after a failure too
 
     def _measure(self, command: list[str], env: Mapping[str, str], was_posted: Callable[[], bool]) -> Measurement:
-        for log in (self.hub.server.requests, self.model.server.requests, self.model.calls):
+        for log in (self.github.server.requests, self.model.server.requests, self.model.calls):
             log.clear()
-        self.hub.busy_seconds = 0.0
+        self.github.busy_seconds = 0.0
         run = run_timed(command, env)
-        if self.hub.unknown:
+        if self.github.unknown:
             raise SystemExit(
-                f"{' '.join(command)} asked for routes that the fake GitHub does not have: {self.hub.unknown}"
+                f"{' '.join(command)} asked for routes that the fake GitHub does not have: {self.github.unknown}"
             )
         if not was_posted():
             raise SystemExit(f"{run.log[-3000:]}\n{' '.join(command)} posted no review")
         sent = "".join(call.text for call in self.model.calls)
         share_read = len(set(re.findall(r"\bm\d+_value_\d+\b", sent))) / (self.files * LINES_PER_FILE)
-        requests = len(self.hub.server.requests), len(self.model.calls)
+        requests = len(self.github.server.requests), len(self.model.calls)
         return Measurement(
-            run.seconds, run.cpu_seconds, run.megabytes, *requests, len(sent) / 4, share_read, self.hub.busy_seconds
+            run.seconds, run.cpu_seconds, run.megabytes, *requests, len(sent) / 4, share_read, self.github.busy_seconds
         )
 
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import graphql
 
 from tests.support.standins import NAME
-from tests.support.standins.github import EPOCH, Refused
-from tests.support.standins.github_graphql import Root, schema
-from tests.support.standins.github_server import GitHub
+from tests.support.standins.github import EPOCH, GitHubRefusal
+from tests.support.standins.github_graphql import Resolvers, schema
+from tests.support.standins.github_server import FakeGitHub
 from tests.support.standins.repo import Repo
 from tests.support.standins.server import Reply, Request
 
@@ -20,7 +20,7 @@ LATENCY = 0.05
 _parse_query = functools.cache(graphql.parse)
 
 
-class CachedGitHub(GitHub):
+class CachedGitHub(FakeGitHub):
     """A fake GitHub that caches git's output. Make every commit first, then set `head` to simulate a push."""
 
     head = ""
@@ -60,14 +60,14 @@ class CachedGitHub(GitHub):
     def _dispatch(self, request: Request) -> Reply:
         if request.path == "/api/graphql":
             sent = request.json
-            root = Root(self, request.login)
+            root = Resolvers(self, request.login)
             result = graphql.execute_sync(schema(), _parse_query(sent["query"]), root, None, sent.get("variables"))
             self.unknown += [f"GraphQL: {error.message}" for error in result.errors or ()]
             return Reply(200, result.formatted)
         path = unquote(request.path.removeprefix(f"/api/v3/repos/{NAME}"))
         match request.method, *path.split("/")[1:]:
             case "GET", "api", "v3", "user":
-                raise Refused(403, "Resource not accessible by integration")  # as for every job's token
+                raise GitHubRefusal(403, "Resource not accessible by integration")  # as for every job's token
             case "GET", "languages":
                 return Reply(200, {"Python": 1})
             case "GET", "commits", ref:
@@ -100,7 +100,7 @@ class CachedGitHub(GitHub):
 
     def _content(self, ref: str, path: str) -> dict[str, Any]:
         if self.repo.git("cat-file", "-t", f"{ref}:{path}", check=False) != b"blob\n":
-            raise Refused(404, "Not Found")
+            raise GitHubRefusal(404, "Not Found")
         data = self.repo.git("cat-file", "blob", f"{ref}:{path}")
         content = base64.b64encode(data).decode()
         return {"type": "file", "path": path, "size": len(data), "encoding": "base64", "content": content}

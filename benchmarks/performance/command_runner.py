@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.sample_project import FOLDER, ProjectGenerator, SourceFile, texts_by_path
 from benchmarks.performance.timing import run_timed
-from tests.support.desk import Desk
+from tests.support.desk import AuthorMachine
 from tests.support.standins import NUMBER, World
 from tests.support.standins.github_graphql import schema
 from tests.support.standins.world import PROGRAM
@@ -43,13 +43,13 @@ class Cost(NamedTuple):
 class CommandRunner:
     """Opens a generated pull request on the fake GitHub and measures commands on it."""
 
-    def __init__(self, desk: Desk, size: Size, seed: int) -> None:
+    def __init__(self, desk: AuthorMachine, size: Size, seed: int) -> None:
         self.desk = desk
         self.world = desk.world
         self.size = size
         self.generator = ProjectGenerator(seed)
-        self.world.hub.on_push = lambda: None
-        self.world.hub.latency = LATENCY
+        self.world.github.on_push = lambda: None
+        self.world.github.latency = LATENCY
         pull = self.generator.generate_pull(*size)
         self.sources = pull.changed
         self.world.open_pull(texts_by_path(pull.base), dict.fromkeys(pull.old_paths) | texts_by_path(self.sources))
@@ -123,7 +123,7 @@ class CommandRunner:
         return cost
 
     def _stats(self) -> Cost:
-        self.world.hub.copies = _PULL_REQUESTS
+        self.world.github.copies = _PULL_REQUESTS
         cost, log = self._cli("stats", "--last", str(_PULL_REQUESTS), "--format", "json")
         _expect(f'"raised": {self.size.findings * _PULL_REQUESTS},' in log, f"`stats` counts wrongly:\n{log}")
         return cost
@@ -131,7 +131,7 @@ class CommandRunner:
     def _fix(self) -> Cost:
         self.desk.clone("feature")
         edits = {source.path: source.text.replace(source.bug, "") for source in self._files_with_bugs()}
-        self.desk.fixes(edits, {_title(source): "fixed" for source in self._files_with_bugs()})
+        self.desk.script_fix(edits, {_title(source): "fixed" for source in self._files_with_bugs()})
         cost, _ = self._cli("fix", str(NUMBER))
         _expect(all(self.desk.on_github("feature", path) == edits[path] for path in edits), "a fix was not pushed")
         return cost
@@ -153,7 +153,7 @@ class CommandRunner:
         return self._measure(args, self.world.cli_env() | self.desk.env, self.desk.path)
 
     def _measure(self, args: Sequence[str], env: Mapping[str, str], cwd: Path) -> tuple[Cost, str]:
-        hub = self.world.hub
+        hub = self.world.github
         model = self.world.model
         hub.files()  # computed now, so that no command waits for it
         for log in (hub.server.requests, model.server.requests, model.calls):
@@ -167,7 +167,7 @@ class CommandRunner:
 @contextlib.contextmanager
 def command_runner(size: Size, seed: int) -> Iterator[CommandRunner]:
     """Yields a `CommandRunner` in a temporary folder."""
-    with tempfile.TemporaryDirectory() as root, World(Path(root)) as world, Desk(world) as desk:
+    with tempfile.TemporaryDirectory() as root, World(Path(root)) as world, AuthorMachine(world) as desk:
         yield CommandRunner(desk, size, seed)
 
 

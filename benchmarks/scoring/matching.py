@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.corpus import Case, CaseError
 from reviewer.core.errors import ReviewError
-from reviewer.engines.protocol import Answer, Engine, Request, parse_answer
+from reviewer.engines.protocol import Engine, ModelOutput, Request, parse_answer
 from reviewer.report.data import usage_data
 from reviewer.retry import Deadline
 from reviewer.review.budget import Budget
@@ -19,13 +19,13 @@ _SECONDS = 1200
 
 
 # One match, and the judge's whole answer. These have no docstrings, which pydantic would send to the model.
-class Pair(Answer):
+class Pair(ModelOutput):
     reason: str
     finding: int
     label: int
 
 
-class Pairs(Answer):
+class Pairs(ModelOutput):
     pairs: list[Pair]
 
 

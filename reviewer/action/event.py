@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reviewer.core.errors import BadConfigError
 from reviewer.github.client import Json
-from reviewer.github.values import Post, post_from_rest
+from reviewer.github.values import Post, parse_rest_post
 from reviewer.pull.keywords import is_mistyped_answer, parse_answers
 from reviewer.pull.markers import has_marker
 from reviewer.pull.slash_commands import Command, Verb, parse_command
@@ -103,7 +103,7 @@ def _read_push(payload: Json, actor: str) -> Event:
 
 
 def _read_comment(payload: Json) -> Event:
-    comment = post_from_rest(payload["comment"])
+    comment = parse_rest_post(payload["comment"])
     number = payload["issue"]["number"]
     if "pull_request" in payload["issue"] and payload["action"] == "created":
         if command := parse_command(comment.body):
@@ -116,7 +116,7 @@ def _read_comment(payload: Json) -> Event:
 
 
 def _read_reply(payload: Json) -> Event:
-    comment = post_from_rest(payload["comment"])
+    comment = parse_rest_post(payload["comment"])
     if payload["action"] != "created" or not payload["comment"].get("in_reply_to_id") or has_marker(comment.body):
         return IgnoredEvent("The comment is not a person's reply to a finding.")
     return ReplyEvent(payload["pull_request"]["number"], comment)

@@ -7,12 +7,12 @@ from pathlib import Path
 from reviewer.action.event import read_event
 from reviewer.action.outputs import check_result_files, write_outputs
 from reviewer.action.respond import respond
-from reviewer.core.errors import BadConfigError, ReviewError, classified
+from reviewer.core.errors import BadConfigError, ReviewError, as_review_error
 from reviewer.core.result import Failed, RunResult, Skipped
 from reviewer.core.settings import Settings, read_settings
-from reviewer.engines.choose import PROGRAMS
-from reviewer.github.client import Client
-from reviewer.github.repository import Repo
+from reviewer.engines.choose import AGENT_ENGINES
+from reviewer.github.client import GitHubClient
+from reviewer.github.repository import RepositoryApi
 from reviewer.logs import show_debug_log
 from reviewer.pull.trigger import Trigger
 from reviewer.retry import Deadline
@@ -27,8 +27,8 @@ def run_job(env: Mapping[str, str], scratch: Path) -> int:
     if settings.verbose:
         show_debug_log()
     api_url = env.get("GITHUB_API_URL") or "https://api.github.com"
-    client = Client(api_url, settings.github_token.get_secret_value(), Deadline(settings.timeout_minutes * 60))
-    repo = Repo(client, env.get("GITHUB_SERVER_URL") or "https://github.com", env.get("GITHUB_REPOSITORY", ""))
+    client = GitHubClient(api_url, settings.github_token.get_secret_value(), Deadline(settings.timeout_minutes * 60))
+    repo = RepositoryApi(client, env.get("GITHUB_SERVER_URL") or "https://github.com", env.get("GITHUB_REPOSITORY", ""))
     event_name = env.get("GITHUB_EVENT_NAME", "")
     trigger = Trigger(
         labels_forks=event_name == "pull_request_target",
@@ -47,7 +47,7 @@ def run_job(env: Mapping[str, str], scratch: Path) -> int:
         event = read_event(env)
         result = respond(event, repo, settings=settings, trigger=trigger, scratch=scratch, setup_error=setup_error)
     except Exception as error:  # noqa: BLE001 - the job summary always shows the outcome
-        result = Failed(classified(error))
+        result = Failed(as_review_error(error))
     except KeyboardInterrupt:
         finish(Skipped("The job was cancelled."))  # usually by a newer push, which has a run of its own
         raise
@@ -58,6 +58,6 @@ def _read_inputs(env: Mapping[str, str]) -> tuple[Settings, ReviewError | None]:
     """An invalid input is returned and not raised, so that it can be reported on the pull request."""
     settings, error = read_settings({name: env.get(f"INPUT_{name.upper()}") for name in INPUTS})
     for name in ("engine", "verify_engine"):
-        if getattr(settings, name) in PROGRAMS:
+        if getattr(settings, name) in AGENT_ENGINES:
             error = BadConfigError(f"In the action, `{name}` must be `openai` or `chat`.")
     return settings, check_result_files(settings) or error

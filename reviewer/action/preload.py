@@ -3,12 +3,12 @@
 import importlib
 
 from reviewer.engines.choose import warm_up
-from reviewer.startup import speed_up_imports
+from reviewer.startup import make_sdk_imports_lazy
 
 
 def preload() -> None:
     """Imports the action, the GitHub client and both HTTP engines."""
-    speed_up_imports()
+    make_sdk_imports_lazy()
     for name in ("reviewer.action.job", "github.MainClass", "requests", "genai_prices.data"):
         importlib.import_module(name)
     warm_up("openai")

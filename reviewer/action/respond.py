@@ -9,13 +9,13 @@ from pathlib import Path
 from reviewer.action.event import CommandEvent, Event, IgnoredEvent, MergeQueueEvent, PushEvent, ReplyEvent
 from reviewer.action.outputs import log
 from reviewer.core.errors import BadConfigError, ReviewError
-from reviewer.core.history import Occasion
+from reviewer.core.history import ReviewMode
 from reviewer.core.result import Failed, RunResult, Skipped
 from reviewer.core.settings import Settings
 from reviewer.engines.choose import make_engines, warm_up
 from reviewer.github.client import GitHubError
 from reviewer.github.pulls import PullApi
-from reviewer.github.repository import Repo
+from reviewer.github.repository import RepositoryApi
 from reviewer.github.values import Post
 from reviewer.process import in_background
 from reviewer.pull.commands import copy_status_to_queue, run_command
@@ -27,15 +27,21 @@ from reviewer.pull.replies import run_for_reply
 from reviewer.pull.run import review_pull
 from reviewer.pull.slash_commands import Command, Verb
 from reviewer.pull.trigger import Trigger
-from reviewer.report.text import inline
+from reviewer.report.text import escape_inline
 from reviewer.retry import Deadline
 from reviewer.review.reviewer import Reviewer
 
-_REVIEW_COMMANDS = {Verb.REVIEW: Occasion.REQUEST, Verb.RESUME: Occasion.REQUEST, Verb.FULL: Occasion.FULL}
+_REVIEW_COMMANDS = {Verb.REVIEW: ReviewMode.REQUEST, Verb.RESUME: ReviewMode.REQUEST, Verb.FULL: ReviewMode.FULL}
 
 
 def respond(
-    event: Event, repo: Repo, *, settings: Settings, trigger: Trigger, scratch: Path, setup_error: ReviewError | None
+    event: Event,
+    repo: RepositoryApi,
+    *,
+    settings: Settings,
+    trigger: Trigger,
+    scratch: Path,
+    setup_error: ReviewError | None,
 ) -> RunResult:
     """Does what the event asks for: a review, an answer to a reply, a command, or a merge queue's status."""
     if isinstance(event, IgnoredEvent):
@@ -61,14 +67,14 @@ def respond(
             return copy_status_to_queue(*open_pull(), event.commit)
         case CommandEvent():
             with contextlib.suppress(ReviewError):
-                api.acknowledge(event.comment.id)
+                api.add_eyes_reaction(event.comment.id)
             if event.command.verb not in _REVIEW_COMMANDS:
                 return _run_without_review(api, open_pull, event.command, event.comment)
             trigger = replace(trigger, mode=_REVIEW_COMMANDS[event.command.verb])
         case PushEvent():
             trigger = replace(
                 trigger,
-                mode=Occasion.PUSH,
+                mode=ReviewMode.PUSH,
                 is_dependabot=event.is_dependabot,
                 likely_base_branch=event.base_branch,
                 likely_head=event.head,
@@ -77,8 +83,8 @@ def respond(
     return review_pull(api, reviewer, trigger, scratch, setup_error)
 
 
-def _is_maintainer(repo: Repo, login: str) -> bool:
-    return not login.endswith("[bot]") and repo.may_write(login)
+def _is_maintainer(repo: RepositoryApi, login: str) -> bool:
+    return not login.endswith("[bot]") and repo.has_write_access(login)
 
 
 def _run_without_review(
@@ -91,7 +97,9 @@ def _run_without_review(
     except ReviewError as error:
         # This is a comment of its own: the error comment is about the head, and is often why a waiver was asked for.
         try:
-            api.post_comment(f"`/codex-review {command.verb}` failed. {inline(error.cause)} {inline(error.advice)}", ())
+            api.post_comment(
+                f"`/codex-review {command.verb}` failed. {escape_inline(error.cause)} {escape_inline(error.advice)}", ()
+            )
         except ReviewError as failure:
             return Failed(error).with_notes(f"This error could not be posted. {failure.cause}")
         return Failed(error)

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 
 from reviewer import process
-from reviewer.startup import fast_imports, limit_malloc_arenas, speed_up_imports
+from reviewer.startup import fast_imports, limit_malloc_arenas, make_sdk_imports_lazy
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -18,7 +18,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def main() -> None:
     """Runs the command and exits. However it ends, child processes and temporary files are cleaned up."""
     limit_malloc_arenas()
-    speed_up_imports()
+    make_sdk_imports_lazy()
     scratch = Path(tempfile.mkdtemp(prefix="codex-review-"))
     tempfile.tempdir = str(scratch)  # so that what a stopped thread leaves behind is removed too
     received_signal = signal.SIGINT.value

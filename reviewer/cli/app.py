@@ -18,20 +18,20 @@ def run(arguments: list[str], scratch: Path) -> int:
         return int(exit_request.code or 0)
 
     with fast_imports():
-        from reviewer.cli.session import Session
+        from reviewer.cli.session import CommandSession
 
-    session = Session(args, scratch)
+    session = CommandSession(args, scratch)
     try:
         with fast_imports():
             command = importlib.import_module(f"reviewer.cli.commands.{args.command}")
         exit_code: int = command.run(session)
     except UsageError as error:
-        session.screen.say(f"codex-review: {error}", "red")
+        session.screen.print_message(f"codex-review: {error}", "red")
         return 2
     except BrokenPipeError:
         raise
     except Exception as error:  # noqa: BLE001 - every failure is printed in the format that the user asked for
         return session.fail(error)
     finally:
-        session.screen.stop()
+        session.screen.stop_spinner()
     return exit_code

@@ -4,13 +4,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reviewer.cli.session import Session
+from reviewer.cli.session import CommandSession
 from reviewer.core.change import Change
 from reviewer.core.errors import UsageError
-from reviewer.core.history import History, Occasion
+from reviewer.core.history import History, ReviewMode
 from reviewer.core.phrasing import count
 from reviewer.core.settings import DEFAULT_MODEL, Settings, settings_digest
-from reviewer.engines.choose import PROGRAMS
+from reviewer.engines.choose import AGENT_ENGINES
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
 from reviewer.git.tree import Tree
 from reviewer.report import data
@@ -32,7 +32,9 @@ def check_flags(args: Namespace) -> None:
         )
 
 
-def print_requests(session: Session, change: Change, tree: Tree | None, *, history: History, mode: Occasion) -> int:
+def print_requests(
+    session: CommandSession, change: Change, tree: Tree | None, *, history: History, mode: ReviewMode
+) -> int:
     """Prints the first request for each chunk of the change, and returns the exit code."""
     requests = first_requests(change, tree, session.settings, history, mode)
     estimate = _estimate_cost(requests, session.settings)
@@ -44,10 +46,10 @@ def print_requests(session: Session, change: Change, tree: Tree | None, *, histo
         blocks.append(f"===== instructions, sent with every request =====\n{requests[0].instructions}")
     for number, request in enumerate(requests, 1):
         blocks.append(f"===== request {number} of {len(requests)} =====\n{request.input}")
-    for file in change.not_read:
+    for file in change.hidden_files:
         blocks.append(f"Not sent: {file.path} ({file.reason})")
     is_remembered = history.checkpoint and history.checkpoint.settings == settings_digest(session.settings)
-    if is_remembered and mode is Occasion.PUSH:
+    if is_remembered and mode is ReviewMode.PUSH:
         blocks.append("Files that are unchanged since the last run are not sent again. Add --full to include them.")
     size = f"{count(len(requests), 'request')}, about {estimate.input_tokens:,} input tokens"
     cost = _format_cost(estimate.cost_usd, session.settings)
@@ -57,7 +59,7 @@ def print_requests(session: Session, change: Change, tree: Tree | None, *, histo
 
 
 def _estimate_cost(requests: Sequence[Request], settings: Settings) -> CostEstimate:
-    from reviewer.engines.prices import OPENAI_URL, price
+    from reviewer.engines.prices import OPENAI_URL, calculate_cost
 
     provider_url = OPENAI_URL
     if settings.engine == "chat":
@@ -67,14 +69,14 @@ def _estimate_cost(requests: Sequence[Request], settings: Settings) -> CostEstim
     for request in requests:
         size = int(len((request.instructions + request.input).encode()) / BYTES_PER_TOKEN)
         tokens += size
-        prices.append(price(settings.model or DEFAULT_MODEL, provider_url, size))
-    if None in prices or settings.engine in PROGRAMS:
+        prices.append(calculate_cost(settings.model or DEFAULT_MODEL, provider_url, size))
+    if None in prices or settings.engine in AGENT_ENGINES:
         return CostEstimate(tokens, None)
     return CostEstimate(tokens, sum(cost for cost in prices if cost))
 
 
 def _format_cost(cost: float | None, settings: Settings) -> str:
-    if settings.engine in PROGRAMS:
+    if settings.engine in AGENT_ENGINES:
         return "on a subscription"
     if cost is None:
         return "cost unknown"

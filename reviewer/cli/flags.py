@@ -43,7 +43,7 @@ def one_of(choices: tuple[str, ...]) -> dict[str, Any]:
     return {"choices": choices, "type": lambda text: text.strip().lower()}
 
 
-def positive(text: str) -> int:
+def parse_positive_int(text: str) -> int:
     """Parses an argument that must be a positive integer."""
     if not text.strip().isdecimal() or not int(text):
         raise argparse.ArgumentTypeError("must be a whole number, 1 or greater")

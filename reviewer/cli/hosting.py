@@ -15,8 +15,8 @@ from reviewer.cli.remotes import REPOSITORY_NAME, find_remotes_on_host
 from reviewer.core.errors import GitHubPermissionError, UsageError
 from reviewer.git.branches import Branches
 from reviewer.git.local import Repository
-from reviewer.github.client import Client, Json, NotFound
-from reviewer.github.repository import Repo
+from reviewer.github.client import GitHubClient, Json, NotFound
+from reviewer.github.repository import RepositoryApi
 from reviewer.retry import Deadline
 
 _PERMISSION_ADVICE = "Check the number or URL, and that your GitHub token is valid and has access to the repository."
@@ -36,12 +36,12 @@ class GitHubServer(NamedTuple):
         """Returns the host name, with its port if it has one."""
         return urlsplit(self.url).netloc.lower()
 
-    def create_client(self, seconds: float) -> Client:
+    def create_client(self, seconds: float) -> GitHubClient:
         """Creates a client with the user's token, which stops retrying after `seconds`."""
-        return Client(self.api_url, _read_token(self.host), Deadline(seconds), _PERMISSION_ADVICE)
+        return GitHubClient(self.api_url, _read_token(self.host), Deadline(seconds), _PERMISSION_ADVICE)
 
 
-def locate(reference: str | None, kind: str, seconds: float) -> tuple[Repo, int]:
+def resolve_reference(reference: str | None, kind: str, seconds: float) -> tuple[RepositoryApi, int]:
     """Returns the repository and the number of the pull request or issue that the user named.
 
     `reference` is a number, a URL, or None for the current branch's pull request. `kind` is "pull" or "issues".
@@ -55,22 +55,22 @@ def locate(reference: str | None, kind: str, seconds: float) -> tuple[Repo, int]
         if len(names) != 1:
             cause = f"The git remotes do not point to exactly one repository on {server.host}."
             raise UsageError(f"{cause} Give the URL instead of a number.")
-        return Repo(server.create_client(seconds), server.url, names[0]), int(number[1])
+        return RepositoryApi(server.create_client(seconds), server.url, names[0]), int(number[1])
     url = re.fullmatch(rf"(?i)(?:https?://)?([^/]+)/({REPOSITORY_NAME})/{kind}/({_NUMBER})(?:[/?#].*)?", reference)
     if not url:
         raise UsageError(f"Expected a number or a URL like {server.url}/OWNER/REPO/{kind}/42, but got: {reference}")
     if url[1].lower().removeprefix("www.") != server.host:
         raise UsageError(f"That URL is not on {server.host}, and your token is not sent to other hosts. {_HOST_ADVICE}")
-    return Repo(server.create_client(seconds), server.url, url[2]), int(url[3])
+    return RepositoryApi(server.create_client(seconds), server.url, url[2]), int(url[3])
 
 
-def checkout_repo(seconds: float) -> Repo:
+def find_base_repository(seconds: float) -> RepositoryApi:
     """Returns the repository that this checkout's pull requests go to. In a clone of a fork, that is `upstream`."""
     server = _read_server_config()
     names = _list_base_repositories(_open_checkout())
     if not names:
         raise UsageError(f"No remote of this checkout is on {server.host}. {_HOST_ADVICE}")
-    return Repo(server.create_client(seconds), server.url, names[0])
+    return RepositoryApi(server.create_client(seconds), server.url, names[0])
 
 
 def _list_github_remotes(repository: Repository) -> dict[str, str]:
@@ -78,7 +78,7 @@ def _list_github_remotes(repository: Repository) -> dict[str, str]:
     return find_remotes_on_host(urlsplit(_read_server_config().url).hostname or "", repository)
 
 
-def remotes_of(repo: Repo, repository: Repository) -> list[str]:
+def find_remotes(repo: RepositoryApi, repository: Repository) -> list[str]:
     """Returns the names of the remotes that point to `repo`, under its current name or a former one."""
     remotes = _list_github_remotes(repository)
     matching = [remote for remote, name in remotes.items() if name.casefold() == repo.name.casefold()]
@@ -92,7 +92,7 @@ def remotes_of(repo: Repo, repository: Repository) -> list[str]:
     return matching
 
 
-def _find_current_pull(server: GitHubServer, seconds: float) -> tuple[Repo, int]:
+def _find_current_pull(server: GitHubServer, seconds: float) -> tuple[RepositoryApi, int]:
     repository = _open_checkout()
     branches = repository.branches
     remotes = _list_github_remotes(repository)
@@ -105,7 +105,7 @@ def _find_current_pull(server: GitHubServer, seconds: float) -> tuple[Repo, int]
     tracked = branches.setting(f"branch.{branch}.merge")
     # If it cannot push to the branch, `gh pr checkout` tracks a ref that contains the pull request's number.
     if (pull_ref := re.fullmatch(f"refs/pull/({_NUMBER})/head", tracked)) and tracked_remote in remotes:
-        return Repo(client, server.url, remotes[tracked_remote]), int(pull_ref[1])
+        return RepositoryApi(client, server.url, remotes[tracked_remote]), int(pull_ref[1])
 
     targets = _list_base_repositories(repository)
     for remote in _list_push_remotes(branches, branch, list(remotes)):
@@ -114,7 +114,7 @@ def _find_current_pull(server: GitHubServer, seconds: float) -> tuple[Repo, int]
             targets.append(parent["full_name"])
         for name in _list_pushed_names(branches, branch, tracked=tracked, default=source["default_branch"]):
             if pull := _find_open_pull(client, targets=targets, source=source, branch=name):
-                return Repo(client, server.url, pull["base"]["repo"]["full_name"]), pull["number"]
+                return RepositoryApi(client, server.url, pull["base"]["repo"]["full_name"]), pull["number"]
     raise UsageError(f"The branch {branch} has no open pull request. Give a pull request's number or URL.")
 
 
@@ -140,7 +140,7 @@ def _list_pushed_names(branches: Branches, branch: str, tracked: str, default: s
     return [branch]
 
 
-def _find_open_pull(client: Client, targets: list[str], source: Json, branch: str) -> Json | None:
+def _find_open_pull(client: GitHubClient, targets: list[str], source: Json, branch: str) -> Json | None:
     query = urlencode({"state": "open", "head": f"{source['owner']['login']}:{branch}"})
     for target in dict.fromkeys(targets):
         listed: list[Json] = client.call("GET", f"/repos/{target}/pulls?{query}")
@@ -155,7 +155,7 @@ def _find_open_pull(client: Client, targets: list[str], source: Json, branch: st
     return None
 
 
-def _read_repository(client: Client, name: str) -> Json:
+def _read_repository(client: GitHubClient, name: str) -> Json:
     details: Json = client.call("GET", f"/repos/{name}")
     return details
 

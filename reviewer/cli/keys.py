@@ -16,30 +16,30 @@ JUDGE_KEY = "CODEX_REVIEW_VERIFY_API_KEY"
 _OPENAI_URL = re.compile(r"https://(?:[a-z]+\.)?api\.openai\.com(?::443)?(?:/\S*)?", re.IGNORECASE)
 
 
-class KeyNames(NamedTuple):
+class KeyVariables(NamedTuple):
     """Names the environment variables that hold the API keys. The variables may be unset."""
 
     reviewer: str
     judge: str  # This is empty unless the judge has its own server.
 
 
-def key_names(base_url: str, verify_base_url: str) -> KeyNames:
+def choose_key_variables(base_url: str, verify_base_url: str) -> KeyVariables:
     """Chooses the variables for the servers that `--base-url` and `--verify-base-url` name. Either may be ""."""
     reviewer = OPENAI_KEY
-    if base_url and (key_in(SERVER_KEY) or not _takes_openai_key(base_url)):
+    if base_url and (read_key(SERVER_KEY) or not _takes_openai_key(base_url)):
         reviewer = SERVER_KEY
     if not verify_base_url:
-        return KeyNames(reviewer, "")
-    if key_in(JUDGE_KEY):
-        return KeyNames(reviewer, JUDGE_KEY)
+        return KeyVariables(reviewer, "")
+    if read_key(JUDGE_KEY):
+        return KeyVariables(reviewer, JUDGE_KEY)
     if _is_same_url(verify_base_url, base_url):
-        return KeyNames(reviewer, reviewer)
+        return KeyVariables(reviewer, reviewer)
     if _takes_openai_key(verify_base_url):
-        return KeyNames(reviewer, OPENAI_KEY)
-    return KeyNames(reviewer, JUDGE_KEY)
+        return KeyVariables(reviewer, OPENAI_KEY)
+    return KeyVariables(reviewer, JUDGE_KEY)
 
 
-def key_in(variable: str) -> str:
+def read_key(variable: str) -> str:
     """Returns the key in an environment variable, or "" if it is unset."""
     return os.environ.get(variable, "").strip()
 

@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewer.cli import memory_file
-from reviewer.cli.memory_file import Notes, Stored, StoredCheckpoint
+from reviewer.cli.memory_file import MemoryFile, StoredCheckpoint, StoredReview
 from reviewer.core.change import Change, Version
-from reviewer.core.errors import quotable
-from reviewer.core.finding import Record, at_least
+from reviewer.core.errors import sanitize_message
+from reviewer.core.finding import TrackedFinding, at_least
 from reviewer.core.history import History
 from reviewer.core.phrasing import count
 from reviewer.core.result import Report
 from reviewer.core.review import Review
 from reviewer.core.settings import Settings
-from reviewer.git.command import GitError, lines
+from reviewer.git.command import GitError, encode_lines
 from reviewer.git.local import Repository
-from reviewer.git.local_change import is_withdrawn
+from reviewer.git.local_change import is_hidden_on_disk
 from reviewer.git.tree import Tree
 from reviewer.report.words import name_group
 
@@ -35,7 +35,7 @@ class BranchMemory:
         self.snapshots = snapshots
         self._repository = repository
         self._settings = settings
-        self._git = repository.writing_to(snapshots)
+        self._git = repository.with_object_folder(snapshots)
         # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
         name = _digest(repository.branches.current, base, settings.exclude)
         git_dir = os.fsdecode(self._git("rev-parse", "--git-common-dir")).removesuffix("\n")
@@ -50,53 +50,55 @@ class BranchMemory:
         """Returns the version of the change that was last reviewed, if any."""
         if self._stored is None:
             return None
-        return self._stored.notes.checkpoint.version
+        return self._stored.review.checkpoint.version
 
     @property
     def has_other_engine_settings(self) -> bool:
         """Returns True if the last review used another engine or verification. A full review is then needed."""
-        return self._stored is not None and self._stored.notes.judging != self._engine_digest
+        return self._stored is not None and self._stored.review.judging != self._engine_digest
 
     def load_history(self, change: Change, tree: Tree) -> History:
         """Returns the checkpoint of the last review, and those of its findings that still apply to this change."""
         if self._stored is None:
             return History()
-        stored = self._stored.notes
+        stored = self._stored.review
         records = []
         for record in stored.records:
             # A finding may quote its file, so it is dropped once the model is no longer allowed to see that file.
             is_private = self._is_hidden_from_model(record, change, tree) and record.id not in stored.raised_unseen
             if not is_private and not _is_merged_into_base(record, change, stored.checkpoint.version):
-                records.append(record.weighed(self._settings.min_worth))
+                records.append(record.with_min_worth(self._settings.min_worth))
         # The description consists of the commit messages. A new commit alone should not cause a recheck.
         return History(tuple(records), replace(stored.checkpoint, description=""))
 
-    def _is_hidden_from_model(self, record: Record, change: Change, tree: Tree) -> bool:
+    def _is_hidden_from_model(self, record: TrackedFinding, change: Change, tree: Tree) -> bool:
         path = _get_current_path(record, change)
         if any(file.path == path and not file.has_no_lines for file in change.left_out):
             return True
-        return is_withdrawn(self._repository, path, tree)
+        return is_hidden_on_disk(self._repository, path, tree)
 
     def save_review(self, review: Review, change: Change, tree: Tree) -> Report:
         """Stores the review, and returns the report to print."""
         report = self._build_report(review)
         if review.checkpoint is None:
             return report
-        checkpoint = StoredCheckpoint.of(review.checkpoint)
+        checkpoint = StoredCheckpoint.from_checkpoint(review.checkpoint)
         records = _select_findings_to_store(review)
         unseen = tuple(record.id for record in records if self._is_hidden_from_model(record, change, tree))
-        stored = Notes(records=records, checkpoint=checkpoint, judging=self._engine_digest, raised_unseen=unseen)
+        stored = StoredReview(records=records, checkpoint=checkpoint, judging=self._engine_digest, raised_unseen=unseen)
         try:
-            memory_file.save(self._file, Stored(stored, self._pack_uncommitted(checkpoint.version, change.commit)))
+            memory_file.save(self._file, MemoryFile(stored, self._pack_uncommitted(checkpoint.version, change.commit)))
         except (OSError, GitError) as error:
-            return report.adding(f"This review could not be remembered for the next run: {quotable(str(error))}")
+            return report.adding(
+                f"This review could not be remembered for the next run: {sanitize_message(str(error))}"
+            )
         return report
 
     def _build_report(self, review: Review) -> Report:
         """Builds a report that lists the open findings. Those that this review closed are only counted."""
         were_open = set()
         if self._stored:
-            were_open = {record.id for record in self._stored.notes.records if record.state == "open"}
+            were_open = {record.id for record in self._stored.review.records if record.state == "open"}
         listed = []
         closed = Counter[str]()
         for record in review.findings.earlier:
@@ -115,31 +117,31 @@ class BranchMemory:
         revisions = [version.head]
         if commit:
             revisions.append(f"^{commit}^{{tree}}")
-        return self._git("pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=lines(revisions))
+        return self._git("pack-objects", "-q", "--revs", "--stdout", "--window=0", stdin=encode_lines(revisions))
 
 
-def _get_current_path(record: Record, change: Change) -> str:
+def _get_current_path(record: TrackedFinding, change: Change) -> str:
     path = record.location.path
     if change.push and path in change.push.renames:
         return change.push.renames[path]
     return change.renames.get(path, path)
 
 
-def _is_merged_into_base(record: Record, change: Change, last: Version) -> bool:
+def _is_merged_into_base(record: TrackedFinding, change: Change, last: Version) -> bool:
     """Returns True if the finding's file is no longer part of the change because the base now includes it."""
     if last.base == change.version.base or _get_current_path(record, change) in change.paths:
         return False
     return change.push is None or record.location.path in change.push.earlier_paths
 
 
-def _select_findings_to_store(review: Review) -> tuple[Record, ...]:
+def _select_findings_to_store(review: Review) -> tuple[TrackedFinding, ...]:
     records = review.findings.earlier + review.findings.new  # oldest first
     closed = [record.id for record in records if record.state != "open"]
     forgotten = set(closed[:-_MAX_CLOSED_FINDINGS])
     return tuple(record for record in records if record.id not in forgotten)
 
 
-def _drop_outdated_code(record: Record) -> Record:
+def _drop_outdated_code(record: TrackedFinding) -> TrackedFinding:
     """Removes a finding's code excerpt and suggestion if its lines have changed since it was raised."""
     finding = record.finding
     if record.location.quote == finding.origin.quote and not record.location.is_gone:

@@ -16,58 +16,58 @@ from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from reviewer.core.finding import Record
-from reviewer.core.history import Checkpoint, ReadBits
+from reviewer.core.finding import TrackedFinding
+from reviewer.core.history import Checkpoint, ReadBitmap
 from reviewer.storage import write_atomically
 
 _FORMAT = b"codex-review diff 1"
-KEPT_FILES = 30
+MAX_FILES = 30
 
 
 @dataclass(frozen=True)
 class StoredCheckpoint(Checkpoint):
     """Represents a checkpoint whose set of reviewed files is in a form that can be written as JSON."""
 
-    read: ReadBits
+    read: ReadBitmap
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint) -> Self:
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:
         """Converts a checkpoint for storage."""
-        return replace(cls(**vars(checkpoint)), read=ReadBits(checkpoint.read.packed))
+        return replace(cls(**vars(checkpoint)), read=ReadBitmap(checkpoint.read.packed))
 
 
 @dataclass(frozen=True)
-class Notes:
+class StoredReview:
     """Holds the JSON part of a file: the findings, and what was reviewed with which settings."""
 
-    records: tuple[Record, ...]
+    records: tuple[TrackedFinding, ...]
     checkpoint: StoredCheckpoint
     judging: str  # A digest of the engine and verification settings.
     raised_unseen: tuple[str, ...] = ()  # The ids of findings about files that the model was not shown.
 
 
-class Stored(NamedTuple):
+class MemoryFile(NamedTuple):
     """Holds the contents of one file."""
 
-    notes: Notes
+    review: StoredReview
     pack: bytes
 
 
-def load(file: Path) -> Stored | None:
+def load(file: Path) -> MemoryFile | None:
     """Reads a file. Returns None if it is missing, damaged or in another format, which only causes a full review."""
     try:
         header, _, content = file.read_bytes().partition(b"\n")
         if header != _build_header(content):
             return None
         text, _, pack = content.partition(b"\n")
-        return Stored(TypeAdapter(Notes).validate_python(json.loads(text)), pack)
+        return MemoryFile(TypeAdapter(StoredReview).validate_python(json.loads(text)), pack)
     except (OSError, ValueError):
         return None
 
 
-def save(file: Path, stored: Stored) -> None:
+def save(file: Path, stored: MemoryFile) -> None:
     """Replaces a file atomically, and deletes the oldest files in its folder if there are too many."""
-    text = json.dumps(asdict(stored.notes), default=lambda member: member.value)  # Enums are stored by value.
+    text = json.dumps(asdict(stored.review), default=lambda member: member.value)  # Enums are stored by value.
     content = text.encode() + b"\n" + stored.pack
     write_atomically(file, _build_header(content) + b"\n" + content)
     _delete_oldest_files(file.parent)
@@ -79,5 +79,5 @@ def _build_header(content: bytes) -> bytes:
 
 def _delete_oldest_files(folder: Path) -> None:
     with contextlib.suppress(FileNotFoundError):  # Another run may be deleting the same files.
-        for file in sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)[KEPT_FILES:]:
+        for file in sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)[MAX_FILES:]:
             file.unlink()

@@ -7,14 +7,21 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyNames, key_in, key_names
+from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariables, choose_key_variables, read_key
 from reviewer.cli.screen import Screen
-from reviewer.core.errors import BadConfigError, InvalidKeyError, MissingKeyError, ReviewError, UsageError, classified
+from reviewer.core.errors import (
+    BadConfigError,
+    InvalidKeyError,
+    MissingKeyError,
+    ReviewError,
+    UsageError,
+    as_review_error,
+)
 from reviewer.core.gate import MergeDecision, decide_merge
-from reviewer.core.policy import with_policy
+from reviewer.core.policy import apply_policy
 from reviewer.core.result import Failed, RunResult
 from reviewer.core.settings import Settings, read_settings
-from reviewer.engines.choose import PROGRAMS, Engines, make_agent, make_engines
+from reviewer.engines.choose import AGENT_ENGINES, Engines, make_agent, make_engines
 from reviewer.git.command import GitError
 from reviewer.logs import show_debug_log
 from reviewer.report import data, markdown, terminal, words
@@ -30,7 +37,7 @@ _ENGINE_CHOICES = """Choose one of these:
   no model, only preview:  add --dry-run"""
 
 
-class Session:
+class CommandSession:
     """Holds the state of one run of a command: the parsed flags, the settings, the terminal and a scratch folder."""
 
     def __init__(self, args: Namespace, scratch: Path) -> None:
@@ -49,8 +56,8 @@ class Session:
         values = {name: value for name, value in vars(self.args).items() if name in Settings.model_fields}
         values["exclude"] = "\n".join(values.get("exclude") or [])
         values["base_url"] = self._get_flag("base_url") or os.environ.get("OPENAI_BASE_URL")
-        values["openai_api_key"] = key_in(self._keys.reviewer)
-        values["verify_api_key"] = key_in(self._keys.judge)
+        values["openai_api_key"] = read_key(self._keys.reviewer)
+        values["verify_api_key"] = read_key(self._keys.judge)
         settings, error = read_settings(values)
         if error:
             raise UsageError(re.sub(r"`(\w+)`", lambda name: self._name_source(name[1]), error.cause))
@@ -62,8 +69,8 @@ class Session:
         return settings
 
     @property
-    def _keys(self) -> KeyNames:
-        return key_names(self._get_flag("base_url"), self._get_flag("verify_base_url"))
+    def _keys(self) -> KeyVariables:
+        return choose_key_variables(self._get_flag("base_url"), self._get_flag("verify_base_url"))
 
     def _get_flag(self, name: str) -> str:
         """Returns a flag's value, or "" if it was not given or the command has no such flag."""
@@ -83,7 +90,7 @@ class Session:
 
     def apply_policy(self, content: bytes | None) -> None:
         """Merges the repository's policy file into the settings. Call it before anything is sent to a model."""
-        self.settings = with_policy(self.settings, content)
+        self.settings = apply_policy(self.settings, content)
         self._policy = content
 
     def choose_engine(self, *, prefer_subscription: bool = False) -> None:
@@ -104,12 +111,12 @@ class Session:
                 return
             cause = "No model is available: OPENAI_API_KEY is not set, and codex is not installed or not logged in."
             raise MissingKeyError(cause, advice=_ENGINE_CHOICES) from None
-        self.settings = with_policy(self.settings.model_copy(update={"engine": "codex"}), self._policy)
+        self.settings = apply_policy(self.settings.model_copy(update={"engine": "codex"}), self._policy)
 
     def create_engines(self, *, prefer_subscription: bool = False, conversation: Path | None = None) -> Engines:
         """Creates the engines that review and verify, and prints which models they use and who pays."""
         self.choose_engine(prefer_subscription=prefer_subscription)
-        if conversation and self.settings.engine not in PROGRAMS:
+        if conversation and self.settings.engine not in AGENT_ENGINES:
             raise UsageError("--session needs a logged-in codex, or --engine claude.")
         engines = make_engines(self.settings, conversation)
         # The verifying engine is named only if it differs from the reviewing one.
@@ -117,14 +124,16 @@ class Session:
             payment = ". No API key is sent."
             if engine.payer:
                 payment = f", paid by {engine.payer}"
-            self.screen.say(f"{role}: {engine.name}, {engine.model}{payment}", "dim")
+            self.screen.print_message(f"{role}: {engine.name}, {engine.model}{payment}", "dim")
         return engines
 
     def create_reviewer(self, engines: Engines | None = None) -> Reviewer:
         """Creates a reviewer. If `engines` is not given, they are created only when the review needs a model."""
         self.choose_engine()
         get_engines = functools.cache(lambda: engines or self.create_engines())
-        return Reviewer(self.settings, lambda _: get_engines(), Deadline(self.timeout_seconds), self.screen.progress)
+        return Reviewer(
+            self.settings, lambda _: get_engines(), Deadline(self.timeout_seconds), self.screen.show_progress
+        )
 
     def finish(self, result: RunResult, repository_url: str = "") -> int:
         """Prints the result in the chosen format, writes the result files, and returns the exit code."""
@@ -141,13 +150,13 @@ class Session:
             case "markdown":
                 self.screen.write(markdown.full_report(result, repository_url=repository_url, seconds=seconds))
             case _ if has_text_to_show:
-                self.screen.show(terminal.render(result, wrap=self.screen.wraps, seconds=seconds))
+                self.screen.print_result(terminal.render(result, wrap=self.screen.is_terminal, seconds=seconds))
         if self.args.command in ("diff", "pr") and not self.args.dry_run:
             for file in result_files(self.settings):
                 file.write(result, seconds)
         if result.error:
-            self.screen.stop()
-            self.screen.aside(terminal.failure(result.error))
+            self.screen.stop_spinner()
+            self.screen.print_to_stderr(terminal.failure(result.error))
             return 3
         # Only the flag affects the exit code. The policy's `fail_on` is for the commit status.
         if threshold := getattr(self.args, "fail_on", None):
@@ -172,11 +181,15 @@ class Session:
     def _report_merge_decision(self, decision: MergeDecision) -> int:
         """Returns the exit code for `--fail-on`, and explains it where the list of findings does not."""
         if not decision.is_reviewed:
-            self.screen.say("--fail-on cannot pass, because this commit has not been completely reviewed.", "red")
+            self.screen.print_message(
+                "--fail-on cannot pass, because this commit has not been completely reviewed.", "red"
+            )
             return 3
         for record in decision.blocking:
             if record.state != "open":  # It is listed as closed, so explain why it still counts.
-                self.screen.say(f"{record.id} still counts for --fail-on: {words.describe_decision(record)}", "yellow")
+                self.screen.print_message(
+                    f"{record.id} still counts for --fail-on: {words.describe_decision(record)}", "yellow"
+                )
         return 0 if decision.may_merge else 1
 
     def fail(self, error: Exception) -> int:
@@ -190,4 +203,4 @@ def to_review_error(error: Exception) -> ReviewError:
         return BadConfigError(f"git failed: {error}", advice="Fix the problem that git reports, and try again.")
     if isinstance(error, OSError) and error.strerror:
         return BadConfigError(f"{error.filename or 'A file'}: {error.strerror}.", advice="Fix that and try again.")
-    return classified(error)
+    return as_review_error(error)

@@ -51,7 +51,7 @@ class FileChange:
         for hunk in self.hunks:
             yield from hunk.lines
 
-    def texts(self, mark: str) -> list[str]:
+    def line_texts(self, mark: str) -> list[str]:
         """Returns the text of the added ("+") or the removed ("-") lines."""
         return [line.text for line in self.lines if line.mark == mark]
 
@@ -96,18 +96,18 @@ class Change:
     renames: Mapping[str, str] = field(default_factory=dict)  # old path to new
     paths: frozenset[str] = frozenset()  # every path in the diff, including both names of a renamed file
     issues: tuple[Issue, ...] = ()
-    lacks_an_issue: bool = False  # a linked issue failed to load, which does not count as a new requirement
+    has_unloaded_issue: bool = False  # a linked issue failed to load, which does not count as a new requirement
     rules: Mapping[str, str] = field(default_factory=dict)  # path to text, from the base branch
     rule_scopes: Mapping[str, str] = field(default_factory=dict)  # for a rules file with front matter: what it covers
     push: Push | None = None  # None for a first review, and when git cannot compare the versions
     notes: tuple[str, ...] = ()  # messages for the user about anything that could not be loaded
 
     @property
-    def not_read(self) -> tuple[LeftOut | Unread, ...]:
+    def hidden_files(self) -> tuple[LeftOut | Unread, ...]:
         """The changed files that are not shown to a model."""
         return (*self.left_out, *self.unread)
 
     @property
     def hidden_paths(self) -> set[str]:
         """The paths of the changed files that are not shown to a model."""
-        return {file.path for file in self.not_read}
+        return {file.path for file in self.hidden_files}

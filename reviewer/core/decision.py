@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class DecisionKind(StrEnum):
     """What was decided. The values also appear in the JSON output and in markers."""
 
     CLAIMED = "claimed"  # someone says that it is fixed, and the judge has not checked yet
@@ -29,7 +29,7 @@ class Role(StrEnum):
 class Decision:
     """One entry in a finding's history."""
 
-    kind: Kind
+    kind: DecisionKind
     role: Role
     reason: str = ""
     login: str = ""  # empty for the judge, and outside a pull request

@@ -47,7 +47,7 @@ class ReviewError(Exception):
         # What a model's server said, if the error is its answer. Never show it: it may hold keys and account ids.
         self.server_message = ""
 
-    def reworded(self, *, cause: str = "", advice: str = "") -> "ReviewError":
+    def with_message(self, *, cause: str = "", advice: str = "") -> "ReviewError":
         """Returns an error of the same public class, with another cause or other advice."""
         return ERROR_CLASSES[self.kind](cause or self.cause, advice=advice or self.advice)
 
@@ -203,12 +203,12 @@ ERROR_CLASSES: dict[ErrorClass, type[ReviewError]] = {
 }
 
 
-def quotable(message: str) -> str:
+def sanitize_message(message: str) -> str:
     """Returns another program's message as one short line, without keys or account ids."""
     return _CREDENTIAL.sub("***", " ".join(mask(message).split()))[:300]
 
 
-def classified(error: Exception) -> ReviewError:
+def as_review_error(error: Exception) -> ReviewError:
     """Converts any exception to a `ReviewError`.
 
     An unexpected exception's message may hold a secret, so only its type and the place where it was raised are kept.

@@ -33,7 +33,7 @@ _REFUSALS = (
 )
 
 
-class Excluded:
+class Exclusions:
     """This is the set of paths that some gitignore patterns match. Test a path with `in`."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
@@ -72,7 +72,7 @@ def read_patterns(given: object) -> tuple[str, ...]:
         else:
             patterns += [_to_gitignore(expanded) for expanded in expand_braces(pattern) if expanded]
     try:
-        Excluded(patterns)
+        Exclusions(patterns)
     except re.error as error:
         raise ValueError(error.msg) from None
     return tuple(patterns)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import Literal, Self, get_args
 
 from reviewer.core.change import Side
-from reviewer.core.decision import Decision, Kind
+from reviewer.core.decision import Decision, DecisionKind
 
 Category = Literal["bug", "regression", "requirement", "logic", "edge_case", "security", "tests"]
 State = Literal["open", "fixed", "skipped"]
@@ -22,13 +22,13 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the most severe first
 ALSO_AT = "Also at `{place}`: {title}"
 _ALSO_AT_PATTERN = re.compile(ALSO_AT.format(place=".*?", title="(.*)"))
 
-_STATE_AFTER: dict[Kind | None, State] = {
+_STATE_AFTER: dict[DecisionKind | None, State] = {
     None: "open",
-    Kind.REOPENED: "open",
-    Kind.CLAIMED: "fixed",
-    Kind.FIXED: "fixed",
-    Kind.DECLINED: "skipped",
-    Kind.WITHDRAWN: "skipped",
+    DecisionKind.REOPENED: "open",
+    DecisionKind.CLAIMED: "fixed",
+    DecisionKind.FIXED: "fixed",
+    DecisionKind.DECLINED: "skipped",
+    DecisionKind.WITHDRAWN: "skipped",
 }
 
 
@@ -63,7 +63,7 @@ class Anchor:
         return self.has_code and self.line is None
 
     @property
-    def numbers(self) -> range:
+    def line_numbers(self) -> range:
         """The numbers of the lines that it covers."""
         if self.line is None:
             return range(0)
@@ -72,7 +72,7 @@ class Anchor:
     @property
     def end_line(self) -> int | None:
         """The number of its last line, if it has lines."""
-        return max(self.numbers, default=None)
+        return max(self.line_numbers, default=None)
 
     def __str__(self) -> str:
         if self.line is None:
@@ -80,7 +80,7 @@ class Anchor:
         return f"{self.path}:{self.line}"
 
 
-def place_name(anchor: Anchor) -> str:
+def format_location(anchor: Anchor) -> str:
     """Formats a location for people: `path:line`, or `path, cell N` in a notebook, which shows no line numbers."""
     if anchor.cell:
         return f"{anchor.path}, cell {anchor.cell}"
@@ -118,7 +118,7 @@ class Finding:
         return _ALSO_AT_PATTERN.findall(self.body)
 
 
-class Check(Enum):
+class JudgeStatus(Enum):
     """The result of the last request to the judge about a finding.
 
     The values are stored as numbers, so the order must not change.
@@ -130,20 +130,20 @@ class Check(Enum):
 
 
 @dataclass(frozen=True)
-class Record:
+class TrackedFinding:
     """A finding, together with its current location and the decisions made about it."""
 
     finding: Finding
     location: Anchor  # where its code is now
     decisions: tuple[Decision, ...] = ()  # oldest first; the last one determines the state
-    check: Check = Check.NOT_ASKED
+    check: JudgeStatus = JudgeStatus.NOT_ASKED
     remark: str = ""  # the judge's reason why it still applies; known only in the run that asked
     url: str = ""  # the comment or review in which it was posted
     has_thread: bool = False  # it has a review thread of its own
     other_locations: tuple[Anchor, ...] = ()  # where `finding.other_places` are now; empty until they are located
 
     @classmethod
-    def of(cls, finding: Finding) -> Self:
+    def from_finding(cls, finding: Finding) -> Self:
         """Starts tracking a finding at the location where it was reported."""
         return cls(finding, location=finding.origin)
 
@@ -168,9 +168,9 @@ class Record:
         return self.location.cell or self.finding.cell
 
     @property
-    def place(self) -> str:
+    def location_text(self) -> str:
         """Its current location, formatted for people."""
-        return place_name(replace(self.location, cell=self.cell))
+        return format_location(replace(self.location, cell=self.cell))
 
     @property
     def decision(self) -> Decision | None:
@@ -178,7 +178,7 @@ class Record:
         return self.decisions[-1] if self.decisions else None
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> DecisionKind | None:
         """The kind of the latest decision, if there is one."""
         return self.decision.kind if self.decision else None
 
@@ -190,17 +190,17 @@ class Record:
     @property
     def is_fix_in_doubt(self) -> bool:
         """True if a push may have reverted the fix, and the judge gave no verdict on that."""
-        return self.kind is Kind.FIXED and self.check is Check.NO_VERDICT and not self.location.is_gone
+        return self.kind is DecisionKind.FIXED and self.check is JudgeStatus.NO_VERDICT and not self.location.is_gone
 
     def was_closed_at(self, head: str) -> bool:
         """Returns True if the judge closed it at this head. Confirming an older fix does not count."""
-        if self.kind not in (Kind.FIXED, Kind.WITHDRAWN):
+        if self.kind not in (DecisionKind.FIXED, DecisionKind.WITHDRAWN):
             return False
         *older, latest = self.decisions
         was_already_closed = bool(older) and older[-1].kind is latest.kind
         return latest.commit == head and not was_already_closed
 
-    def weighed(self, min_worth: int) -> Self:
+    def with_min_worth(self, min_worth: int) -> Self:
         """Returns a copy that is marked minor if its worth is below `min_worth`.
 
         A high or critical finding is never minor, and neither is one whose worth is unknown.
@@ -210,37 +210,37 @@ class Record:
         is_minor = has_low_worth and not at_least(finding.severity, "high")
         return replace(self, finding=replace(finding, is_minor=is_minor))
 
-    def decided(self, decision: Decision) -> Self:
+    def with_decision(self, decision: Decision) -> Self:
         """Returns a copy with this decision added as the latest."""
         return replace(self, decisions=(*self.decisions, decision))
 
 
-def by_severity(records: Iterable[Record]) -> list[Record]:
+def sort_by_severity(records: Iterable[TrackedFinding]) -> list[TrackedFinding]:
     """Sorts findings with the most severe first, and then by path and line."""
 
-    def sort_key(record: Record) -> tuple[int, str, int]:
+    def sort_key(record: TrackedFinding) -> tuple[int, str, int]:
         return SEVERITIES.index(record.finding.severity), record.location.path, record.location.line or 0
 
     return sorted(records, key=sort_key)
 
 
-def by_worth(records: Iterable[Record]) -> list[Record]:
+def sort_by_worth(records: Iterable[TrackedFinding]) -> list[TrackedFinding]:
     """Sorts findings for display: high and critical ones first, minor ones last, and by worth within each group.
 
     An unknown worth counts as 100, so findings without a verdict stay in order of severity.
     """
 
-    def sort_key(record: Record) -> tuple[bool, bool, int]:
+    def sort_key(record: TrackedFinding) -> tuple[bool, bool, int]:
         finding = record.finding
         worth = 100 if finding.worth is None else finding.worth
         return finding.is_minor, not at_least(finding.severity, "high"), -worth
 
-    return sorted(by_severity(records), key=sort_key)
+    return sorted(sort_by_severity(records), key=sort_key)
 
 
-def split_minor(records: Iterable[Record]) -> tuple[list[Record], list[Record]]:
+def split_minor(records: Iterable[TrackedFinding]) -> tuple[list[TrackedFinding], list[TrackedFinding]]:
     """Splits findings into those that are worth a comment and the minor ones, each sorted by worth."""
-    ordered = by_worth(records)
+    ordered = sort_by_worth(records)
     major = [record for record in ordered if not record.finding.is_minor]
     minor = [record for record in ordered if record.finding.is_minor]
     return major, minor

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from reviewer.core.decision import Kind, Role
-from reviewer.core.finding import Record, Severity, at_least
+from reviewer.core.decision import DecisionKind, Role
+from reviewer.core.finding import Severity, TrackedFinding, at_least
 from reviewer.core.result import RunResult
 
 
@@ -11,7 +11,7 @@ class MergeDecision(NamedTuple):
     """Whether a change may merge, and if not, why."""
 
     is_reviewed: bool  # the head has a complete review
-    blocking: tuple[Record, ...]  # the findings that block merging
+    blocking: tuple[TrackedFinding, ...]  # the findings that block merging
 
     @property
     def may_merge(self) -> bool:
@@ -24,23 +24,26 @@ def decide_merge(result: RunResult, threshold: Severity) -> MergeDecision:
     blocking = [
         record
         for record in result.report.findings.all
-        if at_least(record.finding.severity, threshold) and not is_settled(record)
+        if at_least(record.finding.severity, threshold) and not is_resolved(record)
     ]
     return MergeDecision(is_reviewed=result.is_complete, blocking=tuple(blocking))
 
 
-def is_settled(record: Record) -> bool:
+def is_resolved(record: TrackedFinding) -> bool:
     """True if the finding is closed in a way that lets the change merge."""
     decision = record.decision
-    if decision is None or decision.kind in (Kind.CLAIMED, Kind.REOPENED) or record.is_fix_in_doubt:
+    if decision is None or decision.kind in (DecisionKind.CLAIMED, DecisionKind.REOPENED) or record.is_fix_in_doubt:
         return False
     if decision.role is Role.WRITER:
         return not at_least(record.finding.severity, "high")  # the writer cannot sign off a severe bug of its own
     return True
 
 
-def is_unchecked_skip(record: Record) -> bool:
+def is_unchecked_skip(record: TrackedFinding) -> bool:
     """True if the writer skipped the finding and the judge must check its reason. A minor one is not worth that."""
     decision = record.decision
-    is_skipped_by_writer = decision is not None and (decision.kind, decision.role) == (Kind.DECLINED, Role.WRITER)
+    is_skipped_by_writer = decision is not None and (decision.kind, decision.role) == (
+        DecisionKind.DECLINED,
+        Role.WRITER,
+    )
     return is_skipped_by_writer and not record.finding.is_minor

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple, Protocol, Self
 
 from reviewer.core.change import Change, Version
-from reviewer.core.finding import Record
+from reviewer.core.finding import TrackedFinding
 
 
 class ReadFiles(Protocol):
@@ -25,7 +25,7 @@ class ReadFiles(Protocol):
 
 
 @dataclass(frozen=True)
-class ReadBits:
+class ReadBitmap:
     """The files that were read, as one flag for each of the version's sorted paths.
 
     The paths are not stored, because git knows them. That lets a change of any size fit in a marker.
@@ -34,7 +34,7 @@ class ReadBits:
     packed: str = ""  # base64 of a checksum of the paths, followed by the compressed flags
 
     @classmethod
-    def of(cls, paths: Collection[str], read: Collection[str]) -> Self:
+    def from_paths(cls, paths: Collection[str], read: Collection[str]) -> Self:
         """Records which of a version's `paths` were `read`."""
         flags = bytes(path in read for path in sorted(paths))
         return cls(base64.b64encode(_checksum(paths) + zlib.compress(flags, 9)).decode())
@@ -81,7 +81,7 @@ class Checkpoint:
     unjudged: tuple[str, ...] = ()  # the ids of the findings that a push may have fixed, and that still need a verdict
 
 
-class Occasion(Enum):
+class ReviewMode(Enum):
     """How much of a change is reviewed again."""
 
     PUSH = auto()  # read the files that have changed since the last review
@@ -101,7 +101,7 @@ class Precedent(NamedTuple):
 class History:
     """The earlier findings of a change, and the checkpoint of its last review."""
 
-    records: tuple[Record, ...] = ()
+    records: tuple[TrackedFinding, ...] = ()
     checkpoint: Checkpoint | None = None
     disputed: frozenset[str] = frozenset()  # the ids of skipped findings that the judge must withdraw or reopen
     precedents: Callable[[], Sequence[Precedent]] = tuple  # returns the newest first; the call may wait for GitHub
@@ -115,4 +115,4 @@ class History:
         """Returns a copy that keeps the findings, but makes the next review read every file."""
         if self.checkpoint is None:
             return self
-        return replace(self, checkpoint=replace(self.checkpoint, read=ReadBits()))
+        return replace(self, checkpoint=replace(self.checkpoint, read=ReadBitmap()))

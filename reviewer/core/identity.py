@@ -22,12 +22,12 @@ def finding_id(origin: Anchor, title: str, taken: Collection[str]) -> str:
     if origin.quote:
         identity = repr((origin.path, _HASHED_SIDE[origin.side], tuple(origin.quote), origin.copy))
     else:
-        identity = repr((origin.path, title_words(title)))
+        identity = repr((origin.path, normalize_title(title)))
     candidates = (f"F-{_digest(f'{identity}{number}')[:8]}" for number in itertools.count())
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def title_words(title: str) -> str:
+def normalize_title(title: str) -> str:
     """Normalizes a title for comparison, so that letter case, spacing and a final full stop do not matter."""
     return " ".join(title.casefold().split()).rstrip(".")
 
@@ -40,7 +40,7 @@ def description_digest(change: Change) -> str:
     return _digest(" ".join("\0".join(texts).split()))
 
 
-def brief_digest(change: Change) -> str:
+def requirements_digest(change: Change) -> str:
     """Returns a hash of all that the code is reviewed against: the description, the linked issues and the rules."""
     return _digest("\0".join([description_digest(change), *change.rules.values()]))
 

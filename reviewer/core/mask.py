@@ -82,7 +82,7 @@ _KEY_END = re.compile(r"(?:(?!-----)[\s\S]){0,200}(?=-----END)")
 _SHORT_KEY_LINE = re.compile(rf"""{_BASE64}++=*(?=[\\"'`]|\s*$)""", re.MULTILINE)
 
 
-def keep_secret(secret: str) -> None:
+def register_secret(secret: str) -> None:
     """Makes `mask` hide this key or token for the rest of the run."""
     for line in secret.splitlines():
         if len(line.strip()) >= _SHORTEST_SECRET and not line.startswith("-----"):
@@ -139,4 +139,4 @@ def _register_environment_secrets() -> None:
     """Registers the variables that are named like credentials. `mask` calls this, so no command can forget it."""
     for name, value in os.environ.items():
         if _KEY_VARIABLE.search(name.upper()):
-            keep_secret(value)
+            register_secret(value)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from reviewer.core.coverage import LeftOut
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.kinds import leaves_exempt_name
-from reviewer.core.paths import Secrecy, is_program, looks_secret, secrecy_of, strip_template_marker
+from reviewer.core.paths import Secrecy, is_program, looks_secret, secrecy_by_name, strip_template_marker
 
 
 class ChangedPath(Protocol):
@@ -30,13 +30,13 @@ class ChangedPath(Protocol):
 class PathFilter:
     """This knows which paths of a change are excluded, generated or likely to hold secrets."""
 
-    excluded: Excluded
+    excluded: Exclusions
     generated: frozenset[str] = frozenset()
     inherited: Mapping[str, Secrecy] = field(default_factory=dict)  # See `find_inherited_secrecy`.
 
     def secrecy(self, path: str) -> Secrecy | None:
         """Returns the kind of secret file that this is, by its own name or the name that it came from."""
-        return self.inherited.get(path) or secrecy_of(path)
+        return self.inherited.get(path) or secrecy_by_name(path)
 
     def check_excluded(self, file: ChangedPath) -> LeftOut | None:
         """Returns a `LeftOut` if the team excluded the file or marked it as generated, whatever its content."""
@@ -51,7 +51,7 @@ class PathFilter:
         """
         if file.status != "renamed":
             return False
-        if self._exclusion_reason(file.old_path) or secrecy_of(file.old_path) is not secrecy_of(file.path):
+        if self._exclusion_reason(file.old_path) or secrecy_by_name(file.old_path) is not secrecy_by_name(file.path):
             return True
         return leaves_exempt_name(file.old_path, file.path)
 
@@ -84,9 +84,9 @@ def find_inherited_secrecy(files: Iterable[ChangedPath]) -> dict[str, Secrecy]:
                 continue
             if is_program(target):  # Masking every value would hide its code.
                 inherited[target] = Secrecy.SETTINGS
-            elif secrecy := secrecy_of(source):
+            elif secrecy := secrecy_by_name(source):
                 inherited[target] = secrecy
-        if secrecy := secrecy_of(file.path):
+        if secrecy := secrecy_by_name(file.path):
             if secrecy is Secrecy.TEMPLATE:
                 templates.append(file.path)
             elif file.status == "removed":

@@ -81,7 +81,7 @@ _SECRET_NAMES = {
 
 
 @functools.cache
-def secrecy_of(path: str) -> Secrecy | None:
+def secrecy_by_name(path: str) -> Secrecy | None:
     """Returns the kind of secret file that the name suggests, or None.
 
     A backup counts as the file that it was made from.
@@ -103,7 +103,7 @@ def secrecy_of(path: str) -> Secrecy | None:
 
 def looks_secret(path: str) -> bool:
     """Returns whether the name suggests real secrets, as opposed to a template with placeholders."""
-    return secrecy_of(path) not in (None, Secrecy.TEMPLATE)
+    return secrecy_by_name(path) not in (None, Secrecy.TEMPLATE)
 
 
 def strip_template_marker(path: str) -> str:
@@ -119,7 +119,7 @@ def _strip_backup_markers(path: str) -> str:
     return folder + slash + _EDITORS_PREFIX.sub("", name)
 
 
-def priority(path: str) -> int:
+def review_order(path: str) -> int:
     """Returns the order in which a file is reviewed: 0 for source, 1 for tests and 2 for documentation."""
     if _TEST_FOLDER.search(path) or _TEST_AFFIX.search(PurePosixPath(path).stem):
         return 1
@@ -133,6 +133,6 @@ def is_documentation(path: str) -> bool:
     return bool(_PROSE.search(path))
 
 
-def subject(path: str) -> str:
+def subject_name(path: str) -> str:
     """Returns the name that a source file shares with its tests, such as `cart` for `test_cart.py`."""
     return _TEST_AFFIX.sub("", PurePosixPath(path).stem).casefold()

@@ -7,7 +7,9 @@ import webencodings  # type: ignore[import-untyped]
 
 from reviewer.core.mask import mask
 
-BREAK = "\u200b"  # a zero-width space, which is invisible but stops GitHub from recognising the syntax around it
+ZERO_WIDTH_SPACE = (
+    "\u200b"  # a zero-width space, which is invisible but stops GitHub from recognising the syntax around it
+)
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(?=:)|#(?=#\[)", re.MULTILINE)
@@ -33,12 +35,12 @@ def clip(text: str, limit: int) -> str:
     return f"{text[: limit - 1]}…"
 
 
-def short_line(text: str, limit: int) -> str:
+def clip_line(text: str, limit: int) -> str:
     """Joins the text into one line and shortens it to `limit` characters."""
     return clip(" ".join(text.split()), limit)
 
 
-def fitting(rows: Iterable[str], characters: int) -> list[str]:
+def limit_rows(rows: Iterable[str], characters: int) -> list[str]:
     """Returns the first rows that fit in this many characters, counting a line break after each."""
     selected = []
     for row in rows:
@@ -61,12 +63,12 @@ def one_line(text: str) -> str:
 
 def log_line(text: str) -> str:
     """Returns the text as one printable line that the runner cannot take for a workflow command."""
-    return without_commands(one_line(text))
+    return escape_workflow_commands(one_line(text))
 
 
-def without_commands(text: str) -> str:
+def escape_workflow_commands(text: str) -> str:
     """Disables the workflow commands in text for a job's log.
 
     The runner obeys `::` at the start of a line, after any spaces, and `##[` anywhere.
     """
-    return _WORKFLOW_COMMAND.sub(rf"\g<0>{BREAK}", text)
+    return _WORKFLOW_COMMAND.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", text)

@@ -4,10 +4,10 @@ import difflib
 import re
 import tomllib
 
-from reviewer.core.errors import BadConfigError, ReviewError, quotable
+from reviewer.core.errors import BadConfigError, ReviewError, sanitize_message
 from reviewer.core.exclusions import combine_patterns
 from reviewer.core.phrasing import decode_file
-from reviewer.core.settings import EngineName, Settings, checked_settings
+from reviewer.core.settings import EngineName, Settings, validate_settings
 
 POLICY_FILE = ".github/codex-review.toml"
 # Nothing that runs a command, or says where code or a key goes, may be added here.
@@ -27,7 +27,7 @@ _AGENT_MODELS = {
 }
 
 
-def with_policy(given: Settings, content: bytes | None) -> Settings:
+def apply_policy(given: Settings, content: bytes | None) -> Settings:
     """Returns the settings with the policy applied. An input or flag wins over the policy, and exclusions add up.
 
     `content` is the policy file at the tip of the default branch, or None if there is none. The policy's values are not
@@ -67,7 +67,7 @@ def _parse_policy(content: bytes) -> Settings:
             value = value.strip()
         if value != "":  # As with an input, an empty value means unset.
             values[key] = value
-    policy, error_in_values = checked_settings(values)
+    policy, error_in_values = validate_settings(values)
     if error_in_values:
         raise _policy_error(error_in_values.cause)
     return policy
@@ -79,7 +79,7 @@ def _parse_toml(text: str) -> dict[str, object]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        message = f"It is not valid TOML: {quotable(str(error))}."
+        message = f"It is not valid TOML: {sanitize_message(str(error))}."
     if location := re.search(r"at line (\d+)", message):
         line = text.split("\n")[int(location[1]) - 1]
         message += f" That line is {_quote(line)}."
@@ -87,7 +87,7 @@ def _parse_toml(text: str) -> dict[str, object]:
 
 
 def _quote(text: str) -> str:
-    return "`" + quotable(text).replace("`", "'") + "`"
+    return "`" + sanitize_message(text).replace("`", "'") + "`"
 
 
 def _check_key(key: str) -> None:

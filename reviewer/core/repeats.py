@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.decision import Kind
-from reviewer.core.finding import Category, Finding, Record, at_least
-from reviewer.core.identity import finding_id, title_words
+from reviewer.core.decision import DecisionKind
+from reviewer.core.finding import Category, Finding, TrackedFinding, at_least
+from reviewer.core.identity import finding_id, normalize_title
 from reviewer.core.review import Dropped
 
 _QUOTE_SLACK_LINES = 2
@@ -15,14 +15,16 @@ _QUOTE_SLACK_LINES = 2
 _DISTINCT: tuple[Category, ...] = ("security", "tests")
 
 
-class Admitted(NamedTuple):
-    new: tuple[Record, ...]
+class DeduplicatedFindings(NamedTuple):
+    new: tuple[TrackedFinding, ...]
     repeats: tuple[Dropped, ...]
 
 
-def admit(candidates: Iterable[Record], known: Sequence[Record], head: str, taken_ids: Iterable[str] = ()) -> Admitted:
+def deduplicate(
+    candidates: Iterable[TrackedFinding], known: Sequence[TrackedFinding], head: str, taken_ids: Iterable[str] = ()
+) -> DeduplicatedFindings:
     """Drops the repeats, and gives each other finding an id of its own. `known` is located at `head`."""
-    known_in: dict[str, list[Record]] = defaultdict(list)
+    known_in: dict[str, list[TrackedFinding]] = defaultdict(list)
     for record in known:
         for location in record.locations:
             known_in[location.path].append(replace(record, location=location))
@@ -37,32 +39,32 @@ def admit(candidates: Iterable[Record], known: Sequence[Record], head: str, take
             finding = replace(finding, id=finding_id(finding.origin, finding.title, taken))
         taken.add(finding.id)
         new.append(replace(candidate, finding=finding))
-    return Admitted(tuple(new), tuple(repeats))
+    return DeduplicatedFindings(tuple(new), tuple(repeats))
 
 
-def _original(finding: Finding, known: Sequence[Record], head: str) -> Record | None:
+def _original(finding: Finding, known: Sequence[TrackedFinding], head: str) -> TrackedFinding | None:
     for record in known:
         if _may_stand_for(record, finding, head) and _is_same_fault(finding, record):
             return record
     return None
 
 
-def _may_stand_for(old: Record, new: Finding, head: str) -> bool:
+def _may_stand_for(old: TrackedFinding, new: Finding, head: str) -> bool:
     if not at_least(old.finding.severity, new.severity):
         return False
-    if old.kind is Kind.FIXED and not old.is_fix_in_doubt:
+    if old.kind is DecisionKind.FIXED and not old.is_fix_in_doubt:
         # A fixed finding hides nothing, but for its own echo in the run that closes it.
         return old.was_closed_at(head) and _has_same_title(new, old.finding)
     return True
 
 
-def _is_same_fault(new: Finding, old: Record) -> bool:
+def _is_same_fault(new: Finding, old: TrackedFinding) -> bool:
     here, there = new.origin, old.location
     if not here.has_code:
         return _has_same_title(new, old.finding)
     if not there.has_code or here.side != there.side:
         return False
-    lines, old_lines = set(here.numbers), set(there.numbers)
+    lines, old_lines = set(here.line_numbers), set(there.line_numbers)
     if not lines & old_lines:
         return False
     if _has_same_title(new, old.finding):
@@ -73,7 +75,7 @@ def _is_same_fault(new: Finding, old: Record) -> bool:
 
 
 def _has_same_title(new: Finding, old: Finding) -> bool:
-    return title_words(new.title) in map(title_words, (old.title, *old.merged_titles))
+    return normalize_title(new.title) in map(normalize_title, (old.title, *old.merged_titles))
 
 
 def _has_same_nature(one: Finding, other: Finding) -> bool:

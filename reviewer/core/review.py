@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from reviewer.core.coverage import Coverage
-from reviewer.core.finding import Record, by_severity
+from reviewer.core.finding import TrackedFinding, sort_by_severity
 from reviewer.core.history import Checkpoint
 from reviewer.core.usage import Usage
 
@@ -13,7 +13,7 @@ from reviewer.core.usage import Usage
 class Dropped(NamedTuple):
     """A finding that the model reported and that is not posted, with the reason."""
 
-    record: Record
+    record: TrackedFinding
     reason: str
 
 
@@ -21,18 +21,18 @@ class Dropped(NamedTuple):
 class Findings:
     """A change's findings, grouped by where they come from."""
 
-    new: tuple[Record, ...] = ()  # raised in this run
-    earlier: tuple[Record, ...] = ()  # raised before, with the decisions that this run added
+    new: tuple[TrackedFinding, ...] = ()  # raised in this run
+    earlier: tuple[TrackedFinding, ...] = ()  # raised before, with the decisions that this run added
     refuted: tuple[Dropped, ...] = ()  # dropped by the judge
     repeats: tuple[Dropped, ...] = ()  # dropped because they repeat an earlier finding
 
     @property
-    def all(self) -> list[Record]:
+    def all(self) -> list[TrackedFinding]:
         """The new and the earlier findings, the most severe first."""
-        return by_severity(self.new + self.earlier)
+        return sort_by_severity(self.new + self.earlier)
 
     @property
-    def open(self) -> list[Record]:
+    def open(self) -> list[TrackedFinding]:
         """The findings that are still open, the most severe first."""
         return [record for record in self.all if record.state == "open"]
 

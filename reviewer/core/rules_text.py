@@ -4,7 +4,7 @@ import contextlib
 import re
 from typing import NamedTuple
 
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.globs import expand_braces, split_list
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:[\w\"'][\w\"'-]*[ \t]*:.*\n|[ \t#\]-].*\n|\n)*?)---[ \t]*(?:\n|\Z)")
@@ -30,7 +30,7 @@ class RulesFile(NamedTuple):
             globs = []
             for pattern in self.patterns:
                 globs += expand_braces(pattern.removeprefix("./"))
-            matching = Excluded(globs or ["*"])
+            matching = Exclusions(globs or ["*"])
             return any(path in matching for path in paths)
         return True
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from reviewer.core.kinds import has_shebang, is_statement
 from reviewer.core.mask import MASK
-from reviewer.core.paths import Secrecy, secrecy_of
+from reviewer.core.paths import Secrecy, secrecy_by_name
 
 _ASSIGNMENT = re.compile(
     r"""(?P<start> (?P<indent>\s*+) (?:[#;]++\s*+|-\s++)? (?:(?:export|set|readonly)\s++)?
@@ -43,9 +43,9 @@ _HERE_DOCUMENT = re.compile(r"<<-?[\"']?(\w+)")
 _BLOCK = re.compile(r"[|>][+-]?")
 
 
-def secrecy_in(path: str, text: str) -> Secrecy | None:
+def detect_secrecy(path: str, text: str) -> Secrecy | None:
     """Returns the kind of secret file that this is, going by its name and its content, or None."""
-    return confirm_secrecy(secrecy_of(path), text)
+    return confirm_secrecy(secrecy_by_name(path), text)
 
 
 def confirm_secrecy(secrecy: Secrecy | None, text: str) -> Secrecy | None:
@@ -64,7 +64,7 @@ def mask_values(text: str, secrecy: Secrecy) -> str:
     return "\n".join(masked)
 
 
-def secret_values(text: str) -> Iterator[str]:
+def find_secret_values(text: str) -> Iterator[str]:
     """Yields the values of a dotenv file that are certainly secret, so that they can be masked in other text too."""
     for line in text.splitlines():
         assignment = _ASSIGNMENT.match(line.rstrip())

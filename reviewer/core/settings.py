@@ -11,7 +11,7 @@ from pydantic_core import Url
 from reviewer.core.errors import BadConfigError, ReviewError
 from reviewer.core.exclusions import read_patterns
 from reviewer.core.finding import Severity
-from reviewer.core.mask import keep_secret
+from reviewer.core.mask import register_secret
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 EngineName = Literal["openai", "chat", "codex", "claude"]
@@ -80,7 +80,7 @@ class Settings(BaseModel):
     def _check_secret(cls, secret: SecretStr) -> SecretStr:
         if not re.fullmatch(r"[!-~]+", secret.get_secret_value()):
             raise ValueError("it holds a space, a line break or a character outside ASCII")
-        keep_secret(secret.get_secret_value())
+        register_secret(secret.get_secret_value())
         return secret
 
 
@@ -98,10 +98,10 @@ def settings_digest(settings: Settings) -> str:
 
 def read_settings(given: Mapping[str, str | None]) -> tuple[Settings, ReviewError | None]:
     """Parses settings that were given as text, in which an empty value means unset. See `validate_settings`."""
-    return checked_settings({name: text.strip() for name, text in given.items() if text and text.strip()})
+    return validate_settings({name: text.strip() for name, text in given.items() if text and text.strip()})
 
 
-def checked_settings(values: Mapping[str, Any]) -> tuple[Settings, ReviewError | None]:
+def validate_settings(values: Mapping[str, Any]) -> tuple[Settings, ReviewError | None]:
     """Returns the settings, and an error if any value is invalid.
 
     Invalid values fall back to their defaults, so that the error can still be reported on the pull request.

@@ -48,7 +48,7 @@ def _describe_hidden_text(files: Sequence[FileChange]) -> list[str]:
     for file in files:
         if file.has_lost_characters:
             garbled.append(file.path)
-        if file.hides_values and any(is_masked(text) for text in file.texts("+")):
+        if file.hides_values and any(is_masked(text) for text in file.line_texts("+")):
             masked.append(file.path)
     if garbled:
         notes.append(f"Not valid UTF-8, so some characters could not be read: {clip(', '.join(garbled), 300)}.")

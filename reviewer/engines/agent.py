@@ -19,13 +19,13 @@ from reviewer.core.errors import (
     ReviewError,
     TooLargeError,
     UnavailableError,
-    quotable,
+    sanitize_message,
 )
 from reviewer.core.mask import mask_value
 from reviewer.core.usage import Usage
-from reviewer.engines.protocol import Allowance, Gate, Request
+from reviewer.engines.protocol import Allowance, Request, Scheduler
 from reviewer.engines.session import SessionFile
-from reviewer.retry import out_of_time
+from reviewer.retry import time_limit_error
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 CHECK_SECONDS = 30
@@ -93,7 +93,7 @@ class Agent(ABC):
         if self.effort not in EFFORTS:
             raise BadConfigError(f"`effort` is not valid: `{self.name}` takes {', '.join(EFFORTS)}.")
         if session and session.saved and session.saved.engine != self.name:
-            raise session.make_error(f"belongs to `{quotable(session.saved.engine)}`, not to `{self.name}`")
+            raise session.make_error(f"belongs to `{sanitize_message(session.saved.engine)}`, not to `{self.name}`")
 
     def check_login(self) -> None:
         """Sets `payer` from the program's login. Raises `NotLoggedInError` if it has none."""
@@ -103,12 +103,12 @@ class Agent(ABC):
         self.payer = payer
         self._is_login_checked = True
 
-    def ask(self, request: Request, scheduler: Gate) -> str:
+    def ask(self, request: Request, scheduler: Scheduler) -> str:
         """Returns the program's answer. It may read an exported copy of the request's tree."""
         folder = request.tree.export() if request.tree else None
         return self._invoke(request, scheduler, folder=folder, session=self._session, may_edit=False)
 
-    def edit(self, request: Request, folder: Path, scheduler: Gate) -> str:
+    def edit(self, request: Request, folder: Path, scheduler: Scheduler) -> str:
         """Lets the program change the files in `folder`, in a new conversation, and returns its answer."""
         return self._invoke(request, scheduler, folder=folder, session=None, may_edit=True)
 
@@ -132,7 +132,13 @@ class Agent(ABC):
         return usage.cost_usd
 
     def _invoke(
-        self, request: Request, scheduler: Gate, *, folder: Path | None, session: SessionFile | None, may_edit: bool
+        self,
+        request: Request,
+        scheduler: Scheduler,
+        *,
+        folder: Path | None,
+        session: SessionFile | None,
+        may_edit: bool,
     ) -> str:
         if not self._is_login_checked:
             self.check_login()
@@ -164,7 +170,7 @@ class Agent(ABC):
             seconds=allowance.seconds,
         )
         if result.timed_out:
-            raise out_of_time()
+            raise time_limit_error()
         if session and result.code and self.missing_conversation_message in result.stderr:
             raise session.make_error(f"refers to a conversation that `{self.name}` no longer has")
         events = [event for line in result.stdout.split(b"\n") if (event := parse_json_object(line))]
@@ -212,7 +218,7 @@ class Agent(ABC):
             advice = "Use another `--session` name: this conversation may have filled the model's context window."
         # A failed edit may already have changed files, so it is never repeated.
         may_retry = not invocation.may_edit and any(text in message for text in self.retryable_messages)
-        return error_class(f"`{self.name}` failed: {quotable(message)}", advice=advice, final=not may_retry)
+        return error_class(f"`{self.name}` failed: {sanitize_message(message)}", advice=advice, final=not may_retry)
 
     def _classify_error(self, message: str) -> type[ReviewError]:
         for error_class, pattern in self.error_patterns.items():
@@ -231,7 +237,7 @@ class Agent(ABC):
         stdin: bytes = b"",
         seconds: float = CHECK_SECONDS,
         environment: Mapping[str, str] | None = None,
-    ) -> process.Finished:
+    ) -> process.ProcessResult:
         """Runs the program. Without `cwd` it runs in an empty folder, where no repository's settings apply."""
         env = {name: value for name, value in os.environ.items() if not _WITHHELD_VARIABLES.fullmatch(name)}
         env |= {**self.environment, **(environment or {})}
@@ -245,7 +251,9 @@ class Agent(ABC):
                 advice = f"Install it with `npm install -g {self.npm_package}`. {self._login_advice()}"
                 raise NotLoggedInError(f"`{self.name}` is not installed.", advice=advice) from None
         if result.code and _UNKNOWN_OPTION.match(find_error_line(result)):
-            cause = f"The installed version of `{self.name}` is not supported: {quotable(find_error_line(result))}"
+            cause = (
+                f"The installed version of `{self.name}` is not supported: {sanitize_message(find_error_line(result))}"
+            )
             advice = f"Update it with `npm install -g {self.npm_package}@latest`, and update codex-pr-reviewer too."
             raise BadConfigError(cause, advice=advice)
         return result
@@ -260,7 +268,7 @@ def parse_json_object(text: str | bytes) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def find_error_line(result: process.Finished) -> str:
+def find_error_line(result: process.ProcessResult) -> str:
     """Returns the line of standard error that says why a program failed, among its logs and usage hints."""
     lines = result.stderr.strip().splitlines() or [f"it ended with exit code {result.code}"]
     for line in lines:

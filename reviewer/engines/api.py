@@ -16,7 +16,7 @@ from reviewer.engines import prices, tools
 from reviewer.engines.capabilities import Option, ServerCapabilities, is_openai_url
 from reviewer.engines.connection import Connection, Endpoint, StreamInterrupted
 from reviewer.engines.conversation import LOW_BUDGET_NOTE, EndlessToolCalls, Json, ToolConversation, ToolRound
-from reviewer.engines.protocol import Allowance, Gate, Request, Unchecked
+from reviewer.engines.protocol import Allowance, PossiblyTruncated, Request, Scheduler
 from reviewer.engines.truncation import Probes, PromptSize, Truncation, TruncationDetector
 from reviewer.engines.turns import TokenCounts, TurnRequest, TurnResponse
 
@@ -56,7 +56,7 @@ class HttpEngine(ABC):
         self._connection.warm_up(self._build_body(turn))
         prices.load_in_background()
 
-    def ask(self, request: Request, scheduler: Gate) -> str:
+    def ask(self, request: Request, scheduler: Scheduler) -> str:
         """Sends the request, runs the tools that the model calls, and returns its final answer."""
         conversation = ToolConversation(request)
         while True:
@@ -166,7 +166,7 @@ class HttpEngine(ABC):
             allowance.record_usage(self._to_usage(estimate))
         raise response.error
 
-    def _raise_if_truncated(self, turn: TurnRequest, response: TurnResponse, scheduler: Gate) -> None:
+    def _raise_if_truncated(self, turn: TurnRequest, response: TurnResponse, scheduler: Scheduler) -> None:
         if not response.tokens.input:  # some servers count tokens only when they do not stream
             turn = replace(turn, capabilities=turn.capabilities.without(Option.STREAM))
         truncation = self._truncation.check(
@@ -177,9 +177,9 @@ class HttpEngine(ABC):
         if truncation is Truncation.TRUNCATED:
             raise TooLargeError("The server truncated the request to fit the model's context window.")
         if truncation is Truncation.UNKNOWN:
-            raise Unchecked(response.text)
+            raise PossiblyTruncated(response.text)
 
-    def _make_probes(self, turn: TurnRequest, scheduler: Gate) -> Probes:
+    def _make_probes(self, turn: TurnRequest, scheduler: Scheduler) -> Probes:
         """Returns probes that keep the request's tools and beginning, so that the server's cache does most work."""
         conversation = turn.conversation
         request = conversation.request
@@ -210,7 +210,7 @@ class HttpEngine(ABC):
     def _to_usage(self, tokens: TokenCounts) -> Usage:
         cost = None
         if tokens.input:
-            cost = prices.price(
+            cost = prices.calculate_cost(
                 self.model,
                 self._price_list_url,
                 input_tokens=tokens.input,

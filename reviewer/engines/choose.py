@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from reviewer.engines.chat import ChatEngine
     from reviewer.engines.responses import ResponsesEngine
 
-PROGRAMS = ("codex", "claude")
+AGENT_ENGINES = ("codex", "claude")
 _warm_up_lock = threading.Lock()
 
 
@@ -40,7 +40,7 @@ def make_engines(settings: Settings, session: Path | None = None) -> Engines:
 def make_engine(name: EngineName, model: str, settings: Settings, session: Path | None = None) -> Engine:
     """Builds one engine. Raises a `SetupError` if its key, address or login is missing."""
     key = settings.openai_api_key.get_secret_value()
-    if name in PROGRAMS:
+    if name in AGENT_ENGINES:
         return make_agent(name, model, settings.effort, session)
     if name == "chat" and not (key or settings.base_url):
         raise BadConfigError("The `chat` engine needs `base_url`, the address of a server.")
@@ -56,7 +56,7 @@ def warm_up(engine: EngineName) -> None:
 
     It needs no settings, key or network. Call it in the background while waiting for something else, such as git.
     """
-    if engine not in PROGRAMS:
+    if engine not in AGENT_ENGINES:
         with _warm_up_lock:  # a second caller waits for the first instead of repeating its work
             _warm_up_once(engine)
 
@@ -81,11 +81,11 @@ def _import_http_engine(name: EngineName) -> "type[ChatEngine | ResponsesEngine]
 
 def make_agent(name: str, model: str, effort: str | None, session: Path | None = None) -> "Agent":
     """Builds the `codex` or `claude` engine, and checks that the program is logged in."""
-    from reviewer.engines.claude import Claude
-    from reviewer.engines.codex import Codex
+    from reviewer.engines.claude import ClaudeAgent
+    from reviewer.engines.codex import CodexAgent
     from reviewer.engines.session import SessionFile
 
-    agent_class = Codex if name == "codex" else Claude
+    agent_class = CodexAgent if name == "codex" else ClaudeAgent
     agent = agent_class(model, effort, SessionFile(session) if session else None)
     agent.check_login()
     return agent
@@ -107,7 +107,7 @@ def _resolve_judge_settings(settings: Settings) -> Settings:
         if key.get_secret_value():
             raise BadConfigError("`verify_api_key` needs `verify_base_url`, the server that the key belongs to.")
         return judge_settings
-    if engine in PROGRAMS:
+    if engine in AGENT_ENGINES:
         raise BadConfigError("`verify_base_url` needs `verify_engine` to be `openai` or `chat`.")
     if not key.get_secret_value():
         if url.rstrip("/") == (settings.base_url or OPENAI_URL).rstrip("/"):

@@ -27,7 +27,7 @@ _REVIEWER_FLAGS = ("--tools=Read,Grep,Glob", "--permission-mode=dontAsk")
 _WRITER_FLAGS = ("--tools=Read,Grep,Glob,Edit,Write", "--permission-mode=acceptEdits")
 
 
-class Claude(Agent):
+class ClaudeAgent(Agent):
     """Runs `claude --print` with file tools only, and reads its JSON result."""
 
     name = "claude"

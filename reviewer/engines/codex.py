@@ -21,12 +21,12 @@ from reviewer.core.errors import (
     ReviewError,
     TooLargeError,
     UsageLimitError,
-    quotable,
+    sanitize_message,
 )
 from reviewer.core.settings import DEFAULT_MODEL
 from reviewer.core.usage import Usage
 from reviewer.engines.agent import Agent, AgentOutput, Invocation, find_error_line
-from reviewer.engines.prices import OPENAI_URL, price
+from reviewer.engines.prices import OPENAI_URL, calculate_cost
 
 _SETTINGS = (
     'approval_policy="never"', "project_doc_max_bytes=0", "skills.include_instructions=false", "agents.enabled=false",
@@ -41,7 +41,7 @@ _SHORT_CONTEXT_TOKENS = 200_000
 _SKILL_DEPTH = 8
 
 
-class Codex(Agent):
+class CodexAgent(Agent):
     """Runs `codex exec` in a sandbox, and reads its JSON events."""
 
     name = "codex"
@@ -132,7 +132,7 @@ class Codex(Agent):
                         needed = needed.parent.parent  # the whole package, with its `rg`
                     access[str(needed)] = "read"
         raise BadConfigError(
-            f"The sandbox of `codex` cannot start on this machine: {quotable(find_error_line(result))}",
+            f"The sandbox of `codex` cannot start on this machine: {sanitize_message(find_error_line(result))}",
             advice="Update `codex`, run it outside a container, or use another `--engine`.",
         )
 
@@ -159,7 +159,7 @@ class Codex(Agent):
     def _calculate_cost(self, usage: Usage) -> float | None:
         # The counts are the sum of many requests. Priced as one, they would incur the surcharge for a long context.
         requests = usage.input_tokens // _SHORT_CONTEXT_TOKENS + 1
-        cost_each = price(
+        cost_each = calculate_cost(
             self.model,
             OPENAI_URL,
             input_tokens=usage.input_tokens // requests,

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import openai
 
-from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted, name_socks_version
+from reviewer.certificates import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
 from reviewer.core.errors import BadConfigError, ReviewError, UnavailableError
 from reviewer.engines.conversation import Json
 from reviewer.engines.failures import parse_server_error
@@ -101,9 +101,9 @@ def _read_events(response: openai.APIResponse[Any], is_streamed: bool, deadline:
 
 
 def _to_connection_error(error: Exception) -> ReviewError:
-    if is_untrusted(error):
+    if is_certificate_error(error):
         cause = "The provider's certificate is not trusted."
-        return UnavailableError(cause, advice=UNTRUSTED_ADVICE, final=True)
+        return UnavailableError(cause, advice=CERTIFICATE_ADVICE, final=True)
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return UnavailableError("The connection to the provider failed.")
     if isinstance(error, openai.APITimeoutError | httpx2.TimeoutException):
@@ -112,9 +112,9 @@ def _to_connection_error(error: Exception) -> ReviewError:
 
 
 def _make_http_client(url: str) -> httpx2.Client:
-    name_socks_version()
+    normalize_socks_proxies()
     try:
-        context = _tls_context(authorities())
+        context = _tls_context(ca_bundle_path())
         # The SDK refuses any proxy in the environment that it cannot use, even one that is not for this server.
         with contextlib.suppress(ValueError, httpx2.InvalidURL):
             return openai.DefaultHttpxClient(verify=context)

@@ -18,9 +18,9 @@ from reviewer.core.errors import (
     ReviewError,
     TooLargeError,
     UnavailableError,
-    quotable,
+    sanitize_message,
 )
-from reviewer.retry import retry_after
+from reviewer.retry import parse_retry_after
 
 _MESSAGE_CHARACTERS = 2000
 _RETRY_HINT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+ ?)+)")
@@ -135,14 +135,14 @@ def parse_server_error(
         status = int(fields["code"])
     message = " ".join(str(fields.get("message") or fields.get("detail") or "").split())[:_MESSAGE_CHARACTERS]
     description = f"{status} {fields.get('type')} {fields.get('code')} {message}".lower()
-    code = quotable(str(fields.get("code") or f"HTTP {status}"))[:60]
+    code = sanitize_message(str(fields.get("code") or f"HTTP {status}"))[:60]
     for rule in _ERROR_RULES:
         if re.search(rule.pattern, description):
             cause = f"{rule.cause.format(model=model)} (`{code}`)."
             error = rule.error_class(cause, advice=rule.advice.format(host=_find_regional_host(description)))
             break
     else:
-        cause = f"The provider refused the request (`{code}`): {quotable(message)}"
+        cause = f"The provider refused the request (`{code}`): {sanitize_message(message)}"
         error = BadConfigError(cause, advice="Check `model`, `effort`, `engine` and `base_url`.")
     if isinstance(error, BadOutputError):  # the model's next answer may be valid
         error.is_retryable = True
@@ -181,7 +181,7 @@ def _find_retry_delay(description: str, headers: Mapping[str, str], headers_in_s
     """Returns the seconds to wait, from the headers or else from a phrase such as "try again in 2s"."""
     if isinstance(headers_in_stream, dict):
         headers = {name.lower(): str(value) for name, value in headers_in_stream.items()}
-    if (seconds := retry_after(headers)) is not None:
+    if (seconds := parse_retry_after(headers)) is not None:
         return seconds
     if (hint := _RETRY_HINT.search(description)) and (amounts := _AMOUNT.findall(hint[1])):
         return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)

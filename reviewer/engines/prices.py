@@ -16,10 +16,12 @@ def load_in_background() -> None:
 
 def _load_table() -> None:
     with fast_imports():
-        price("", OPENAI_URL, input_tokens=1)
+        calculate_cost("", OPENAI_URL, input_tokens=1)
 
 
-def price(model: str, url: str, input_tokens: int, cached: int = 0, written: int = 0, output: int = 0) -> float | None:
+def calculate_cost(
+    model: str, url: str, input_tokens: int, cached: int = 0, written: int = 0, output: int = 0
+) -> float | None:
     """Returns one request's cost in dollars, or None if the table lacks the model or the provider at `url`.
 
     `cached` and `written` are the input tokens that were read from and written to the provider's cache.

@@ -15,7 +15,7 @@ from reviewer.core.usage import Usage
 from reviewer.git.tree import Tree
 
 T = TypeVar("T")
-A = TypeVar("A", bound="Answer")
+A = TypeVar("A", bound="ModelOutput")
 
 BYTES_PER_TOKEN = 3.0  # a cautious estimate for code, used until the provider reports its own counts
 _FENCED_OBJECT = re.compile(r"(?m)^ *```\w*\s{0,20}(?=\{)")
@@ -67,7 +67,7 @@ class ModelRefused(RefusedError):
         super().__init__("The model refused to review this content.")
 
 
-class Unchecked(BadOutputError):
+class PossiblyTruncated(BadOutputError):
     """The model answered, but nothing shows that it saw the whole request."""
 
     def __init__(self, answer: str) -> None:
@@ -76,7 +76,7 @@ class Unchecked(BadOutputError):
         self.answer = answer
 
 
-class Gate(Protocol):
+class Scheduler(Protocol):
     """Applies the token budget, the time limit and retries. Every call to a model goes through one."""
 
     def __call__(self, size: int, send: Callable[[Allowance], T]) -> T:
@@ -95,11 +95,11 @@ class Engine(Protocol):
     def notes(self) -> Sequence[str]:
         """Notes for the user about the server's limits that affected the review."""
 
-    def ask(self, request: Request, scheduler: Gate) -> str:
+    def ask(self, request: Request, scheduler: Scheduler) -> str:
         """Returns the model's final answer, not yet checked against the schema. Raises `ReviewError` on failure."""
 
 
-class Answer(BaseModel):
+class ModelOutput(BaseModel):
     """The base class of every JSON shape that a model is asked to produce."""
 
     # No `defer_build`: pydantic can fail when several threads ask for the schema of a shape that is not yet built.
@@ -115,7 +115,7 @@ class Answer(BaseModel):
         return dict.fromkeys(nullable) | given
 
 
-def ask(engine: Engine, request: Request, shape: type[A], scheduler: Gate) -> A:
+def ask(engine: Engine, request: Request, shape: type[A], scheduler: Scheduler) -> A:
     """Sends a request and parses the answer as `shape`.
 
     After a malformed answer the request is sent once more, so do not use this for a request that changes files.
@@ -129,10 +129,10 @@ def ask(engine: Engine, request: Request, shape: type[A], scheduler: Gate) -> A:
         return _ask_once(engine, second_request, shape, scheduler)
 
 
-def _ask_once(engine: Engine, request: Request, shape: type[A], scheduler: Gate) -> A:
+def _ask_once(engine: Engine, request: Request, shape: type[A], scheduler: Scheduler) -> A:
     try:
         return parse_answer(engine.ask(request, scheduler), shape)
-    except Unchecked as error:
+    except PossiblyTruncated as error:
         parse_answer(error.answer, shape)  # its findings are still used, so it must match the schema too
         raise
 

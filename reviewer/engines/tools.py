@@ -9,11 +9,11 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from reviewer.core.mask import mask
-from reviewer.core.phrasing import clip, count, fitting
-from reviewer.engines.protocol import Answer
+from reviewer.core.phrasing import clip, count, limit_rows
+from reviewer.engines.protocol import ModelOutput
 from reviewer.git import search
 from reviewer.git.command import GitError
-from reviewer.git.search import BadPattern, Found, Hit
+from reviewer.git.search import InvalidPatternError, SearchHit, SearchResult
 from reviewer.git.tree import MAX_FILE_BYTES, Tree
 
 MAX_TURNS = 8
@@ -31,7 +31,7 @@ _NOT_TEXT = f"it is binary, or over {MAX_FILE_BYTES // 10**6} MB"
 
 
 # The docstrings and field descriptions of these three classes are sent to the model.
-class ReadFile(Answer):
+class ReadFile(ModelOutput):
     """Read numbered lines of a file, up to 400 at a time."""
 
     path: str
@@ -46,12 +46,12 @@ class ReadFile(Answer):
             return self._read_before(tree, path)
         if tree.has(path):
             return self._number_lines(tree.lines(path), tree.why_hidden(path) or _NOT_TEXT)
-        if tree.had(path):
+        if tree.existed_before(path):
             return "No such file after the change. Read it with `before`."
         return "No such file."
 
     def _read_before(self, tree: Tree, path: str) -> str:
-        if not tree.had(path):
+        if not tree.existed_before(path):
             return "No such file before the change."
         return self._number_lines(tree.lines_before(path), f"it is excluded, secret or no plain file, or {_NOT_TEXT}")
 
@@ -61,7 +61,7 @@ class ReadFile(Answer):
         start = max(self.start_line or 1, 1)
         end = min(max(self.end_line or len(lines), start), len(lines))
         numbers = range(start, min(end + 1, start + _MAX_LINES))
-        rows = fitting(
+        rows = limit_rows(
             (f"{number}  {_clip_around(lines[number - 1], _LINE_CHARACTERS)}" for number in numbers), _RESULT_CHARACTERS
         )
         if start + len(rows) <= end:
@@ -69,7 +69,7 @@ class ReadFile(Answer):
         return "\n".join([f"The file has {len(lines)} lines.", *rows])
 
 
-class Search(Answer):
+class Search(ModelOutput):
     """Find lines in the repository as it is after the change, lock files too. Letter case counts."""
 
     text: str
@@ -89,12 +89,12 @@ class Search(Answer):
                 return f"Not searched: {tree.why_hidden(under) or _NOT_TEXT}."
         try:
             found = search.search(tree, self.text, under, bool(self.regex))
-        except BadPattern as error:
+        except InvalidPatternError as error:
             return f"Not searched: the regular expression is not valid ({clip(str(error), 200)})."
         return _format_search_result(found)
 
 
-class ListFiles(Answer):
+class ListFiles(ModelOutput):
     """List the files under a folder, as they are after the change."""
 
     path: str | None = Field(description="A folder, or null for the root.")
@@ -109,7 +109,7 @@ class ListFiles(Answer):
         names = shown
         if len(shown) > _MAX_LISTED:
             names = _summarize_folder(shown, under)
-        rows = fitting([_escape_path(name) for name in names[:_MAX_LISTED]], _RESULT_CHARACTERS)
+        rows = limit_rows([_escape_path(name) for name in names[:_MAX_LISTED]], _RESULT_CHARACTERS)
         if len(rows) < len(names):
             rows.append(f"Cut short: {len(names) - len(rows)} more are not listed.")
         if hidden := len(files) - len(shown):
@@ -163,12 +163,12 @@ def _run_tool(tree: Tree, name: str, arguments: str) -> str:
         return "The repository could not be read just now."
 
 
-def _format_search_result(found: Found) -> str:
+def _format_search_result(found: SearchResult) -> str:
     context_lines = 0
     if len(found.hits) <= _HITS_WITH_CONTEXT:
         context_lines = _CONTEXT_LINES
     all_rows = list(_format_hits(found.hits, context_lines))
-    rows = fitting(all_rows, _RESULT_CHARACTERS - 1000)
+    rows = limit_rows(all_rows, _RESULT_CHARACTERS - 1000)
     caveats = []
     if found.has_more or len(rows) < len(all_rows):
         caveats.append("Cut short: there are more. Narrow the text or the path.")
@@ -186,7 +186,7 @@ def _format_search_result(found: Found) -> str:
     return "\n".join([*rows, *caveats]) or "No match."
 
 
-def _format_hits(hits: Sequence[Hit], context_lines: int) -> Iterator[str]:
+def _format_hits(hits: Sequence[SearchHit], context_lines: int) -> Iterator[str]:
     """Formats hits as grep does: `path:12: a hit`, `path-13- a context line`, and `--` between groups."""
     columns = {(hit.path, hit.line): hit.column for hit in hits}
     last_path = None

@@ -214,7 +214,7 @@ def _classify_patch(text: _TextPair, patch: bytes) -> Classified:
         file,
         cells=new.cells or (),
         hides_values=new.secrecy is not None,
-        has_lost_characters=new.has_lost_characters and "\ufffd" in "".join(file.texts("+")),
+        has_lost_characters=new.has_lost_characters and "\ufffd" in "".join(file.line_texts("+")),
         is_plain_diff=file.is_plain_diff and not (old.is_converted or new.is_converted or has_nul_byte),
     )
     return replace(file, remark=_join_remarks(file.remark, *_remarks(text, file)))

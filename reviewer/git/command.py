@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from reviewer import process
-from reviewer.core.errors import quotable
-from reviewer.core.mask import keep_secret
+from reviewer.core.errors import sanitize_message
+from reviewer.core.mask import register_secret
 from reviewer.retry import Deadline
 
 T = TypeVar("T")
@@ -74,12 +74,12 @@ class Git:
         if done.code and done.timed_out:
             raise GitError("git timed out")
         if done.code:
-            raise GitError(quotable(done.stderr))
+            raise GitError(sanitize_message(done.stderr))
         return done.stdout
 
     def attempt(
         self, *args: str, stdin: bytes = b"", seconds: float | None = None, max_bytes: int | None = None
-    ) -> process.Finished:
+    ) -> process.ProcessResult:
         """Runs a command that may fail.
 
         It is stopped at the deadline, after `seconds`, or after `max_bytes` of output.
@@ -113,14 +113,14 @@ class Git:
 
     def sizes(self, oids: Iterable[str]) -> dict[str, int]:
         """Returns the size of each of these objects that the repository has."""
-        if not (request := lines(oids)):
+        if not (request := encode_lines(oids)):
             return {}
         rows = [line.split() for line in self.text("cat-file", "--batch-check", stdin=request).split("\n")]
         return {row[0]: int(row[2]) for row in rows if len(row) == 3}
 
     def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
         """Returns the content of these objects. Check with `sizes` first that the repository has them."""
-        if not (request := lines(oids)):
+        if not (request := encode_lines(oids)):
             return {}
         data = self("cat-file", "--batch", stdin=request)
         contents = {}
@@ -145,7 +145,7 @@ class Git:
             for number, content in enumerate(contents):
                 paths.append(f"{folder}/{number}")
                 Path(paths[-1]).write_bytes(content)
-            return self.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=lines(paths)).split()
+            return self.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=encode_lines(paths)).split()
 
 
 def create_scratch_repository(folder: Path, deadline: Deadline, object_format: str = "sha1") -> Git:
@@ -160,10 +160,10 @@ def create_scratch_repository(folder: Path, deadline: Deadline, object_format: s
     return git
 
 
-def authorised(url: str, token: str) -> list[tuple[str, str]]:
+def auth_settings(url: str, token: str) -> list[tuple[str, str]]:
     """Returns the git settings that send the token to this repository and nowhere else."""
     encoded = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    keep_secret(encoded)
+    register_secret(encoded)
     key = f"http.{url}.extraHeader"
     return [(key, ""), (key, f"Authorization: Basic {encoded}")]  # The empty value clears the user's own headers.
 
@@ -178,7 +178,7 @@ def with_settings(env: Mapping[str, str], settings: list[tuple[str, str]]) -> di
     return {**env, **added}
 
 
-def lines(items: Iterable[str]) -> bytes:
+def encode_lines(items: Iterable[str]) -> bytes:
     """Encodes the items as the input of a git command, one on each line."""
     return "".join(f"{item}\n" for item in items).encode()
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from reviewer.git.command import Entry, Git, lines
+from reviewer.git.command import Entry, Git, encode_lines
 from reviewer.git.index import add_entries, private_index
 
 _STATUS = {"A": "added", "D": "removed", "R": "renamed"}
@@ -129,4 +129,4 @@ def _write_flat_tree(git: Git, sides: Sequence[str | bytes]) -> str:
             side = next(stored)
         if side:
             rows.append(f"100644 blob {side}\t{number}")
-    return git.text("mktree", stdin=lines(rows))
+    return git.text("mktree", stdin=encode_lines(rows))

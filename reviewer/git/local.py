@@ -18,7 +18,7 @@ _MERGE_TITLE = "The resolution of a merge. What the merge itself brings in is no
 
 
 @dataclass(frozen=True)
-class Span:
+class RevisionRange:
     """This is the range of revisions that a local review covers."""
 
     base: str  # This is "" before the first commit.
@@ -53,7 +53,7 @@ class Repository:
         """Returns where git keeps its file `name`. This also works in a linked work tree."""
         return self.root / os.fsdecode(self.git("rev-parse", "--git-path", name)).removesuffix("\n")
 
-    def policy(self, otherwise: str = "HEAD") -> bytes | None:
+    def read_policy(self, otherwise: str = "HEAD") -> bytes | None:
         """Returns the policy file at the default branch's tip, or None. Raises a `GitError` if git cannot tell.
 
         If no default branch is known, as in a clone of one branch, the file comes from the revision `otherwise`.
@@ -67,7 +67,7 @@ class Repository:
                     return git("cat-file", "blob", f"{tip}:{POLICY_FILE}")
         return None
 
-    def span(self, revisions: str | None, staged: bool = False, base: str | None = None) -> Span:
+    def resolve_range(self, revisions: str | None, staged: bool = False, base: str | None = None) -> RevisionRange:
         """Works out what to review. Without `revisions` or `staged`, that is all the work since the branch left `base`.
 
         `base` defaults to the default branch. Raises a `UsageError` if a revision is not known.
@@ -82,39 +82,39 @@ class Repository:
             if not tips:
                 raise self._history_error(f"Unknown branch: {base}.")
         elif not current:
-            return Span(base="", head="", rules_from="")
+            return RevisionRange(base="", head="", rules_from="")
         elif not (tips := self.branches.default_tips()):
             raise self._history_error(
                 "Could not find a default branch (origin/HEAD, main or master). Name the base with --base BRANCH."
             )
         fork_point = self._fork_point(tips, [current, *self._merge_heads()])
-        return Span(base=fork_point, head="", rules_from=self.branches.newest(tips)[0])
+        return RevisionRange(base=fork_point, head="", rules_from=self.branches.newest(tips)[0])
 
-    def _parse_range(self, revisions: str) -> Span:
+    def _parse_range(self, revisions: str) -> RevisionRange:
         if revisions.endswith("^!"):
             head = self._require_commit(revisions[:-2])
             parent = self.commit(f"{head}^")
             header = self.git.text("cat-file", "commit", head).partition("\n\n")[0]
             if not parent and "\nparent " in header:
                 raise self._history_error(f"The parent of {revisions[:-2]} is not in this repository.")
-            return Span(base=parent, head=head, rules_from=parent)
+            return RevisionRange(base=parent, head=head, rules_from=parent)
         first, *rest = re.split(r"(\.\.\.?)", revisions, maxsplit=1)
         base = self._require_commit(first or "HEAD")
         if not rest:
-            return Span(base=base, head="", rules_from=base)
+            return RevisionRange(base=base, head="", rules_from=base)
         dots, last = rest
         head = self._require_commit(last or "HEAD")
         if dots == "...":
-            return Span(base=self._fork_point([base], [head]), head=head, rules_from=base)
-        return Span(base=base, head=head, rules_from=base)
+            return RevisionRange(base=self._fork_point([base], [head]), head=head, rules_from=base)
+        return RevisionRange(base=base, head=head, rules_from=base)
 
-    def _staged_span(self, current: str) -> Span:
+    def _staged_span(self, current: str) -> RevisionRange:
         if not (merging := self._merge_heads()):
-            return Span(base=current, head="", rules_from=current)
+            return RevisionRange(base=current, head="", rules_from=current)
         # git records what it made of the merge by itself, conflict markers included. Not every strategy does.
         if (automatic := self.path("AUTO_MERGE")).is_file():
-            return Span(base=automatic.read_text().strip(), head="", rules_from=current, title=_MERGE_TITLE)
-        return Span(base=current, head="", rules_from=current, title=_MERGE_TITLE, merged=tuple(merging))
+            return RevisionRange(base=automatic.read_text().strip(), head="", rules_from=current, title=_MERGE_TITLE)
+        return RevisionRange(base=current, head="", rules_from=current, title=_MERGE_TITLE, merged=tuple(merging))
 
     def _merge_heads(self) -> list[str]:
         """Returns the commits that an unfinished merge brings in."""
@@ -139,7 +139,7 @@ class Repository:
             return UsageError(f"{message} {_SHALLOW_ADVICE}")
         return UsageError(message)
 
-    def writing_to(self, objects: Path) -> Git:
+    def with_object_folder(self, objects: Path) -> Git:
         """Returns a `Git` that reads the repository's objects but writes new ones to the folder `objects`."""
         borrow_objects(self.path("objects"), objects)
         return self.git.with_env(GIT_OBJECT_DIRECTORY=str(objects))

@@ -5,22 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewer.core.change import Change, Version
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.git import narrowing, rules, worktree
-from reviewer.git.command import Git, create_scratch_repository, lines
+from reviewer.git.command import Git, create_scratch_repository, encode_lines
 from reviewer.git.deltas import list_deltas
 from reviewer.git.index import private_index
-from reviewer.git.local import Repository, Span, borrow_objects
+from reviewer.git.local import Repository, RevisionRange, borrow_objects
 from reviewer.git.source import ChangeSource, build_change
 from reviewer.git.tree import Tree
-from reviewer.git.untracked import keep_local_secrets
+from reviewer.git.untracked import register_local_secrets
 from reviewer.git.worktree import WorkSnapshot
 
 
 def load_local_change(
     repository: Repository,
-    span: Span,
-    excluded: Excluded,
+    span: RevisionRange,
+    excluded: Exclusions,
     scratch: Path,
     staged: bool = False,
     since: Version | None = None,
@@ -32,11 +32,11 @@ def load_local_change(
     `scratch` is a folder to create, which must exist until the review ends. Uncommitted work is stored in the folder
     `snapshots`, if one is given. A later call with the same folder can then tell what has changed `since` this version.
     """
-    keep_local_secrets(repository.git)
+    register_local_secrets(repository.git)
     object_format = repository.git.text("rev-parse", "--show-object-format")
     scratch_git = create_scratch_repository(scratch, repository.git.deadline, object_format)
     snapshots = snapshots or scratch / "snapshots"
-    git = repository.writing_to(snapshots)
+    git = repository.with_object_folder(snapshots)
     borrow_objects(snapshots, scratch / "objects")
     tip = span.head or repository.commit("HEAD")
     snapshot = _take_snapshot(repository, git, span, staged=staged, excluded=excluded)
@@ -45,7 +45,7 @@ def load_local_change(
 
     # In a partial clone, the user's git fetches what it is asked about, and puts it with the snapshots.
     def fetch(oids: Sequence[str]) -> None:
-        git.attempt("cat-file", "--batch-check", stdin=lines(oids))
+        git.attempt("cat-file", "--batch-check", stdin=encode_lines(oids))
 
     is_partial_clone = git.attempt("config", "--get-regexp", r"^remote\..*\.promisor$").code == 0
     if is_partial_clone:  # Counting the changed lines fetches all their files in one request.
@@ -76,7 +76,9 @@ def load_local_change(
     return _drop_hidden_files(repository, change, tree), tree
 
 
-def _take_snapshot(repository: Repository, git: Git, span: Span, *, staged: bool, excluded: Excluded) -> WorkSnapshot:
+def _take_snapshot(
+    repository: Repository, git: Git, span: RevisionRange, *, staged: bool, excluded: Exclusions
+) -> WorkSnapshot:
     if span.head:
         return WorkSnapshot(span.head)
     with private_index(git, copy_of=repository.path("index")) as index:
@@ -86,7 +88,7 @@ def _take_snapshot(repository: Repository, git: Git, span: Span, *, staged: bool
 
 
 def _select_paths(
-    repository: Repository, git: Git, span: Span, *, version: Version, pathspecs: Sequence[str]
+    repository: Repository, git: Git, span: RevisionRange, *, version: Version, pathspecs: Sequence[str]
 ) -> set[str] | None:
     """Returns the paths to review, or None for all of them."""
     limits = [narrowing.changed_paths(git, Version(version.head, commit)) for commit in span.merged]
@@ -97,7 +99,7 @@ def _select_paths(
     return set.intersection(*limits)
 
 
-def is_withdrawn(repository: Repository, path: str, tree: Tree) -> bool:
+def is_hidden_on_disk(repository: Repository, path: str, tree: Tree) -> bool:
     """Returns whether the file is still on disk but hidden from models, because it is now ignored or looks secret."""
     return not tree.has(path) and (repository.root / path).is_file()
 
@@ -106,11 +108,11 @@ def _drop_hidden_files(repository: Repository, change: Change, tree: Tree) -> Ch
     """Removes newly hidden files from the push. They look deleted to git, so the diff would show their old content."""
     if change.push is None:
         return change
-    files = tuple(file for file in change.push.files if not is_withdrawn(repository, file.path, tree))
+    files = tuple(file for file in change.push.files if not is_hidden_on_disk(repository, file.path, tree))
     return replace(change, push=replace(change.push, files=files))
 
 
-def _read_commit_messages(repository: Repository, span: Span, tip: str) -> tuple[str, str]:
+def _read_commit_messages(repository: Repository, span: RevisionRange, tip: str) -> tuple[str, str]:
     """Returns a title and a description, taken from the commit messages."""
     if span.title or not tip or tip == span.base:
         return span.title or "Uncommitted changes", ""

@@ -14,12 +14,20 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from reviewer import retry
-from reviewer.certificates import authorities
+from reviewer.certificates import ca_bundle_path
 from reviewer.core.change import Version
-from reviewer.core.errors import quotable
-from reviewer.core.exclusions import Excluded
+from reviewer.core.errors import sanitize_message
+from reviewer.core.exclusions import Exclusions
 from reviewer.git import rules
-from reviewer.git.command import Entry, Git, GitError, authorised, create_scratch_repository, lines, with_settings
+from reviewer.git.command import (
+    Entry,
+    Git,
+    GitError,
+    auth_settings,
+    create_scratch_repository,
+    encode_lines,
+    with_settings,
+)
 from reviewer.git.deltas import Delta, list_deltas, touched_paths
 from reviewer.git.source import ChangeSource, blobs_to_read
 from reviewer.git.tree import Tree, is_within
@@ -51,7 +59,7 @@ class Remote:
             ("remote.origin.url", url),
             ("remote.origin.promisor", "true"),  # This is not set on disk, so that no other command fetches.
             ("remote.origin.partialCloneFilter", "blob:none"),
-            *authorised(url, token),
+            *auth_settings(url, token),
             (f"url.{url}.insteadOf", url),  # This overrides a user's rule that sends the whole host over SSH.
             ("http.followRedirects", "false"),
             ("credential.helper", ""),
@@ -64,7 +72,7 @@ class Remote:
             if not name.startswith("GIT_") or name.startswith(_TRANSPORT_VARIABLES):
                 env[name] = value
         env |= {"GIT_DIR": str(folder), "GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "LC_ALL": "C"}
-        if "GIT_SSL_CAINFO" not in env and (trusted := authorities()):
+        if "GIT_SSL_CAINFO" not in env and (trusted := ca_bundle_path()):
             env["GIT_SSL_CAINFO"] = trusted
         self._git_with_network = Git(folder, with_settings(env, settings), deadline)
 
@@ -74,7 +82,7 @@ class Remote:
         with self._lock:
             for pause in (*_RETRY_PAUSES, None):
                 done = self._git_with_network.attempt(
-                    "fetch", *quiet, *flags, "--stdin", "origin", stdin=lines(oids), seconds=seconds
+                    "fetch", *quiet, *flags, "--stdin", "origin", stdin=encode_lines(oids), seconds=seconds
                 )
                 if not done.code:
                     return
@@ -84,8 +92,8 @@ class Remote:
         if done.timed_out:
             raise GitError("the fetch timed out")
         if _UNKNOWN_COMMIT.search(done.stderr):
-            raise UnknownCommitError(quotable(done.stderr))
-        raise GitError(quotable(done.stderr))
+            raise UnknownCommitError(sanitize_message(done.stderr))
+        raise GitError(sanitize_message(done.stderr))
 
     def fetch_content(self, oids: Sequence[str]) -> None:
         """Fetches these blobs, and these trees without their large files."""
@@ -99,7 +107,9 @@ class Remote:
         self._fetch([head, f"{base}:refs/base"], "--filter=tree:0")
         return self.git.text("merge-base", "refs/base", head), self.git.text("rev-parse", "refs/base")
 
-    def fetch_change(self, version: Version, base_tip: str, since: Version | None, excluded: Excluded) -> ChangeSource:
+    def fetch_change(
+        self, version: Version, base_tip: str, since: Version | None, excluded: Exclusions
+    ) -> ChangeSource:
         """Fetches the lists of files in the commits, and then the content that this change needs."""
         try:
             self._fetch_commits(*version, base_tip, *since or ())

@@ -12,7 +12,7 @@ from reviewer.core.kinds import has_binary_name, is_bulky_name
 from reviewer.core.mask import MASK
 from reviewer.core.view import is_notebook
 from reviewer.git.command import batches
-from reviewer.git.tree import Tree, lines_of
+from reviewer.git.tree import Tree, split_lines
 from reviewer.retry import Deadline
 
 MAX_HITS = 60
@@ -33,11 +33,11 @@ for index, line in enumerate(sys.stdin.buffer.read().decode().split("\\n")):
 _MATCHER_OUTPUT_BYTES = 4000  # This is enough for more than `MAX_HITS` rows.
 
 
-class BadPattern(Exception):
+class InvalidPatternError(Exception):
     """The regular expression is not valid."""
 
 
-class Hit(NamedTuple):
+class SearchHit(NamedTuple):
     """This is one matching line."""
 
     path: str
@@ -47,17 +47,17 @@ class Hit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """This holds the matches of a search, and says what was not searched."""
 
-    hits: Sequence[Hit]
+    hits: Sequence[SearchHit]
     has_more: bool = False
     ran_out_of_time: bool = False
     hidden: int = 0  # This counts the files that are excluded or secret.
     too_large: Sequence[str] = ()
 
 
-def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Found:
+def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> SearchResult:
     """Searches the files below the path `under` for a literal text or a regular expression.
 
     Which files are reported as hidden or too large does not depend on `text`, so that reveals nothing about them.
@@ -70,7 +70,7 @@ def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Fo
     paths: Sequence[str] = shown
     if not is_regex:
         paths = _find_candidates(tree, text, under, shown, deadline)
-    hits: list[Hit] = []
+    hits: list[SearchHit] = []
     for batch in _read_in_batches(tree, sorted(paths, key=is_bulky_name)):
         if is_regex:
             hits += _regex_hits(text, batch, deadline)
@@ -78,7 +78,7 @@ def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Fo
             hits += itertools.islice(_text_hits(text, batch), MAX_HITS + 1)
         if len(hits) > MAX_HITS or deadline.left <= 0:
             break
-    return Found(
+    return SearchResult(
         hits=hits[:MAX_HITS],
         has_more=len(hits) > MAX_HITS,
         ran_out_of_time=deadline.left <= 0,
@@ -100,17 +100,17 @@ def _read_in_batches(tree: Tree, paths: Sequence[str]) -> Iterator[list[tuple[st
     return batches((((path, text), len(text)) for path, text in tree.texts(paths)), _BATCH_CHARACTERS)
 
 
-def _text_hits(wanted: str, files: Sequence[tuple[str, str]]) -> Iterator[Hit]:
+def _text_hits(wanted: str, files: Sequence[tuple[str, str]]) -> Iterator[SearchHit]:
     for path, text in files:
         if wanted not in text:
             continue
-        lines = lines_of(text)
+        lines = split_lines(text)
         for number, line in enumerate(lines, 1):
             if wanted in line:
-                yield Hit(path, number, line.index(wanted), lines)
+                yield SearchHit(path, number, line.index(wanted), lines)
 
 
-def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadline) -> Iterator[Hit]:
+def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadline) -> Iterator[SearchHit]:
     """Matches in a child process, which gets the files as one text, and maps its line numbers back to the files."""
     files = [(path, text) for path, text in files if text]
     starts = [0]
@@ -125,7 +125,7 @@ def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadli
         max_bytes=_MATCHER_OUTPUT_BYTES,
     )
     if done.code > 0:
-        raise BadPattern(done.stderr.strip())
+        raise InvalidPatternError(done.stderr.strip())
     if not files:
         return
     lines_by_file: dict[int, list[str]] = {}
@@ -134,4 +134,4 @@ def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadli
         number = bisect.bisect_right(starts, index) - 1
         if number not in lines_by_file:
             lines_by_file[number] = texts[number].split("\n")
-        yield Hit(files[number][0], index - starts[number] + 1, column, lines_by_file[number])
+        yield SearchHit(files[number][0], index - starts[number] + 1, column, lines_by_file[number])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Push, Version
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.kinds import FileFacts, reason_to_leave_out
 from reviewer.core.names import PathFilter, find_inherited_secrecy
 from reviewer.core.sorting import add_classified_files
@@ -34,7 +34,7 @@ class ChangeSource:
             self.fetch(sorted(missing))
 
 
-def build_change(outline: Change, source: ChangeSource, excluded: Excluded) -> tuple[Change, Tree]:
+def build_change(outline: Change, source: ChangeSource, excluded: Exclusions) -> tuple[Change, Tree]:
     """Fills in `outline`, a change that has only its description and version, and returns it with its tree."""
     deltas = detect_edited_renames(source.git, source.deltas)
     comparison = None
@@ -69,7 +69,7 @@ def build_change(outline: Change, source: ChangeSource, excluded: Excluded) -> t
     return change, source.tree.with_change(deltas, path_filter)
 
 
-def blobs_to_read(deltas: Iterable[Delta], excluded: Excluded) -> set[str]:
+def blobs_to_read(deltas: Iterable[Delta], excluded: Exclusions) -> set[str]:
     """Returns the blobs that a review certainly needs. Lock files and images are not worth waiting for."""
     oids: set[str] = set()
     for delta in deltas:
@@ -87,7 +87,7 @@ class _Comparison(NamedTuple):
     upstream: frozenset[str]  # These paths differ between the two bases.
 
 
-def _compare_versions(source: ChangeSource, excluded: Excluded, since: Version, current: Version) -> _Comparison:
+def _compare_versions(source: ChangeSource, excluded: Exclusions, since: Version, current: Version) -> _Comparison:
     git = source.git
     earlier = list_deltas(git, since.base, since.head)
     different = touched_paths(set(earlier) ^ set(source.deltas))
@@ -138,7 +138,7 @@ def _reviewable_files(classifier: Classifier, deltas: Sequence[Delta]) -> Mappin
 
 
 def _edits(file: FileChange) -> tuple[str, str, list[str], list[str]]:
-    return file.old_path, file.remark, file.texts("-"), file.texts("+")
+    return file.old_path, file.remark, file.line_texts("-"), file.line_texts("+")
 
 
 def _diff_without_numbers(file: FileChange) -> list[str]:

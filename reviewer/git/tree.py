@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.kinds import FileFacts, is_binary, is_bulky_name, reason_to_leave_out
 from reviewer.core.mask import mask
 from reviewer.core.names import PathFilter
@@ -27,7 +27,7 @@ _MAY_BE_A_KEY = re.compile(r"[A-Za-z0-9+/]{40}")
 _NOT_EXPORTED = frozenset({"", ".", "..", ".git", ".codex", ".claude", ".agents", ".mcp.json"})
 
 
-class Match(NamedTuple):
+class Mention(NamedTuple):
     """This is a line of source code that mentions an identifier."""
 
     path: str
@@ -47,7 +47,7 @@ class Tree:
         git: Git,
         oid: str,
         entries: dict[str, Entry],
-        excluded: Excluded,
+        excluded: Exclusions,
         fetch: Callable[[Sequence[str]], None] | None = None,
         fetched_folders: Sequence[str] = ("",),
     ) -> None:
@@ -145,9 +145,9 @@ class Tree:
             found = dict(self._read_texts({path: entry.oid}))
         if path not in found:
             return None
-        return lines_of(found[path])
+        return split_lines(found[path])
 
-    def had(self, path: str) -> bool:
+    def existed_before(self, path: str) -> bool:
         """Returns whether this file existed before the change, possibly under another name."""
         if delta := self._deltas.get(path):
             return delta.status != "added"
@@ -184,7 +184,7 @@ class Tree:
             return None
         return {name.partition(":")[2] for name in decode_path(done.stdout).split("\0")[:-1]}
 
-    def mentions(self, names: Sequence[str], seconds: float) -> list[Match]:
+    def find_mentions(self, names: Sequence[str], seconds: float) -> list[Mention]:
         """Returns the lines of source code that contain one of these identifiers, in the folders that are fetched."""
         if not (names and self._fetched_folders):
             return []
@@ -198,7 +198,7 @@ class Tree:
             text = decode(line)
             # One line alone cannot show whether it is part of a private key.
             if is_source(path) and not _MAY_BE_A_KEY.search(text):
-                matches.append(Match(path, int(number), mask(text)))
+                matches.append(Mention(path, int(number), mask(text)))
         return matches
 
     def _is_plain_source(self, path: str) -> bool:
@@ -252,7 +252,7 @@ def is_within(path: str, folder: str) -> bool:
     return not folder or f"{path}/".startswith(f"{folder}/")
 
 
-def lines_of(text: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     """Splits text into lines as git does, at line feeds only."""
     if not text:
         return []

@@ -5,19 +5,19 @@ import os
 from pathlib import Path
 
 from reviewer.core.coverage import LeftOut, Unread
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.kinds import BINARY, Edit, FileFacts, has_shebang, is_binary, reason_to_leave_out
-from reviewer.core.mask import keep_secret, mask_private_keys
-from reviewer.core.paths import Secrecy, is_program, secrecy_of
+from reviewer.core.mask import mask_private_keys, register_secret
+from reviewer.core.paths import Secrecy, is_program, secrecy_by_name
 from reviewer.core.phrasing import decode_file
-from reviewer.core.secret_files import secrecy_in, secret_values
+from reviewer.core.secret_files import detect_secrecy, find_secret_values
 from reviewer.git.command import BLOB_TOO_LARGE, MAX_BLOB_BYTES, Git, decode_path
 
 _START_BYTES = 64_000
 _SECRET = "untracked, and looks like a secret"
 
 
-def classify_untracked(root: Path, path: str, excluded: Excluded) -> LeftOut | Unread | None:
+def classify_untracked(root: Path, path: str, excluded: Exclusions) -> LeftOut | Unread | None:
     """Returns why an untracked file stays out of the change, or None if it joins and is classified like any other.
 
     `path` is in the form that `os.fsdecode` returns.
@@ -30,7 +30,7 @@ def classify_untracked(root: Path, path: str, excluded: Excluded) -> LeftOut | U
         return LeftOut(shown, "excluded")
     start = _read_start(file)
     text = decode_file(start)
-    is_code = is_program(path) or (has_shebang(text) and secrecy_of(path) is not Secrecy.DOTENV)
+    is_code = is_program(path) or (has_shebang(text) and secrecy_by_name(path) is not Secrecy.DOTENV)
     if _looks_secret(path, text) and not is_code:  # Code is reviewed, with its keys masked.
         return LeftOut(shown, _SECRET)
     if is_binary(shown, start):
@@ -45,10 +45,10 @@ def classify_untracked(root: Path, path: str, excluded: Excluded) -> LeftOut | U
 
 def _looks_secret(path: str, text: str) -> bool:
     """Returns whether the file has a secret file's name or contains a private key."""
-    return secrecy_in(path, text) not in (None, Secrecy.TEMPLATE) or mask_private_keys(text) != text
+    return detect_secrecy(path, text) not in (None, Secrecy.TEMPLATE) or mask_private_keys(text) != text
 
 
-def keep_local_secrets(git: Git) -> None:
+def register_local_secrets(git: Git) -> None:
     """Registers the passwords and keys in the user's untracked dotenv files, so that they are masked everywhere.
 
     Tracked files do not count, because the author of a branch could hide its code that way. `git` must run in the root
@@ -58,9 +58,9 @@ def keep_local_secrets(git: Git) -> None:
     untracked = git("ls-files", "-z", "--others", "--exclude-standard", "--", *names)
     ignored = git("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
     for path in os.fsdecode(untracked + ignored).split("\0"):
-        if secrecy_of(path) is Secrecy.DOTENV:
-            for value in secret_values(decode_file(_read_start(git.cwd / path))):
-                keep_secret(value)
+        if secrecy_by_name(path) is Secrecy.DOTENV:
+            for value in find_secret_values(decode_file(_read_start(git.cwd / path))):
+                register_secret(value)
 
 
 def _read_start(file: Path) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.errors import UsageError
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.git.command import Entry, Git
 from reviewer.git.index import add_files
 from reviewer.git.untracked import classify_untracked
@@ -32,7 +32,7 @@ def snapshot_index(git: Git) -> WorkSnapshot:
     return WorkSnapshot(git.text("write-tree"))
 
 
-def snapshot_work_tree(git: Git, excluded: Excluded) -> WorkSnapshot:
+def snapshot_work_tree(git: Git, excluded: Exclusions) -> WorkSnapshot:
     """Writes the tree that committing everything would make. `git` must use a copy of the index."""
     included = []
     left_out = []

@@ -12,10 +12,10 @@ from typing import Any
 import github
 from github.Requester import Requester
 
-from reviewer.certificates import UNTRUSTED_ADVICE, authorities, is_untrusted, name_socks_version
-from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, quotable
-from reviewer.core.mask import keep_secret
-from reviewer.retry import Deadline, retry, retry_after
+from reviewer.certificates import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
+from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, sanitize_message
+from reviewer.core.mask import register_secret
+from reviewer.retry import Deadline, parse_retry_after, retry
 
 Json = dict[str, Any]
 REQUEST_SECONDS = 20
@@ -55,14 +55,14 @@ class NotFound(GitHubError, GitHubPermissionError):
     """The resource does not exist, or the token is not allowed to see it."""
 
 
-class TooMuchAtOnce(RequestFailed):
+class SecondaryRateLimit(RequestFailed):
     """GitHub applied a secondary rate limit. A write that is too large triggers it on every attempt."""
 
 
 _PERMISSION_ERRORS: dict[int, type[GitHubError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound}
 
 
-class Client:
+class GitHubClient:
     """Sends REST and GraphQL requests with one token, and retries them until a deadline. It is thread-safe.
 
     If `permission_advice` is given, it replaces the usual advice to check the workflow's `permissions`.
@@ -72,8 +72,8 @@ class Client:
         self.token = token
         self.deadline = deadline
         self._permission_advice = permission_advice
-        keep_secret(token)
-        name_socks_version()
+        register_secret(token)
+        normalize_socks_proxies()
         self._api_url = api_url.rstrip("/")
         self._timeout = int(min(REQUEST_SECONDS, max(deadline.left, 3)))
         self._thread_local = threading.local()
@@ -92,7 +92,7 @@ class Client:
                 per_page=PAGE_SIZE,
                 seconds_between_requests=None,
                 seconds_between_writes=None,
-                verify=authorities() or True,
+                verify=ca_bundle_path() or True,
             ).requester
         requester: Requester = self._thread_local.requester
         return requester
@@ -120,7 +120,7 @@ class Client:
 
         def attempt() -> Json:
             nonlocal failure
-            if can_shrink and isinstance(failure, TooMuchAtOnce):
+            if can_shrink and isinstance(failure, SecondaryRateLimit):
                 failure.is_retryable = False
                 raise failure
             if failure and (existing := find_created()):
@@ -221,7 +221,7 @@ class Client:
     def _build_error(self, status: int, headers: Json, response: Json) -> GitHubError:
         message = _extract_message(response)
         cause = f"GitHub answered {status} ({message})."
-        wait = retry_after(headers)
+        wait = parse_retry_after(headers)
         mentions_rate_limit = wait is not None or "rate limit" in message.lower() or "too quickly" in message
         if status == 429 or (status in (403, 422) and mentions_rate_limit):
             if headers.get("x-ratelimit-remaining") == "0":  # The hourly quota is used up.
@@ -230,7 +230,7 @@ class Client:
                 return RequestFailed(status, cause, wait)
             if wait is None and "secondary" in message:
                 wait = _SECONDARY_LIMIT_WAIT_SECONDS
-            return TooMuchAtOnce(status, cause, wait)
+            return SecondaryRateLimit(status, cause, wait)
         if status in _PERMISSION_ERRORS:
             refusal = _PERMISSION_ERRORS[status](status, cause)
             refusal.advice = self._permission_advice or refusal.advice
@@ -239,10 +239,10 @@ class Client:
 
 
 def _build_connection_error(error: OSError) -> GitHubError:
-    if not is_untrusted(error):
+    if not is_certificate_error(error):
         return RequestFailed(0, "GitHub did not answer.")
     untrusted = RequestFailed(0, "GitHub's certificate is not trusted.", final=True)
-    untrusted.advice = UNTRUSTED_ADVICE
+    untrusted.advice = CERTIFICATE_ADVICE
     return untrusted
 
 
@@ -253,4 +253,4 @@ def _extract_message(response: Json) -> str:
             parts.append(detail.get("message") or detail.get("code", ""))
         else:
             parts.append(detail)
-    return quotable(": ".join(str(part) for part in parts))
+    return sanitize_message(": ".join(str(part) for part in parts))

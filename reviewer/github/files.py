@@ -27,7 +27,7 @@ class ListedFile:
     patch: str
 
     @classmethod
-    def of(cls, entry: Json) -> Self:
+    def from_json(cls, entry: Json) -> Self:
         """Parses an entry of the REST API's list of files."""
         status = entry["status"]
         if status not in ("added", "removed", "renamed"):
@@ -59,7 +59,7 @@ class ListedFile:
         return hunks
 
 
-class HostedDiff:
+class GitHubDiff:
     """Tells where GitHub's own diff accepts an inline comment. One bad position makes GitHub reject a whole review."""
 
     def __init__(self, files: Iterable[ListedFile | FileChange] = ()) -> None:
@@ -70,18 +70,18 @@ class HostedDiff:
     def _files_by_path(self) -> dict[str, ListedFile | FileChange]:
         return {file.path: file for file in self._lazy_files}
 
-    def takes_comment(self, anchor: Anchor, code: tuple[str, ...]) -> bool:
+    def accepts_comment(self, anchor: Anchor, code: tuple[str, ...]) -> bool:
         """Returns True if a single hunk shows exactly `code` at the anchor's line numbers."""
         if anchor.path not in self._files_by_path or anchor.line is None:
             return False
         for hunk in self._files_by_path[anchor.path].hunks:
-            shown = [line.text for line in hunk.lines if line.number(anchor.side) in anchor.numbers]
+            shown = [line.text for line in hunk.lines if line.number(anchor.side) in anchor.line_numbers]
             if are_same_lines(shown, code):
                 return True
         return False
 
 
-class LineComment(NamedTuple):
+class InlineComment(NamedTuple):
     """Represents an inline comment to be posted with a review."""
 
     anchor: Anchor

@@ -5,16 +5,16 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError
-from reviewer.github.client import GitHubError, Json, TooMuchAtOnce
-from reviewer.github.files import LineComment, ListedFile
+from reviewer.github.client import GitHubError, Json, SecondaryRateLimit
+from reviewer.github.files import InlineComment, ListedFile
 from reviewer.github.queries import POSITION_FIELDS, PULL_FIELDS, select_pull
-from reviewer.github.repository import POLICY_FIELD, Bases, Repo
-from reviewer.github.values import Position, Post, Pull, Thread, login_of, post_from_rest
+from reviewer.github.repository import POLICY_FIELD, BaseCommits, RepositoryApi
+from reviewer.github.values import Post, PullPosition, PullRequest, Thread, parse_login, parse_rest_post
 
 _SMALL_REVIEW_COMMENTS = 10  # If a review this small is rate limited, its size is not the cause.
 
 
-class CommentsRefused(GitHubUnavailableError):
+class InlineCommentsRejected(GitHubUnavailableError):
     """GitHub rejected a review because of its inline comments."""
 
 
@@ -26,7 +26,7 @@ class PendingReviewError(GitHubPermissionError):
         super().__init__(cause, advice=advice)
 
 
-class Posted(NamedTuple):
+class CreatedPost(NamedTuple):
     """Describes a comment or review that was just created."""
 
     url: str
@@ -40,30 +40,30 @@ class PullApi:
     is lost, the method looks for a new post with the same text before it tries again.
     """
 
-    def __init__(self, repo: Repo, number: int) -> None:
+    def __init__(self, repo: RepositoryApi, number: int) -> None:
         self.repo = repo
         self.number = number
         self._client = repo.client
-        self._bases: dict[Position, Bases] = {}
+        self._bases: dict[PullPosition, BaseCommits] = {}
         self._pull_path = f"{repo.path}/pulls/{number}"
         self._issue_path = f"{repo.path}/issues/{number}"
 
-    def position(self) -> Position:
+    def read_position(self) -> PullPosition:
         """Returns the pull request's current state, head commit and base branch."""
-        return Position.from_json(self.repo.queries.run_on_pull(self.number, POSITION_FIELDS))
+        return PullPosition.from_json(self.repo.queries.run_on_pull(self.number, POSITION_FIELDS))
 
-    def read(self) -> Pull:
+    def read(self) -> PullRequest:
         """Returns the pull request with all its comments, reviews and threads."""
         node = self.repo.queries.run_on_pull(self.number, PULL_FIELDS)
         return self.repo.queries.complete_pull(self.number, node)
 
-    def read_with_policy(self) -> tuple[Pull, bytes | None]:
+    def read_with_policy(self) -> tuple[PullRequest, bytes | None]:
         """Returns the pull request and the repository's policy file, which are read in one request."""
         repository = self.repo.queries.run(f"{POLICY_FIELD} {select_pull(PULL_FIELDS)}", number=self.number)
         pull = self.repo.queries.complete_pull(self.number, repository["pullRequest"])
         return pull, self.repo.extract_policy(repository)
 
-    def bases(self, pull: Pull) -> Bases:
+    def read_bases(self, pull: PullRequest) -> BaseCommits:
         """Returns the merge base and the base branch's tip, which are empty if GitHub cannot compute them.
 
         The result is cached for each head commit.
@@ -73,22 +73,24 @@ class PullApi:
             try:
                 self._bases[pull.position] = self.repo.compare(base, pull.head)
             except GitHubError:
-                self._bases[pull.position] = Bases()
+                self._bases[pull.position] = BaseCommits()
         return self._bases[pull.position]
 
-    def set_bases(self, pull: Pull, bases: Bases) -> None:
+    def set_bases(self, pull: PullRequest, bases: BaseCommits) -> None:
         """Records the bases that git found when GitHub could not compute them."""
         self._bases[pull.position] = bases
 
-    def files(self) -> list[ListedFile]:
+    def list_files(self) -> list[ListedFile]:
         """Returns the changed files."""
-        return [ListedFile.of(entry) for entry in self._client.pages(f"{self._pull_path}/files")]
+        return [ListedFile.from_json(entry) for entry in self._client.pages(f"{self._pull_path}/files")]
 
-    def comments(self) -> list[Post]:
+    def list_comments(self) -> list[Post]:
         """Returns the top-level comments. It uses REST, so it works when GraphQL is down."""
-        return [post_from_rest(item) for item in self._client.pages(f"{self._issue_path}/comments")]
+        return [parse_rest_post(item) for item in self._client.pages(f"{self._issue_path}/comments")]
 
-    def post_review(self, commit: str, body: str, comments: Sequence[LineComment], known: Collection[int]) -> Posted:
+    def post_review(
+        self, commit: str, body: str, comments: Sequence[InlineComment], known: Collection[int]
+    ) -> CreatedPost:
         """Submits a review with inline comments. The review neither approves nor requests changes."""
         inline_comments = [comment.as_json() for comment in comments]
         payload = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": inline_comments}
@@ -99,7 +101,7 @@ class PullApi:
         """Replaces the body of a review."""
         self._client.call("PUT", f"{self._pull_path}/reviews/{id_}", {"body": body})
 
-    def reply(self, thread: Thread, body: str, known: Collection[int]) -> Posted:
+    def reply(self, thread: Thread, body: str, known: Collection[int]) -> CreatedPost:
         """Posts a reply in a review thread."""
         root = thread.posts[0].id
         path = f"{self._pull_path}/comments"
@@ -111,7 +113,7 @@ class PullApi:
         mutation = "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
         self._client.graphql(mutation, {"id": thread.id})
 
-    def post_comment(self, body: str, known: Collection[int]) -> Posted:
+    def post_comment(self, body: str, known: Collection[int]) -> CreatedPost:
         """Posts a top-level comment."""
         path = f"{self._issue_path}/comments"
         return self._create_post(path, {"body": body}, list_path=path, known=known)
@@ -124,7 +126,7 @@ class PullApi:
         """Replaces the body of a comment in a review thread."""
         self._client.call("PATCH", f"{self.repo.path}/pulls/comments/{id_}", {"body": body})
 
-    def acknowledge(self, comment_id: int) -> None:
+    def add_eyes_reaction(self, comment_id: int) -> None:
         """Adds the "eyes" reaction to a top-level comment."""
         self._client.call("POST", f"{self.repo.path}/issues/comments/{comment_id}/reactions", {"content": "eyes"})
 
@@ -142,7 +144,7 @@ class PullApi:
 
     def _create_post(
         self, path: str, payload: Json, *, list_path: str, known: Collection[int], in_reply_to: int | None = None
-    ) -> Posted:
+    ) -> CreatedPost:
         def find_created() -> Json | None:
             for item in self._client.pages(list_path):
                 is_new = item["id"] not in known and item.get("state") != "PENDING"  # A pending review is not public.
@@ -154,12 +156,12 @@ class PullApi:
         can_shrink = len(payload.get("comments", ())) > _SMALL_REVIEW_COMMENTS
         try:
             created = self._client.create(path, payload, find_created, can_shrink=can_shrink)
-        except TooMuchAtOnce:
+        except SecondaryRateLimit:
             raise
         except GitHubError as error:
             if "pending review" in error.cause:  # GitHub has no error code for this.
                 raise PendingReviewError(error.cause) from None
             if error.status == 422 and payload.get("comments"):
-                raise CommentsRefused(error.cause) from None
+                raise InlineCommentsRejected(error.cause) from None
             raise
-        return Posted(url=created["html_url"], author=login_of(created["user"]))
+        return CreatedPost(url=created["html_url"], author=parse_login(created["user"]))

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from reviewer.github.client import Client, Json
-from reviewer.github.values import Pull, Thread, login_of, parse_graphql_posts
+from reviewer.github.client import GitHubClient, Json
+from reviewer.github.values import PullRequest, Thread, parse_graphql_posts, parse_login
 
 PAGE_FIELDS = "pageInfo { hasNextPage endCursor }"
 POSITION_FIELDS = "state headRefOid baseRefName"
@@ -26,7 +26,7 @@ _THREAD_COMMENTS_QUERY = f"""query($id: ID!, $after: String) {{ node(id: $id) {{
 class RepositoryQueries:
     """Runs GraphQL queries against one repository."""
 
-    def __init__(self, client: Client, full_name: str) -> None:
+    def __init__(self, client: GitHubClient, full_name: str) -> None:
         self._client = client
         self._owner, _, self._name = full_name.partition("/")
 
@@ -56,12 +56,12 @@ class RepositoryQueries:
         pull: Json = repository["pullRequest"]
         return pull
 
-    def complete_pull(self, number: int, node: Json) -> Pull:
+    def complete_pull(self, number: int, node: Json) -> PullRequest:
         """Builds a pull request from its `PULL_FIELDS`, and fetches the remaining pages of each list."""
         threads = [self._complete_thread(thread) for thread in self._complete_list(number, node, "reviewThreads")]
         comments = self._complete_list(number, node, "comments")
         reviews = self._complete_list(number, node, "reviews")
-        return Pull.from_json(node, comments=comments, reviews=reviews, threads=threads)
+        return PullRequest.from_json(node, comments=comments, reviews=reviews, threads=threads)
 
     def _complete_list(self, number: int, pull: Json, name: str) -> list[Json]:
         fields = f"{name}(first: 100, after: $after) {{ {PAGE_FIELDS} nodes {{ {_LIST_FIELDS[name]} }} }}"
@@ -76,7 +76,7 @@ class RepositoryQueries:
         return Thread(
             id=thread["id"],
             posts=parse_graphql_posts(_collect_nodes(thread["comments"], fetch_page)),
-            resolved_by=login_of(thread["resolvedBy"]) if thread["isResolved"] else None,
+            resolved_by=parse_login(thread["resolvedBy"]) if thread["isResolved"] else None,
             can_resolve=thread["viewerCanResolve"],
         )
 

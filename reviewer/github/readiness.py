@@ -52,12 +52,12 @@ class _CheckRun(NamedTuple):
     result: _CheckResult
 
 
-class Readiness(NamedTuple):
+class MergeReadiness(NamedTuple):
     """Describes what, on GitHub's side, keeps a pull request from being merged."""
 
     failed: tuple[str, ...]  # The names of the checks that failed.
     running: tuple[str, ...]  # The names of the checks that have not finished.
-    obstacle: str  # Any other reason why it cannot be merged, as text for the user.
+    blocker: str  # Any other reason why it cannot be merged, as text for the user.
     has_conflict: bool
     is_known: bool  # False while GitHub is still computing whether it can be merged.
 
@@ -67,17 +67,17 @@ class Readiness(NamedTuple):
         return bool(self.failed) or self.has_conflict or (self.is_known and not self.running)
 
 
-def readiness(api: PullApi) -> Readiness:
+def read_merge_readiness(api: PullApi) -> MergeReadiness:
     """Reads the checks and the merge state of the pull request's head commit."""
     pull = _fetch_page(api, after=None)
     runs_by_check: dict[str, list[_CheckRun]] = {}
     for run in sorted(_collect_runs(api, pull), key=lambda run: run.started):
         runs_by_check.setdefault(run.check, []).append(run)
     results = {check: _combine_runs(runs) for check, runs in runs_by_check.items()}
-    return Readiness(
+    return MergeReadiness(
         failed=tuple(check for check, result in results.items() if result is _CheckResult.FAILED),
         running=tuple(check for check, result in results.items() if result is _CheckResult.RUNNING),
-        obstacle=_describe_blocker(pull),
+        blocker=_describe_blocker(pull),
         has_conflict=pull["mergeStateStatus"] == "DIRTY",
         is_known=pull["mergeStateStatus"] != "UNKNOWN",
     )

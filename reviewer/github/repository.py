@@ -7,41 +7,41 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from reviewer.core.policy import POLICY_FILE
-from reviewer.github.client import PAGE_SIZE, Client, Json, NotFound
+from reviewer.github.client import PAGE_SIZE, GitHubClient, Json, NotFound
 from reviewer.github.files import ListedFile
 from reviewer.github.queries import PAGE_FIELDS, PULL_FIELDS, RepositoryQueries
-from reviewer.github.values import Post, Pull, Thread, post_from_rest
+from reviewer.github.values import Post, PullRequest, Thread, parse_rest_post
 from reviewer.process import in_background
 
 POLICY_FIELD = f'policy: object(expression: "HEAD:{POLICY_FILE}") {{ ... on Blob {{ oid text isTruncated }} }}'
 _PULLS_PER_QUERY = 20  # Each pull request can add 10,400 nodes, and GitHub allows 500,000 in a query.
 
 
-class Bases(NamedTuple):
+class BaseCommits(NamedTuple):
     """Holds a pull request's merge base and the current tip of its base branch. Both are empty when unknown."""
 
     merge_base: str = ""
     tip: str = ""
 
 
-class Repo:
+class RepositoryApi:
     """Reads from and writes to one repository on GitHub. `name` is OWNER/REPO."""
 
-    def __init__(self, client: Client, server_url: str, name: str) -> None:
+    def __init__(self, client: GitHubClient, server_url: str, name: str) -> None:
         self.client = client
         self.name = name
         self.url = f"{server_url.rstrip('/')}/{name}"
         self.path = f"/repos/{name}"
         self.queries = RepositoryQueries(client, name)
         self._write_access: dict[str, bool] = {}
-        self._started_comparisons: dict[tuple[str, str], Future[Bases]] = {}
+        self._started_comparisons: dict[tuple[str, str], Future[BaseCommits]] = {}
 
-    def issue(self, number: int) -> Json:
+    def read_issue(self, number: int) -> Json:
         """Returns an issue as the REST API describes it."""
         issue: Json = self.client.call("GET", f"{self.path}/issues/{number}")
         return issue
 
-    def may_write(self, login: str) -> bool:
+    def has_write_access(self, login: str) -> bool:
         """Returns True if the user has write access to the repository.
 
         A comment's `author_association` is not enough: it hides private members, and a member may have no access.
@@ -54,7 +54,7 @@ class Repo:
                 self._write_access[login] = False
         return self._write_access[login]
 
-    def policy(self) -> bytes | None:
+    def read_policy(self) -> bytes | None:
         """Returns the policy file on the default branch, or None if there is none."""
         return self.extract_policy(self.queries.run(POLICY_FIELD))
 
@@ -68,7 +68,7 @@ class Repo:
             return base64.b64decode(response["content"])
         return str(blob["text"]).encode(errors="replace")
 
-    def latest_pulls(self, limit: int) -> Iterator[tuple[int, Pull]]:
+    def list_latest_pulls(self, limit: int) -> Iterator[tuple[int, PullRequest]]:
         """Yields up to `limit` pull requests with their numbers, newest first."""
         order = "orderBy: {field: CREATED_AT, direction: DESC}"
         cursor = None
@@ -83,7 +83,7 @@ class Repo:
                 return
             cursor = page["pageInfo"]["endCursor"]
 
-    def recent_threads(self, but_not_in: int) -> list[Thread]:
+    def list_recent_threads(self, but_not_in: int) -> list[Thread]:
         """Returns the threads among the latest 200 review comments, most recently active first.
 
         Threads of the pull request numbered `but_not_in` are left out.
@@ -98,7 +98,7 @@ class Repo:
         for comment in comments:
             if not comment["pull_request_url"].endswith(f"/{but_not_in}"):
                 root = comment.get("in_reply_to_id") or comment["id"]
-                posts_by_root.setdefault(root, {})[comment["id"]] = post_from_rest(comment)
+                posts_by_root.setdefault(root, {})[comment["id"]] = parse_rest_post(comment)
         threads = []
         for root, posts in posts_by_root.items():
             if root in posts:
@@ -115,17 +115,17 @@ class Repo:
         """Starts a comparison in the background, so that a later `compare` of the same commits need not wait."""
         self._started_comparisons[base, head] = in_background(lambda: self._request_comparison(base, head))
 
-    def compare(self, base: str, head: str) -> Bases:
+    def compare(self, base: str, head: str) -> BaseCommits:
         """Returns the merge base of `base` and `head`, and the commit that `base` points to."""
         if started := self._started_comparisons.pop((base, head), None):
             return started.result()
         return self._request_comparison(base, head)
 
-    def _request_comparison(self, base: str, head: str) -> Bases:
+    def _request_comparison(self, base: str, head: str) -> BaseCommits:
         response = self.client.call("GET", f"{self.path}/compare/{quote(base)}...{head}?per_page=1")
-        return Bases(merge_base=response["merge_base_commit"]["sha"], tip=response["base_commit"]["sha"])
+        return BaseCommits(merge_base=response["merge_base_commit"]["sha"], tip=response["base_commit"]["sha"])
 
-    def files_between(self, base: str, head: str) -> list[ListedFile]:
+    def list_files_between(self, base: str, head: str) -> list[ListedFile]:
         """Returns the files that changed between two commits. GitHub lists only the first 300."""
         response = self.client.call("GET", f"{self.path}/compare/{base}...{head}?per_page=1")
-        return [ListedFile.of(entry) for entry in response["files"]]
+        return [ListedFile.from_json(entry) for entry in response["files"]]

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from reviewer.github.client import Forbidden, GitHubError, Json, NotFound
 from reviewer.github.pulls import PullApi
-from reviewer.github.repository import Repo
-from reviewer.github.values import Post, Thread, login_of
+from reviewer.github.repository import RepositoryApi
+from reviewer.github.values import Post, Thread, parse_login
 
 _METHOD_BY_SETTING = {"allow_merge_commit": "merge", "allow_squash_merge": "squash", "allow_rebase_merge": "rebase"}
 
@@ -19,7 +19,7 @@ class MergeRefused(Exception):
     """GitHub refused to merge the pull request in its current state."""
 
 
-class FoundPull(NamedTuple):
+class PullReference(NamedTuple):
     """Identifies a pull request and says whether it is open."""
 
     number: int
@@ -31,7 +31,7 @@ class FoundPull(NamedTuple):
         return cls(pull["number"], pull["state"] == "open")
 
 
-class FoundIssue(NamedTuple):
+class IssueDetails(NamedTuple):
     """Describes an issue. `is_pull` is True if the number belongs to a pull request."""
 
     title: str
@@ -41,50 +41,50 @@ class FoundIssue(NamedTuple):
     is_pull: bool
 
 
-def default_branch(repo: Repo) -> str:
+def read_default_branch(repo: RepositoryApi) -> str:
     """Returns the name of the repository's default branch."""
     return str(repo.client.call("GET", repo.path)["default_branch"])
 
 
-def read_issue(repo: Repo, number: int) -> FoundIssue:
+def read_issue(repo: RepositoryApi, number: int) -> IssueDetails:
     """Returns the issue with this number."""
-    issue = repo.issue(number)
-    return FoundIssue(
+    issue = repo.read_issue(number)
+    return IssueDetails(
         title=issue["title"],
         body=issue["body"] or "",
-        author=login_of(issue.get("user")),
+        author=parse_login(issue.get("user")),
         is_open=issue["state"] == "open",
         is_pull="pull_request" in issue,
     )
 
 
-def issue_comments(repo: Repo, number: int) -> list[Post]:
+def list_issue_comments(repo: RepositoryApi, number: int) -> list[Post]:
     """Returns the comments on an issue."""
-    return PullApi(repo, number).comments()  # Issues and pull requests share this endpoint.
+    return PullApi(repo, number).list_comments()  # Issues and pull requests share this endpoint.
 
 
-def find_pull(repo: Repo, branch: str) -> FoundPull | None:
+def find_pull(repo: RepositoryApi, branch: str) -> PullReference | None:
     """Returns the newest pull request from this branch, in any state."""
     if pull := _find_newest_pull(repo, branch):
-        return FoundPull.from_json(pull)
+        return PullReference.from_json(pull)
     return None
 
 
-def open_pull(repo: Repo, branch: str, base: str, title: str, body: str) -> FoundPull:
+def open_pull(repo: RepositoryApi, branch: str, base: str, title: str, body: str) -> PullReference:
     """Opens a pull request from `branch` into `base`."""
     payload = {"head": branch, "base": base, "title": title, "body": body}
     pull = repo.client.create(f"{repo.path}/pulls", payload, find_created=lambda: _find_newest_pull(repo, branch))
-    return FoundPull.from_json(pull)
+    return PullReference.from_json(pull)
 
 
-def _find_newest_pull(repo: Repo, branch: str) -> Json | None:
+def _find_newest_pull(repo: RepositoryApi, branch: str) -> Json | None:
     owner = repo.name.partition("/")[0]
     head = quote(f"{owner}:{branch}", safe="")
     pulls: list[Json] = repo.client.call("GET", f"{repo.path}/pulls?state=all&head={head}")
     return pulls[0] if pulls else None
 
 
-def unresolve(repo: Repo, thread: Thread) -> None:
+def unresolve_thread(repo: RepositoryApi, thread: Thread) -> None:
     """Marks a review thread as unresolved."""
     mutation = "mutation($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
     repo.client.graphql(mutation, {"id": thread.id})
@@ -97,7 +97,7 @@ def merge(api: PullApi, head: str, base: str) -> None:
     """
 
     def check_merged() -> Json | None:
-        if api.position().state == "MERGED":
+        if api.read_position().state == "MERGED":
             return {"merged": True}
         return None
 
@@ -118,7 +118,7 @@ def merge(api: PullApi, head: str, base: str) -> None:
     raise MergeRefused(cause or "No merge method is allowed by both the repository's settings and its rulesets.")
 
 
-def _read_merge_methods(repo: Repo, base: str) -> list[str]:
+def _read_merge_methods(repo: RepositoryApi, base: str) -> list[str]:
     """Returns the allowed merge methods. Rulesets are read here because GitHub lets some tokens bypass them."""
     settings = repo.client.call("GET", repo.path)
     allowed = {method for setting, method in _METHOD_BY_SETTING.items() if settings.get(setting, True)}
@@ -130,12 +130,12 @@ def _read_merge_methods(repo: Repo, base: str) -> list[str]:
     return [method for method in _METHOD_BY_SETTING.values() if method in allowed]
 
 
-def close_issue(repo: Repo, number: int) -> None:
+def close_issue(repo: RepositoryApi, number: int) -> None:
     """Closes an issue as completed."""
     repo.client.call("PATCH", f"{repo.path}/issues/{number}", {"state": "closed", "state_reason": "completed"})
 
 
-def delete_branch(repo: Repo, branch: str) -> None:
+def delete_branch(repo: RepositoryApi, branch: str) -> None:
     """Deletes a branch on GitHub, if it still exists."""
     try:
         repo.client.delete(f"{repo.path}/git/refs/heads/{quote(branch)}")

@@ -7,7 +7,7 @@ from reviewer.core.change import Issue
 from reviewer.github.client import Json
 
 
-class Moment(NamedTuple):
+class PostTime(NamedTuple):
     """Sorts posts by creation time. GitHub's timestamps are whole seconds, so the id breaks ties."""
 
     created: str = ""
@@ -26,9 +26,9 @@ class Post(NamedTuple):
     updated: str = ""
 
     @property
-    def moment(self) -> Moment:
+    def moment(self) -> PostTime:
         """Returns the key that sorts posts from oldest to newest."""
-        return Moment(self.created, self.id)
+        return PostTime(self.created, self.id)
 
 
 class Thread(NamedTuple):
@@ -40,7 +40,7 @@ class Thread(NamedTuple):
     can_resolve: bool
 
 
-class Position(NamedTuple):
+class PullPosition(NamedTuple):
     """Holds a pull request's state, head commit and base branch. A change in any of them outdates a running review."""
 
     state: str  # OPEN, CLOSED or MERGED
@@ -61,10 +61,10 @@ class LinkedIssue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pull:
+class PullRequest:
     """Represents a pull request as it was when it was read."""
 
-    position: Position
+    position: PullPosition
     title: str = ""
     body: str = ""
     url: str = ""
@@ -88,7 +88,7 @@ class Pull:
                 issue = Issue(node["number"], node["title"], node["body"] or "")
                 closes.append(LinkedIssue(node["repository"]["nameWithOwner"], issue))
         return cls(
-            position=Position.from_json(pull),
+            position=PullPosition.from_json(pull),
             title=pull["title"],
             body=pull["body"] or "",
             url=pull["url"],
@@ -131,7 +131,7 @@ class Pull:
         return any(label.casefold() == name.casefold() for label in self.labels)
 
 
-def login_of(actor: Json | None) -> str:
+def parse_login(actor: Json | None) -> str:
     """Returns a user's login as REST spells it. GraphQL omits the `[bot]` suffix."""
     if actor is None:
         return "ghost"
@@ -140,14 +140,14 @@ def login_of(actor: Json | None) -> str:
     return str(actor["login"])
 
 
-def post_from_rest(item: Json) -> Post:
+def parse_rest_post(item: Json) -> Post:
     """Parses a comment from the REST API, which does not say whether the token's user wrote it."""
     return Post(
         id=item["id"],
         body=item["body"] or "",
         url=item["html_url"],
         created=item["created_at"],
-        author=login_of(item["user"]),
+        author=parse_login(item["user"]),
         is_mine=False,
     )
 
@@ -163,7 +163,7 @@ def parse_graphql_posts(nodes: list[Json]) -> tuple[Post, ...]:
             body=node["body"],
             url=node["url"],
             created=node["createdAt"],
-            author=login_of(node["author"]),
+            author=parse_login(node["author"]),
             is_mine=node["viewerDidAuthor"],
             updated=node["updatedAt"],
         )

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import GitHubPermissionError, NoReviewError, UsageError
-from reviewer.core.phrasing import fitting
+from reviewer.core.phrasing import limit_rows
 from reviewer.core.result import Pending, RunResult
 from reviewer.github import shipping
 from reviewer.github.client import GitHubError
-from reviewer.github.pulls import Posted, PullApi
-from reviewer.github.values import Moment
+from reviewer.github.pulls import CreatedPost, PullApi
+from reviewer.github.values import PostTime
 from reviewer.handoff.maintainers import is_maintainer
 from reviewer.pull.keywords import format_answer
 from reviewer.pull.pull_state import PullState, read_state
@@ -21,12 +21,12 @@ _MAX_POLL_SECONDS = 15
 _MAX_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 
-def standing(api: PullApi, reviewer: str) -> PullState:
+def read_pull_state(api: PullApi, reviewer: str) -> PullState:
     """Reads the pull request's state. `reviewer` is another login whose reviews are trusted."""
     return read_state(api, reviewer_login=reviewer)
 
 
-def polls(seconds: float) -> Iterator[None]:
+def poll_with_backoff(seconds: float) -> Iterator[None]:
     """Yields at once, then after ever longer pauses, and a last time after `seconds`."""
     deadline = Deadline(seconds)
     pause = 1.0
@@ -42,8 +42,8 @@ def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str =
 
     `replaced` is the head before our own push, which GitHub may still show for a moment.
     """
-    for _ in polls(seconds):
-        state = standing(api, reviewer)
+    for _ in poll_with_backoff(seconds):
+        state = read_pull_state(api, reviewer)
         has_result = state.result.status != "pending" and state.pull.head != replaced
         if has_result or not state.pull.is_open:
             return state, state.result
@@ -63,7 +63,7 @@ def resolve_confirmed_fixes(api: PullApi, state: PullState) -> list[str]:
     notes = []
     for posted in state.posted.values():
         thread = posted.thread
-        if thread and posted.record.kind is Kind.FIXED and may_resolve_thread(posted, state.trust):
+        if thread and posted.record.kind is DecisionKind.FIXED and may_resolve_thread(posted, state.trust):
             try:
                 api.resolve(thread)
             except GitHubError as error:
@@ -71,7 +71,7 @@ def resolve_confirmed_fixes(api: PullApi, state: PullState) -> list[str]:
     return notes
 
 
-def answer(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> str:
+def post_answer(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> str:
     """Answers one finding as fixed or skipped, unless that answer is already posted. Returns the answer's URL."""
     if finding_id not in state.posted:
         raise UsageError(f"The pull request has no finding {finding_id}. `codex-review findings` lists them.")
@@ -82,7 +82,7 @@ def answer(api: PullApi, state: PullState, finding_id: str, decision: Decision) 
     return posted.url
 
 
-def answer_all(api: PullApi, state: PullState, decisions: Mapping[str, Decision]) -> list[str]:
+def post_answers(api: PullApi, state: PullState, decisions: Mapping[str, Decision]) -> list[str]:
     """Posts the answers that are not already posted. Returns a note if this login's answers do not count.
 
     Fixes of findings without a thread share one comment, because each post sends a notification and runs the action.
@@ -93,11 +93,11 @@ def answer_all(api: PullApi, state: PullState, decisions: Mapping[str, Decision]
     for finding_id, decision in decisions.items():
         if posted := _find_duplicate(state, finding_id, decision):
             posts.append(posted)
-        elif decision.kind is Kind.CLAIMED and not state.posted[finding_id].thread:
+        elif decision.kind is DecisionKind.CLAIMED and not state.posted[finding_id].thread:
             claims.append(_answer_text(state, finding_id, decision))
         else:
             posts.append(_post(api, state, finding_id, decision))
-    while batch := fitting(claims, _MAX_COMMENT_CHARACTERS):
+    while batch := limit_rows(claims, _MAX_COMMENT_CHARACTERS):
         posts.append(api.post_comment("\n\n".join(batch), state.pull.post_ids))
         claims = claims[len(batch) :]
     if posts and not is_maintainer(api.repo, posts[0].author):
@@ -105,13 +105,13 @@ def answer_all(api: PullApi, state: PullState, decisions: Mapping[str, Decision]
     return []
 
 
-def _post(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> Posted:
+def _post(api: PullApi, state: PullState, finding_id: str, decision: Decision) -> CreatedPost:
     thread = state.posted[finding_id].thread
     body = _answer_text(state, finding_id, decision)
     if not thread:
         return api.post_comment(body, state.pull.post_ids)
     if thread.resolved_by and decision.role is Role.WRITER and state.posted[finding_id].record.state == "open":
-        shipping.unresolve(api.repo, thread)  # or the earlier resolution would count as a person's approval
+        shipping.unresolve_thread(api.repo, thread)  # or the earlier resolution would count as a person's approval
     return api.reply(thread, body, state.pull.post_ids)
 
 
@@ -121,9 +121,9 @@ def _answer_text(state: PullState, finding_id: str, decision: Decision) -> str:
     return format_answer(decision, named_finding=finding_id)
 
 
-def _find_duplicate(state: PullState, finding_id: str, decision: Decision) -> Posted | None:
+def _find_duplicate(state: PullState, finding_id: str, decision: Decision) -> CreatedPost | None:
     """Returns the post that already gives this answer, unless the finding has needed a new answer since."""
-    was_reopened = state.posted[finding_id].record.kind is Kind.REOPENED
+    was_reopened = state.posted[finding_id].record.kind is DecisionKind.REOPENED
     if was_reopened and not decision.commit:  # a new claim, after one that failed
         return None
     if decision.role is Role.PERSON and find_waiting_comment(state.posted[finding_id], state.trust):
@@ -132,9 +132,9 @@ def _find_duplicate(state: PullState, finding_id: str, decision: Decision) -> Po
     text = _answer_text(state, finding_id, decision)
     if thread := state.posted[finding_id].thread:
         posts = thread.posts
-    last_answer = max((earlier.post.moment for earlier in state.posted[finding_id].answers), default=Moment())
+    last_answer = max((earlier.post.moment for earlier in state.posted[finding_id].answers), default=PostTime())
     for post in posts:  # not just the answers, which leave out a login without write access
         is_latest = post.moment >= last_answer
         if post.is_mine and is_latest and text in post.body.strip().splitlines():
-            return Posted(post.url, post.author)
+            return CreatedPost(post.url, post.author)
     return None

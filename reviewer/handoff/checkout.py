@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reviewer import process
-from reviewer.core.errors import GITHUB_TOKEN_NAME, UsageError, quotable
+from reviewer.core.errors import GITHUB_TOKEN_NAME, UsageError, sanitize_message
 from reviewer.core.mask import mask
 from reviewer.git.command import GitError, decode, with_settings
 from reviewer.git.local import Repository
-from reviewer.handoff.report import some_of
+from reviewer.handoff.report import format_names
 
 _MAX_OUTPUT_CHARACTERS = 12_000
 _MASKED_BYTES = 500_000  # far more than is shown, because a secret that is cut in two is not recognised
@@ -24,7 +24,7 @@ _MODEL_KEY_NAME = re.compile(
 _LIST_CHANGED_PATHS = ("diff", "--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=dirty", "-z")
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     """The exit code and output of a check, a hook or a git command."""
 
     code: int
@@ -54,7 +54,7 @@ class Checkout:
                 "Another `fix`, `ship` or `loop` is running in this checkout. Wait for it to end."
             ) from None
 
-    def notes_file(self, name: str) -> Path:
+    def state_file(self, name: str) -> Path:
         """Returns the path of a saved state under `.git/codex-review`."""
         return self.root / self.git.text("rev-parse", "--git-common-dir") / "codex-review" / f"{name}.json"
 
@@ -96,39 +96,39 @@ class Checkout:
         listing = ("log", "--reverse", "--first-parent", "--no-show-signature", "--format=%s", f"{since}..HEAD")
         return self.git.text(*listing).partition("\n")[0]
 
-    def paths(self, *args: str, stdin: bytes = b"") -> set[str]:
+    def list_paths(self, *args: str, stdin: bytes = b"") -> set[str]:
         """Runs a git command that lists paths with `-z`, and returns them."""
         return {os.fsdecode(path) for path in self.git(*args, stdin=stdin).split(b"\0")[:-1]}
 
-    def tracked(self) -> set[str]:
+    def tracked_paths(self) -> set[str]:
         """Returns the paths in the index."""
-        return self.paths("ls-files", "-z")
+        return self.list_paths("ls-files", "-z")
 
-    def untracked(self) -> set[str]:
+    def untracked_paths(self) -> set[str]:
         """Returns the untracked paths that are not ignored. A nested repository counts as one path."""
-        return {path.removesuffix("/") for path in self.paths("ls-files", "-z", "-o", "--exclude-standard")}
+        return {path.removesuffix("/") for path in self.list_paths("ls-files", "-z", "-o", "--exclude-standard")}
 
-    def ignored(self) -> set[str]:
+    def ignored_paths(self) -> set[str]:
         """Returns the ignored paths. A wholly ignored folder counts as one path, and ends in a slash."""
-        return self.paths("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
+        return self.list_paths("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory")
 
-    def edited(self, since: str, *options: str) -> set[str]:
+    def modified_paths(self, since: str, *options: str) -> set[str]:
         """Returns the tracked paths that differ from the commit `since`, staged or not."""
         listing = (*_LIST_CHANGED_PATHS, *options)
         tree = self.tree_of(since)
-        return self.paths(*listing, tree, "--") | self.paths(*listing, "--cached", tree, "--")
+        return self.list_paths(*listing, tree, "--") | self.list_paths(*listing, "--cached", tree, "--")
 
-    def uncommitted(self) -> set[str]:
+    def uncommitted_paths(self) -> set[str]:
         """Returns the modified and the untracked paths."""
-        return self.edited(self.head) | self.untracked()
+        return self.modified_paths(self.head) | self.untracked_paths()
 
     def committed_since(self, commit: str) -> set[str]:
         """Returns the paths that differ between `commit` and HEAD."""
-        return self.paths(*_LIST_CHANGED_PATHS, commit, "HEAD", "--")
+        return self.list_paths(*_LIST_CHANGED_PATHS, commit, "HEAD", "--")
 
-    def edited_files(self) -> set[str]:
+    def modified_files(self) -> set[str]:
         """Returns the modified paths, except submodules, which differ after any switch of branches."""
-        return self.edited(self.head, "--ignore-submodules=all")
+        return self.modified_paths(self.head, "--ignore-submodules=all")
 
     def require_clean(self) -> None:
         """Raises `UsageError` if a tracked file is modified.
@@ -136,8 +136,8 @@ class Checkout:
         Untracked files may stay, because they are neither shown to the writer nor committed.
         """
         self.git.attempt("update-index", "-q", "--refresh")  # or each diff in a fresh clone reads every file
-        if edited := self.edited_files():
-            raise UsageError(f"Commit your changes first: {some_of(edited)}. Or stash them: git stash -u")
+        if edited := self.modified_files():
+            raise UsageError(f"Commit your changes first: {format_names(edited)}. Or stash them: git stash -u")
 
     def switch(self, *target: str) -> None:
         """Runs `git switch`, unless that could lose edits or commits."""
@@ -146,7 +146,7 @@ class Checkout:
             raise UsageError("HEAD has commits that are on no branch. Keep them first: git switch -c NAME")
         self.run("switch", "--quiet", "--no-overwrite-ignore", *target)
 
-    def check(self, command: str) -> Ran:
+    def check(self, command: str) -> CommandResult:
         """Runs a --check or --guard command in a shell."""
         finished = process.run(
             ["sh", "-c", command], cwd=self.root, env=self._env, seconds=self._seconds, merge_stderr=True
@@ -154,9 +154,9 @@ class Checkout:
         output = _masked_tail(finished.stdout)
         if finished.timed_out:
             output += "\n[stopped at the time limit]"
-        return Ran(finished.code, output)
+        return CommandResult(finished.code, output)
 
-    def commit(self, index: Path, message: str, options: Sequence[str]) -> Ran:
+    def commit(self, index: Path, message: str, options: Sequence[str]) -> CommandResult:
         """Commits the index file `index`, with the user's hooks. The result's code is 1 if a hook refuses."""
         command = ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-", *options]
         env = self._env | {"GIT_INDEX_FILE": str(index)}
@@ -181,14 +181,14 @@ class Checkout:
         self._run_remote("fetch", "--quiet", remote, f"refs/heads/{branch}")
         return self.repository.commit("FETCH_HEAD")
 
-    def run_pre_push_hook(self, remote: str, branch: str) -> Ran:
+    def run_pre_push_hook(self, remote: str, branch: str) -> CommandResult:
         """Runs the pre-push hook, if there is one.
 
         The hook may run the writer's code, so it runs separately from the push, which has the token.
         """
         hook = self.root / self.run("rev-parse", "--git-path", "hooks/pre-push").splitlines()[-1]
         if not os.access(hook, os.X_OK):
-            return Ran(0, "")
+            return CommandResult(0, "")
         commit = self.head
         ref = f"refs/heads/{branch}"
         url = self.git.text("ls-remote", "--get-url", remote)
@@ -217,7 +217,7 @@ class Checkout:
 
     def _run_in_terminal(
         self, command: Sequence[str], env: Mapping[str, str], *, stdin: str = "", seconds: float | None = None
-    ) -> Ran:
+    ) -> CommandResult:
         """Runs git or a hook in the user's terminal, where it may ask for a passphrase."""
         finished = process.run(
             command,
@@ -230,7 +230,7 @@ class Checkout:
         )
         if finished.timed_out:
             raise GitError("A git hook did not end within --timeout-minutes.")
-        return Ran(finished.code, _masked_tail(finished.stdout))
+        return CommandResult(finished.code, _masked_tail(finished.stdout))
 
 
 def _without_keys(environment: Mapping[str, str]) -> dict[str, str]:
@@ -244,7 +244,7 @@ def _masked_tail(output: bytes) -> str:
     return mask(decode(output[-_MASKED_BYTES:]))[-_MAX_OUTPUT_CHARACTERS:]
 
 
-def _git_error(subcommand: str, result: Ran) -> GitError:
+def _git_error(subcommand: str, result: CommandResult) -> GitError:
     output = " ".join(line for line in result.output.strip().split("\n") if not line.startswith("hint:"))
-    cause = quotable(output[-300:]).rstrip(".") or f"exit code {result.code}"
+    cause = sanitize_message(output[-300:]).rstrip(".") or f"exit code {result.code}"
     return GitError(f"`git {subcommand}`: {cause}.")

@@ -14,7 +14,7 @@ _REVIEW_WORKFLOW_PATTERN = r"^[^#]*(codex-review|codex-pr-reviewer|openai_api_ke
 
 def read_pull_template(checkout: Checkout, commit: str) -> str:
     """Returns the pull request template at `commit`, or "" if there is none or several to choose from."""
-    paths = sorted(checkout.paths("ls-tree", "-r", "-z", "--name-only", commit))
+    paths = sorted(checkout.list_paths("ls-tree", "-r", "-z", "--name-only", commit))
     for name in (r"pull_request_template(\.\w+)?", r"pull_request_template/[^/]+\.md"):
         for folder in _TEMPLATE_FOLDERS:
             pattern = re.compile(re.escape(folder) + name, re.IGNORECASE)
@@ -25,7 +25,7 @@ def read_pull_template(checkout: Checkout, commit: str) -> str:
     return ""
 
 
-def review_workflows(checkout: Checkout, commit: str) -> set[str]:
+def find_review_workflows(checkout: Checkout, commit: str) -> set[str]:
     """Returns the paths of the workflows at `commit` that appear to run this action."""
     search = ("grep", "-l", "-z", "-E", "-e", _REVIEW_WORKFLOW_PATTERN, commit, "--", ".github/workflows/")
     names = checkout.git.attempt(*search).stdout.split(b"\0")[:-1]

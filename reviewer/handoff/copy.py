@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.mask import MASK, mask
 from reviewer.core.paths import looks_secret
 from reviewer.core.phrasing import decode_file
-from reviewer.core.secret_files import mask_values, secrecy_in
+from reviewer.core.secret_files import detect_secrecy, mask_values
 from reviewer.git.command import MAX_BLOB_BYTES
-from reviewer.handoff.store import FoundFile, files_among, is_file
+from reviewer.handoff.store import DiskFile, find_disk_files, is_file
 
 _MASK_PREFIX = MASK.removesuffix("]").encode()
 _PLACEHOLDER = re.compile(re.escape(_MASK_PREFIX) + rb" [0-9a-f]{8}\]")
@@ -35,12 +35,12 @@ def writer_may_change(folder: Path, path: str) -> bool:
         return False
     if ".git" in path.casefold().split("/"):
         return False
-    return not looks_secret(path) or secrecy_in(path, decode_file(_read_content(folder, path))) is None
+    return not looks_secret(path) or detect_secrecy(path, decode_file(_read_content(folder, path))) is None
 
 
-def files_visible_to_writer(root: Path, paths: Iterable[str], excluded: Excluded) -> Iterator[FoundFile]:
+def files_visible_to_writer(root: Path, paths: Iterable[str], excluded: Exclusions) -> Iterator[DiskFile]:
     """Yields the files that the writer may see. A symlink that leads out of the checkout is left out."""
-    for file in files_among(root, paths):
+    for file in find_disk_files(root, paths):
         if file.path in excluded or not writer_may_change(root, file.path):
             continue
         if file.is_link:
@@ -54,7 +54,7 @@ def files_visible_to_writer(root: Path, paths: Iterable[str], excluded: Excluded
 class WriterCopy:
     """The files that the writer edits during one turn. Each secret in them is replaced by a placeholder."""
 
-    def __init__(self, folder: Path, root: Path, files: Sequence[FoundFile]) -> None:
+    def __init__(self, folder: Path, root: Path, files: Sequence[DiskFile]) -> None:
         """Fills the empty `folder` with these files of the checkout at `root`."""
         self.folder = folder
         self._root = root
@@ -142,7 +142,7 @@ class WriterCopy:
                 still_masked.append(path)
         return still_masked
 
-    def _copy_in(self, file: FoundFile) -> None:
+    def _copy_in(self, file: DiskFile) -> None:
         target = self.folder / file.path
         if file.is_link:
             target.symlink_to(file.place.readlink())
@@ -154,7 +154,7 @@ class WriterCopy:
         """Returns the content with placeholders, or None if a secret in it could not be restored byte for byte."""
         text = decode_file(content)
         masked = mask(text)
-        if secrecy := secrecy_in(path, text):  # such as `.env.example`, where a real value may have been left
+        if secrecy := detect_secrecy(path, text):  # such as `.env.example`, where a real value may have been left
             masked = mask_values(masked, secrecy)
         if masked == text:
             return content
@@ -195,7 +195,7 @@ class WriterCopy:
         for folder, folders, files in os.walk(self.folder):
             inside = os.path.relpath(folder, self.folder)
             paths += [f"{inside}/{name}".removeprefix("./") for name in (*folders, *files)]
-        return {file.path: _digest(file) for file in files_among(self.folder, paths)}
+        return {file.path: _digest(file) for file in find_disk_files(self.folder, paths)}
 
 
 def _is_same_file(first: Path, second: Path) -> bool:
@@ -203,7 +203,7 @@ def _is_same_file(first: Path, second: Path) -> bool:
     return first.exists() and second.exists() and first.samefile(second)
 
 
-def _digest(file: FoundFile) -> str:
+def _digest(file: DiskFile) -> str:
     if file.is_link:
         return f"link {file.place.readlink()}"
     if file.size > 2 * MAX_BLOB_BYTES:  # it cannot be one that was copied, and may not fit in memory

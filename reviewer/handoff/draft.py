@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reviewer.core.exclusions import Excluded
-from reviewer.core.phrasing import short_line
-from reviewer.handoff.checkout import Checkout, Ran
+from reviewer.core.exclusions import Exclusions
+from reviewer.core.phrasing import clip_line
+from reviewer.handoff.checkout import Checkout, CommandResult
 from reviewer.handoff.copy import WriterCopy, files_visible_to_writer, writer_may_change
-from reviewer.handoff.notes import EditState, Notes
-from reviewer.handoff.report import Report, Stop, some_of
-from reviewer.handoff.store import ABSENT, Store, is_file
+from reviewer.handoff.notes import EditState, ResumeState
+from reviewer.handoff.report import UserActionNeeded, WriterReport, format_names
+from reviewer.handoff.store import ABSENT, ScratchIndex, is_file
 
 _MAX_COMMIT_ATTEMPTS = 3  # after one hook reformats a file, the next hook may change it again
 _MAX_UNFINISHED_ITEMS = 20  # for one turn, so that they fit in one comment
@@ -29,25 +29,25 @@ class _TurnStart(NamedTuple):
     changes_by_others: set[str]
 
 
-class Draft:
+class PendingEdits:
     """Applies the writer's edits to the checkout and commits them, without touching the user's changes.
 
     A file's "state" is its mode and blob id, as `ScratchIndex` reports it.
     """
 
-    def __init__(self, checkout: Checkout, excluded: Excluded, state: Notes, report: Report) -> None:
+    def __init__(self, checkout: Checkout, excluded: Exclusions, state: ResumeState, report: WriterReport) -> None:
         self._checkout = checkout
         self._excluded = excluded
         self._resume_state = state
         self._report = report
-        self._index = Store(checkout)
+        self._index = ScratchIndex(checkout)
 
     @property
     def edits(self) -> EditState:
         """The saved record of what the writer has done since the last push."""
         return self._resume_state.edits
 
-    def start_afresh(self) -> None:
+    def forget_edits(self) -> None:
         """Forgets the writer's edits. The files stay as they are."""
         self._report.unfinished = [item for item in self._report.unfinished if item not in self.edits.unfinished]
         self._resume_state.edits = EditState()
@@ -55,7 +55,7 @@ class Draft:
     def add_unfinished(self, items: Sequence[str]) -> None:
         """Records work that the writer did not finish, for the report and the pull request."""
         for text in items[:_MAX_UNFINISHED_ITEMS]:
-            item = short_line(text, _MAX_ITEM_CHARACTERS)
+            item = clip_line(text, _MAX_ITEM_CHARACTERS)
             if item and item not in self._report.unfinished:
                 self._report.unfinished.append(item)
                 self.edits.unfinished.append(item)
@@ -64,7 +64,7 @@ class Draft:
         """Returns the uncommitted paths that the user or a check changed."""
         pending = self.edits.pending
         changed_after_writer = _differing_paths(pending, self._states_on_disk(pending))
-        return (self._checkout.uncommitted() - pending.keys()) | changed_after_writer
+        return (self._checkout.uncommitted_paths() - pending.keys()) | changed_after_writer
 
     def resume(self) -> None:
         """Drops the edits that were committed or discarded since the last run. Stops if any other was changed."""
@@ -79,21 +79,24 @@ class Draft:
         self._index.stage(clean)  # the last run may have been killed after its commit, before it updated the index
         self._set_pending({path: state for path, state in edits.pending.items() if path not in clean})
         if changed := _differing_paths(edits.pending, on_disk):
-            ref = self._index.keep("writer", self._checkout.head, edits.pending, "The writer's uncommitted work")
-            raise Stop(
-                f"{some_of(changed)} changed after the writer's turn. To keep your edit, commit the file yourself. "
+            ref = self._index.save_as_ref("writer", self._checkout.head, edits.pending, "The writer's uncommitted work")
+            raise UserActionNeeded(
+                f"{format_names(changed)} "
+                "changed after the writer's turn. To keep your edit, commit the file yourself. "
                 f"To go back to the writer's version: git restore --source={ref} -- FILE"
             )
 
     def adopt_uncommitted_work(self) -> None:
         """Saves the user's uncommitted work under a ref, then lets the writer build on it."""
         root = self._checkout.root
-        uncommitted = self._checkout.uncommitted()
+        uncommitted = self._checkout.uncommitted_paths()
         deleted = {path for path in uncommitted if writer_may_change(root, path) and not os.path.lexists(root / path)}
         present = {file.path for file in files_visible_to_writer(root, uncommitted, self._excluded)}
         states = self._states_on_disk(present | deleted)
         if states.items() - self.edits.pending.items():
-            ref = self._index.keep("saved", self._checkout.head, states, "Uncommitted work, saved by codex-review loop")
+            ref = self._index.save_as_ref(
+                "saved", self._checkout.head, states, "Uncommitted work, saved by codex-review loop"
+            )
             self._report.saved.append(ref)
         self._set_pending(states)
 
@@ -103,7 +106,7 @@ class Draft:
         checkout = self._checkout
         start = _TurnStart(checkout.head, checkout.branch, self.changes_by_others())
         paths = self._index.paths_in(start.head) | self.edits.pending.keys()
-        paths -= self._index.ignored(checkout.root, paths - checkout.tracked())  # as after `git rm --cached`
+        paths -= self._index.ignored(checkout.root, paths - checkout.tracked_paths())  # as after `git rm --cached`
         files = list(files_visible_to_writer(checkout.root, paths, self._excluded))
         with tempfile.TemporaryDirectory(prefix="writer-", ignore_cleanup_errors=True) as folder:
             copy = WriterCopy(Path(folder).resolve(), checkout.root, files)
@@ -120,8 +123,10 @@ class Draft:
         still_masked = copy.unmask(paths)
         states = self.edits.pending | self._index.states_on_disk(copy.folder, paths)
         if conflict := self._find_conflict(paths, start, still_masked):
-            ref = self._index.keep("writer", start.head, states, "The writer's turn, not applied")
-            raise Stop(f"{conflict} The writer's last turn was not applied. To see its edits: git show {ref}")
+            ref = self._index.save_as_ref("writer", start.head, states, "The writer's turn, not applied")
+            raise UserActionNeeded(
+                f"{conflict} The writer's last turn was not applied. To see its edits: git show {ref}"
+            )
         self.edits.touched |= paths
         self._report.add_changed(paths)
         self._report.checked = False
@@ -134,23 +139,27 @@ class Draft:
         new = edited - copy.original_paths
         ignored = self._index.ignored(self._checkout.root, new) | self._index.ignored(copy.folder, new)
         if ignored:
-            self._report.notes.append(f"Ignored by git, so not taken from the writer: {some_of(ignored)}")
+            self._report.notes.append(f"Ignored by git, so not taken from the writer: {format_names(ignored)}")
             if moved := copy.find_moved(ignored):
-                self.add_unfinished([f"Move to {some_of(moved)}: git ignores that, so only the deletion was applied."])
+                self.add_unfinished(
+                    [f"Move to {format_names(moved)}: git ignores that, so only the deletion was applied."]
+                )
 
         pending = self.edits.pending
         deleted = {path for path, state in pending.items() if state == ABSENT}
-        hidden = (self._checkout.tracked() | pending.keys()) - copy.original_paths - deleted
+        hidden = (self._checkout.tracked_paths() | pending.keys()) - copy.original_paths - deleted
         refused = set()
         for path in new - ignored:
             replaces_hidden = path in hidden or any(str(parent) in hidden for parent in Path(path).parents)
             if replaces_hidden or not writer_may_change(copy.folder, path):
                 refused.add(path)
         if refused:
-            self.add_unfinished([f"Write {some_of(refused)}: the writer may not change secret or excluded files."])
+            self.add_unfinished([f"Write {format_names(refused)}: the writer may not change secret or excluded files."])
         emptied = tuple(f"{folder}/" for folder in copy.emptied_folders(edited))
         if left := {path for path in hidden if path.startswith(emptied)}:
-            self.add_unfinished([f"Move or delete {some_of(left)}: hidden from the writer, which removed the folder."])
+            self.add_unfinished(
+                [f"Move or delete {format_names(left)}: hidden from the writer, which removed the folder."]
+            )
         return edited - ignored - refused
 
     def _find_conflict(self, paths: set[str], start: _TurnStart, still_masked: Collection[str]) -> str:
@@ -158,25 +167,25 @@ class Draft:
         if self._checkout.branch != start.branch:
             return "Another branch was checked out while the writer was working."
         if still_masked:
-            return f"The writer put a mask where a secret's value belongs, in {some_of(still_masked)}."
+            return f"The writer put a mask where a secret's value belongs, in {format_names(still_masked)}."
         conflicts = paths & start.changes_by_others
         conflicts |= {path for path in paths if _is_blocked(self._checkout.root, path, paths)}
         if not conflicts:
             expected = self._index.states_in(start.head, paths) | self.edits.pending
             conflicts = _differing_paths(self._states_on_disk(paths), expected)
         if conflicts:
-            return f"Both the writer and you, or a check, changed {some_of(conflicts)}."
+            return f"Both the writer and you, or a check, changed {format_names(conflicts)}."
         return ""
 
-    def commit(self, message: str, options: Sequence[str]) -> Ran:
+    def commit(self, message: str, options: Sequence[str]) -> CommandResult:
         """Commits the writer's files, with any changes that hooks make. The result's code is 1 if a hook refuses."""
         parent = self._checkout.head
         if self._checkout.repository.commit("MERGE_HEAD"):
-            raise Stop("A merge is in progress in the checkout. Finish or abort it.")
+            raise UserActionNeeded("A merge is in progress in the checkout. Finish or abort it.")
         for _ in range(_MAX_COMMIT_ATTEMPTS):
             others = self.changes_by_others()
             before = self.edits.pending
-            with self._index.index(parent, before) as index_file:
+            with self._index.temporary_index(parent, before) as index_file:
                 result = self._checkout.commit(index_file, message, options)
                 staged = self._index.staged_in(index_file, parent)
             formatted = before | self._states_on_disk(before.keys() - others)
@@ -188,7 +197,7 @@ class Draft:
             self.edits.touched |= generated.keys()
             self._set_pending(formatted | generated)
             if before and not self.edits.pending:  # formatting has undone every edit
-                return Ran(0, result.output)
+                return CommandResult(0, result.output)
             if formatted == before:
                 break
         return result
@@ -197,8 +206,8 @@ class Draft:
         """Records the new commit. Files that a hook generated stay in it; any of the user's are taken out again."""
         checkout = self._checkout
         states = self._states_at_head(checkout.committed_since(parent) - others) | dict(writer_states)
-        if self._index.tree(parent, states) != checkout.git.text("rev-parse", "HEAD^{tree}"):
-            with self._index.index(parent, states) as index_file:
+        if self._index.write_tree(parent, states) != checkout.git.text("rev-parse", "HEAD^{tree}"):
+            with self._index.temporary_index(parent, states) as index_file:
                 checkout.amend_without_hooks(index_file)
         self._index.stage(states)
         self.edits.touched |= states.keys()

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import UsageError
 from reviewer.core.phrasing import count
 from reviewer.github.pulls import PullApi
 from reviewer.handoff import maintainers
-from reviewer.handoff.answers import answer_all, resolve_confirmed_fixes, standing
-from reviewer.handoff.author import Author, Delivery
-from reviewer.handoff.messages import unfinished_list
-from reviewer.handoff.notes import FixNotes, Notes, Pass
-from reviewer.handoff.report import Round, Stop, Work
+from reviewer.handoff.answers import post_answers, read_pull_state, resolve_confirmed_fixes
+from reviewer.handoff.author import CommitRequest, Committer
+from reviewer.handoff.messages import format_unfinished
+from reviewer.handoff.notes import FixProgress, FixState, ResumeState
+from reviewer.handoff.report import ReviewRound, UserActionNeeded, WorkLog
 from reviewer.handoff.writer import Task
-from reviewer.pull.issues import linked_issues
+from reviewer.pull.issues import read_linked_issues
 from reviewer.pull.pull_state import PullState
 
-PURPOSE = "Address the review of"  # later runs look for this text in commit messages
+FIX_COMMIT_PREFIX = "Address the review of"  # later runs look for this text in commit messages
 
 
-def begin_pass(committer: Author, state: PullState, ids: Sequence[str]) -> Pass:
+def start_fix(committer: Committer, state: PullState, ids: Sequence[str]) -> FixProgress:
     """Checks that the checkout is at the pull request's head, and starts a round of fixes for `ids`."""
     checkout = committer.writer.checkout
     pull = state.pull
@@ -30,19 +30,19 @@ def begin_pass(committer: Author, state: PullState, ids: Sequence[str]) -> Pass:
     # A fork's branch may be called `main`, and must never be pushed to the base repository's.
     if checkout.remote_tip(committer.remote, pull.branch) != pull.head:
         raise UsageError(f"{pull.branch} must track the remote that holds the pull request's branch.")
-    committer.writer.draft.start_afresh()
-    return Pass(head=pull.head, ids=list(ids))
+    committer.writer.pending_edits.forget_edits()
+    return FixProgress(head=pull.head, ids=list(ids))
 
 
 @dataclass(frozen=True)
-class FixPass:
+class FixRound:
     """One round of fixes on a pull request. Each step resumes from `progress`."""
 
-    committer: Author
+    committer: Committer
     api: PullApi
     task: Task
-    progress: Pass
-    saved: Notes
+    progress: FixProgress
+    saved: ResumeState
 
     def run(self, state: PullState) -> None:
         """Fixes the findings, commits, pushes, and posts the answers."""
@@ -54,8 +54,10 @@ class FixPass:
         elif state.pull.head != progress.commit:
             self._post_unfinished(state)
             self._mark_done()
-            raise Stop("Somebody pushed during the fix, so its answers were not posted. The edits are in the checkout.")
-        state = standing(self.api, self.committer.reviewer)
+            raise UserActionNeeded(
+                "Somebody pushed during the fix, so its answers were not posted. The edits are in the checkout."
+            )
+        state = read_pull_state(self.api, self.committer.reviewer)
         self._post_unfinished(state)
         self._post_answers(state)
         self._mark_done()
@@ -64,23 +66,23 @@ class FixPass:
         """Has the writer fix the findings that it has not answered yet, and commits the result."""
         committer = self.committer
         progress = self.progress
-        pending_edits = self.committer.writer.draft
+        pending_edits = self.committer.writer.pending_edits
         committer.require_branch(state.pull.branch)
         pending_edits.resume()
         has_claims = any(answer.outcome == "fixed" for answer in progress.outcomes or ())
         had_edits = has_claims and pending_edits.edits.touched
         if had_edits and not committer.has_work(progress.head):  # the user discarded them
-            pending_edits.start_afresh()
+            pending_edits.forget_edits()
             progress.outcomes = None
         self._run_writer(state)
 
         progress.commit = ""
         if committer.has_work(progress.head):
-            subject = f"{PURPOSE} {progress.head[:7]}"
+            subject = f"{FIX_COMMIT_PREFIX} {progress.head[:7]}"
             fixed = [f"- {answer.id}" for answer in progress.outcomes or () if answer.outcome == "fixed"]
             reference = "\n".join([subject, *fixed])
             progress.commit = committer.commit(
-                Delivery(
+                CommitRequest(
                     task=self.task,
                     branch=state.pull.branch,
                     since=progress.head,
@@ -101,7 +103,7 @@ class FixPass:
         for record in state.findings.all:
             if record.id in ids:
                 records.append(record)
-                remarks[record.id] = maintainers.said_about(self.api.repo, state, record)
+                remarks[record.id] = maintainers.comments_on_finding(self.api.repo, state, record)
         if records:
             outcomes = self.committer.writer.fix(self.task, records, remarks)
             progress.outcomes = [*(progress.outcomes or ()), *outcomes]
@@ -109,7 +111,7 @@ class FixPass:
             self.saved.save()
 
     def _post_unfinished(self, state: PullState) -> None:
-        body = unfinished_list(self.saved.edits.unfinished)
+        body = format_unfinished(self.saved.edits.unfinished)
         if body and not any(post.is_mine and post.body.strip() == body for post in state.pull.comments):
             self.api.post_comment(body, state.pull.post_ids)
         self.saved.edits.unfinished = []
@@ -126,19 +128,19 @@ class FixPass:
             if answer is None:
                 notes.append(f"The writer gave no answer to {finding_id}.")
             elif answer.outcome == "skipped":
-                decisions[finding_id] = Decision(Kind.DECLINED, Role.WRITER, answer.reason)
+                decisions[finding_id] = Decision(DecisionKind.DECLINED, Role.WRITER, answer.reason)
             elif commit:
-                decisions[finding_id] = Decision(Kind.CLAIMED, Role.WRITER, answer.reason, commit=commit)
+                decisions[finding_id] = Decision(DecisionKind.CLAIMED, Role.WRITER, answer.reason, commit=commit)
             else:
                 notes.append(f"The writer called {finding_id} fixed, but changed nothing.")
-        notes += answer_all(self.api, state, decisions)
+        notes += post_answers(self.api, state, decisions)
 
     def _mark_done(self) -> None:
         self.progress.done = True
         self.saved.save()
 
 
-def fix(committer: Author, api: PullApi, state: PullState, saved: FixNotes, only: Sequence[str], push: bool) -> None:
+def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, only: Sequence[str], push: bool) -> None:
     """Runs the `fix` command on the findings in `only`, or on all open findings if that is empty."""
     report = committer.writer.report
     report.url = state.pull.url
@@ -149,19 +151,21 @@ def fix(committer: Author, api: PullApi, state: PullState, saved: FixNotes, only
         raise UsageError(
             f"The last fix is pushed, but its answers are not posted. Run `codex-review fix {api.number}` first."
         )
-    saved.carry_on(report)
+    saved.attach_report(report)
     if state.result.status != "reviewed" and state.pull.head == progress.head:
         report.notes.append(f"{state.pull.head[:7]} had no complete review: it was {state.result.status}.")
     if not progress.ids:
         if state.result.status != "reviewed":
-            raise Stop("There is no review to answer. `codex-review findings --wait` waits for one.")
+            raise UserActionNeeded("There is no review to answer. `codex-review findings --wait` waits for one.")
         if push:
             report.notes += resolve_confirmed_fixes(api, state)
         report.message = "There are no open findings."
         return
 
-    report.rounds.append(Round(progress.head, [record for record in state.findings.all if record.id in progress.ids]))
-    fix_round = FixPass(committer=committer, api=api, task=_read_task(api, state), progress=progress, saved=saved)
+    report.rounds.append(
+        ReviewRound(progress.head, [record for record in state.findings.all if record.id in progress.ids])
+    )
+    fix_round = FixRound(committer=committer, api=api, task=_read_task(api, state), progress=progress, saved=saved)
     try:
         if not push:
             fix_round.commit(state, will_push=False)
@@ -172,17 +176,17 @@ def fix(committer: Author, api: PullApi, state: PullState, saved: FixNotes, only
         saved.save()
     saved.delete()
 
-    state = standing(api, committer.reviewer)
+    state = read_pull_state(api, committer.reviewer)
     report.notes += resolve_confirmed_fixes(api, state)
-    report.update_fates(state.findings.all)
+    report.update_findings(state.findings.all)
     if still_open := sum(record.state == "open" for record in report.rounds[0].findings):
-        raise Stop(f"{count(still_open, 'finding')} still open.")
+        raise UserActionNeeded(f"{count(still_open, 'finding')} still open.")
     report.message = "Every finding has an answer."
     if state.findings.open:
         report.message = f"Every selected finding has an answer. {count(len(state.findings.open), 'other')} still open."
 
 
-def _resume_or_start(committer: Author, state: PullState, saved: FixNotes, only: Sequence[str]) -> Pass:
+def _resume_or_start(committer: Committer, state: PullState, saved: FixState, only: Sequence[str]) -> FixProgress:
     """Returns the round that an earlier run left unfinished, if the writer did anything in it, or a new one."""
     open_ids = [record.id for record in state.findings.open]
     current = saved.current
@@ -201,8 +205,8 @@ def _resume_or_start(committer: Author, state: PullState, saved: FixNotes, only:
 
     if current is None:
         committer.writer.checkout.require_clean()
-        saved.current = begin_pass(committer, state, only or open_ids)
-        saved.work = Work()
+        saved.current = start_fix(committer, state, only or open_ids)
+        saved.work = WorkLog()
         return saved.current
     added = [finding_id for finding_id in only if finding_id not in current.ids]
     current.ids += added
@@ -212,12 +216,12 @@ def _resume_or_start(committer: Author, state: PullState, saved: FixNotes, only:
 
 def _read_task(api: PullApi, state: PullState) -> Task:
     remarks = []
-    for issue in linked_issues(api.repo, state.pull).issues:
-        remarks += maintainers.said_under_issue(api.repo, issue.number)
+    for issue in read_linked_issues(api.repo, state.pull).issues:
+        remarks += maintainers.comments_on_issue(api.repo, issue.number)
     return Task(f"{state.pull.title}\n\n{state.pull.body}", remarks)
 
 
-def _describe_unpushed(api: PullApi, progress: Pass) -> str:
+def _describe_unpushed(api: PullApi, progress: FixProgress) -> str:
     command = f"`codex-review fix {api.number}`"
     if progress.commit:
         return f"{progress.commit[:7]} is committed, but not pushed. {command} pushes it and posts the answers."

@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import BadOutputError
-from reviewer.core.exclusions import Excluded
-from reviewer.core.finding import Check
+from reviewer.core.exclusions import Exclusions
+from reviewer.core.finding import JudgeStatus
 from reviewer.core.gate import is_unchecked_skip
 from reviewer.core.history import History
 from reviewer.core.phrasing import count
 from reviewer.core.review import Review
-from reviewer.git.local import Repository, Span
+from reviewer.git.local import Repository, RevisionRange
 from reviewer.git.local_change import load_local_change
-from reviewer.handoff.report import Round, Stop, some_of
+from reviewer.handoff.report import ReviewRound, UserActionNeeded, format_names
 from reviewer.handoff.writer import Task, Writer
 from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
@@ -26,7 +26,9 @@ _DEFAULT_TASK = "Finish the changes that are in the working tree and on this bra
 class Loop:
     """Alternates between the writer and the reviewer in the user's checkout. It commits nothing."""
 
-    def __init__(self, writer: Writer, reviewer: Callable[[], Reviewer], span: Span, task: str, scratch: Path) -> None:
+    def __init__(
+        self, writer: Writer, reviewer: Callable[[], Reviewer], span: RevisionRange, task: str, scratch: Path
+    ) -> None:
         """Saves the user's uncommitted work. `reviewer` makes a reviewer for each round, with a fresh time limit."""
         self._writer = replace(writer, before_turn=self._save_user_work)
         self._make_reviewer = reviewer
@@ -35,8 +37,8 @@ class Loop:
         self._scratch = scratch
         self._report = writer.report
         self._checkout = writer.checkout
-        self._pending_edits = writer.draft
-        self._initially_ignored = self._checkout.ignored()
+        self._pending_edits = writer.pending_edits
+        self._initially_ignored = self._checkout.ignored_paths()
         self._save_user_work()
 
     def implement(self) -> None:
@@ -44,7 +46,7 @@ class Loop:
         before = self._pending_edits.edits.pending
         self._writer.implement(Task(self._task))
         if self._pending_edits.edits.pending == before:
-            raise Stop("The writer changed nothing.")
+            raise UserActionNeeded("The writer changed nothing.")
 
     def run(self, max_rounds: int) -> None:
         """Checks, reviews and fixes until only minor findings are open. Stops if a round makes no progress."""
@@ -52,7 +54,7 @@ class Loop:
         previously_open = set[str]()
         task = Task(self._task or _DEFAULT_TASK)
         for number in range(1, max_rounds + 1):
-            self._writer.pass_checks(task)
+            self._writer.run_checks(task)
             self._writer.progress(f"Review {number} of at most {max_rounds}")
             review = self._review(number, history)
             open_ids = {record.id for record in review.findings.open if not record.finding.is_minor}
@@ -61,9 +63,9 @@ class Loop:
                 return
             still_open = count(len(review.findings.open), "finding")
             if number == max_rounds:
-                raise Stop(f"Reached --max-rounds: {still_open} open after {count(number, 'review')}.")
+                raise UserActionNeeded(f"Reached --max-rounds: {still_open} open after {count(number, 'review')}.")
             if previously_open and previously_open <= open_ids:
-                raise Stop(f"Round {number} resolved no finding: {still_open} open.")
+                raise UserActionNeeded(f"Round {number} resolved no finding: {still_open} open.")
             history = self._fix(task, review)
             previously_open = open_ids
 
@@ -73,25 +75,25 @@ class Loop:
         already_saved = len(self._report.saved)
         self._pending_edits.adopt_uncommitted_work()
         for ref in self._report.saved[already_saved:]:
-            self._writer.tell(f"Your uncommitted work is saved as {ref}")
+            self._writer.warn(f"Your uncommitted work is saved as {ref}")
 
     def _require_still_ignored(self) -> None:
         """Stops if the writer's edit to `.gitignore` would expose ignored files to the models."""
         no_longer_ignored = set()
-        for path in self._checkout.untracked() - self._pending_edits.edits.touched:
+        for path in self._checkout.untracked_paths() - self._pending_edits.edits.touched:
             folders = (f"{parent}{os.sep}" for parent in Path(path).parents)
             if not self._initially_ignored.isdisjoint([path, *folders]):
                 no_longer_ignored.add(path)
         if no_longer_ignored and any(Path(path).name == ".gitignore" for path in self._pending_edits.edits.touched):
-            raise Stop(
-                f"After the writer's edit, git no longer ignores {some_of(no_longer_ignored)}. "
+            raise UserActionNeeded(
+                f"After the writer's edit, git no longer ignores {format_names(no_longer_ignored)}. "
                 "Check the change to .gitignore first."
             )
 
     def _final_message(self, review: Review, number: int) -> str:
         if review.coverage.status == "skipped":
             if self._task or number > 1:
-                raise Stop("There are no changed lines to review.")
+                raise UserActionNeeded("There are no changed lines to review.")
             return "There are no changed lines to review."
         message = f"Clean after {count(number, 'review')}."
         if review.findings.open:
@@ -106,11 +108,11 @@ class Loop:
         outcomes = self._writer.fix(task, review.findings.open, remarks={})
         skipped = {answer.id: answer.reason for answer in outcomes if answer.outcome == "skipped"}
         if not skipped and self._pending_edits.edits.pending == before:
-            raise Stop(
+            raise UserActionNeeded(
                 f"The writer changed nothing and skipped nothing: {count(len(review.findings.open), 'finding')} open."
             )
         history = _history_with_skips(review, skipped)
-        self._report.update_fates(history.records)
+        self._report.update_findings(history.records)
         return history
 
     def _review(self, number: int, history: History) -> Review:
@@ -120,7 +122,7 @@ class Loop:
         change, tree = load_local_change(
             Repository(self._checkout.root, reviewer.deadline),
             self._span,
-            Excluded(reviewer.settings.exclude),
+            Exclusions(reviewer.settings.exclude),
             self._scratch / f"round-{number}",
             since=history.version,
             snapshots=self._scratch / "snapshots",
@@ -130,8 +132,8 @@ class Loop:
         review = review_change(reviewer, change, tree, history=history)
         report.usage += review.usage
         if review.coverage.status in ("reviewed", "incomplete"):
-            report.rounds.append(Round(change.commit, list(review.findings.new)))
-        report.update_fates(review.findings.earlier)
+            report.rounds.append(ReviewRound(change.commit, list(review.findings.new)))
+        report.update_findings(review.findings.earlier)
         report.review_notes = list(review.notes)
         for file in review.coverage.not_read:
             report.review_notes.append(f"Not read: {file.path} ({file.reason})")
@@ -145,7 +147,7 @@ class Loop:
 def _lacks_verdicts(review: Review, history: History) -> bool:
     """Returns True if the judge did not check one of the writer's skips, or the review produced nothing."""
     to_judge = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
-    unjudged = {record.id for record in to_judge if record.check is Check.NO_VERDICT}
+    unjudged = {record.id for record in to_judge if record.check is JudgeStatus.NO_VERDICT}
     if unjudged & history.disputed:
         return True
     return bool(unjudged) and len(unjudged) == len(to_judge) and not review.findings.new
@@ -156,7 +158,7 @@ def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:
     records = []
     for record in review.findings.all:
         if record.id in reasons:
-            record = record.decided(Decision(Kind.DECLINED, Role.WRITER, reasons[record.id]))
+            record = record.with_decision(Decision(DecisionKind.DECLINED, Role.WRITER, reasons[record.id]))
         records.append(record)
     return History(
         tuple(records),

@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Iterable
 
-from reviewer.core.finding import Record
-from reviewer.core.phrasing import clip, fitting
+from reviewer.core.finding import TrackedFinding
+from reviewer.core.phrasing import clip, limit_rows
 from reviewer.github import shipping
 from reviewer.github.client import Forbidden, NotFound
-from reviewer.github.repository import Repo
+from reviewer.github.repository import RepositoryApi
 from reviewer.github.values import Post, Thread
 from reviewer.pull.keywords import is_by_writer
 from reviewer.pull.markers import has_marker
@@ -17,29 +17,29 @@ _MAX_COMMENT_CHARACTERS = 8_000
 _MAX_TOTAL_CHARACTERS = 30_000
 
 
-def is_maintainer(repo: Repo, login: str) -> bool:
+def is_maintainer(repo: RepositoryApi, login: str) -> bool:
     """Returns True if `login` is a person with write access to the repository."""
     if login.endswith("[bot]"):
         return False
     try:
-        return repo.may_write(login)
+        return repo.has_write_access(login)
     except Forbidden:  # only a token with write access may ask, and only such a token can merge
         return False
 
 
-def said_under_issue(repo: Repo, number: int) -> list[str]:
+def comments_on_issue(repo: RepositoryApi, number: int) -> list[str]:
     """Returns the maintainers' comments on an issue."""
     with contextlib.suppress(NotFound):
-        return _format_comments(repo, shipping.issue_comments(repo, number))
+        return _format_comments(repo, shipping.list_issue_comments(repo, number))
     return []
 
 
-def said_about(repo: Repo, state: PullState, record: Record) -> list[str]:
+def comments_on_finding(repo: RepositoryApi, state: PullState, record: TrackedFinding) -> list[str]:
     """Returns the maintainers' comments on a finding."""
     return _format_comments(repo, state.posted[record.id].replies)
 
 
-def unresolved_threads(repo: Repo, state: PullState) -> list[Thread]:
+def unresolved_threads(repo: RepositoryApi, state: PullState) -> list[Thread]:
     """Returns the unresolved review threads that have a maintainer's comment and are not about a finding."""
     unresolved = []
     for thread in state.pull.threads:
@@ -50,17 +50,17 @@ def unresolved_threads(repo: Repo, state: PullState) -> list[Thread]:
     return unresolved
 
 
-def _is_by_maintainer(repo: Repo, post: Post) -> bool:
+def _is_by_maintainer(repo: RepositoryApi, post: Post) -> bool:
     """Returns True if a maintainer wrote the post, and not the reviewer or the writer under their login."""
     if has_marker(post.body) or is_by_writer(post):
         return False
     return is_maintainer(repo, post.author)
 
 
-def _format_comments(repo: Repo, posts: Iterable[Post]) -> list[str]:
+def _format_comments(repo: RepositoryApi, posts: Iterable[Post]) -> list[str]:
     """Returns the maintainers' posts, oldest first. If they are too long together, the latest are kept."""
     comments = []
     for post in posts:
         if _is_by_maintainer(repo, post):
             comments.append(f"{post.author}: {clip(post.body.strip(), _MAX_COMMENT_CHARACTERS)}")
-    return fitting(reversed(comments), _MAX_TOTAL_CHARACTERS)[::-1]
+    return limit_rows(reversed(comments), _MAX_TOTAL_CHARACTERS)[::-1]

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from reviewer.core.phrasing import clip, printable, short_line
-from reviewer.report.text import inline, prose, restored
+from reviewer.core.phrasing import clip, clip_line, printable
+from reviewer.report.text import escape_inline, escape_markdown, unescape_markdown
 
-UNFINISHED = "### Not finished by the writer"  # later runs look for this text in pull requests
+UNFINISHED_HEADING = "### Not finished by the writer"  # later runs look for this text in pull requests
 _UNFINISHED_HINT = "`codex-review ship --merge` waits until each of these is ticked."
 _MAX_SUBJECT_CHARACTERS = 200
 _MAX_BODY_CHARACTERS = 4000
@@ -41,7 +41,7 @@ def sanitize(text: str) -> str:
 
 def subject_line(proposed: str) -> str:
     """Turns proposed text into a safe, one-line commit subject or pull request title."""
-    return short_line(sanitize(" ".join(proposed.split())), _MAX_SUBJECT_CHARACTERS)
+    return clip_line(sanitize(" ".join(proposed.split())), _MAX_SUBJECT_CHARACTERS)
 
 
 def commit_body(proposed: str) -> str:
@@ -87,9 +87,9 @@ def pull_description(summary: str, *, template: str, filled: str, unfinished: Se
     for from_template, lines in itertools.groupby(filled.split("\n"), is_from_template):
         text = "\n".join(lines)
         if not from_template:  # only the template's own lines keep their headings and links
-            text = prose(text)
+            text = escape_markdown(text)
         blocks.append(text)
-    sections = ["\n".join(blocks).strip(), unfinished_list(unfinished), f"Closes #{issue}"]
+    sections = ["\n".join(blocks).strip(), format_unfinished(unfinished), f"Closes #{issue}"]
     return "\n\n".join(section for section in sections if section)
 
 
@@ -97,18 +97,18 @@ def _clean_template(text: str) -> str:
     return sanitize(_HTML_COMMENT.sub("", text))
 
 
-def unfinished_list(items: Sequence[str]) -> str:
+def format_unfinished(items: Sequence[str]) -> str:
     """Formats unfinished work as a task list. The boxes keep an item from being read as an answer to a finding."""
     if not items:
         return ""
-    boxes = [f"- [ ] {inline(sanitize(item))}" for item in items]
-    return "\n".join([UNFINISHED, "", _UNFINISHED_HINT, "", *boxes])
+    boxes = [f"- [ ] {escape_inline(sanitize(item))}" for item in items]
+    return "\n".join([UNFINISHED_HEADING, "", _UNFINISHED_HINT, "", *boxes])
 
 
-def still_unfinished(posts: Iterable[str]) -> list[str]:
+def parse_unfinished(posts: Iterable[str]) -> list[str]:
     """Returns the unchecked items of the lists of unfinished work in these posts."""
     items = []
     for post in posts:
-        section = post.partition(UNFINISHED)[2].partition("\n#")[0]
+        section = post.partition(UNFINISHED_HEADING)[2].partition("\n#")[0]
         items += re.findall(r"(?m)^[-*] \[ \] (.*?)\s*$", section)
-    return list(dict.fromkeys(restored(item) for item in items))
+    return list(dict.fromkeys(unescape_markdown(item) for item in items))

@@ -10,8 +10,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, PrivateAttr
 
 from reviewer.core.errors import UsageError
-from reviewer.engines.protocol import Answer
-from reviewer.handoff.report import Report, Work
+from reviewer.engines.protocol import ModelOutput
+from reviewer.handoff.report import WorkLog, WriterReport
 from reviewer.pull.legacy import upgrade_notes
 from reviewer.storage import write_atomically
 
@@ -30,13 +30,13 @@ class EditState(BaseModel):
 
 
 # The writer's answer to one finding. (A docstring would become part of the schema that the model is sent.)
-class FindingAnswer(Answer):
+class FindingAnswer(ModelOutput):
     id: str
     outcome: Literal["fixed", "skipped"]
     reason: str
 
 
-class Pass(BaseModel):
+class FixProgress(BaseModel):
     """Records how far one round of fixing findings has come."""
 
     head: str  # the reviewed commit
@@ -47,11 +47,11 @@ class Pass(BaseModel):
     done: bool = False
 
 
-class Notes(BaseModel):
+class ResumeState(BaseModel):
     """The state that all of the writer's commands share. Without a file, as in `loop`, it lasts for one run."""
 
     version: Literal[1] = 1
-    work: Work = Field(default_factory=Work)
+    work: WorkLog = Field(default_factory=WorkLog)
     edits: EditState = Field(default_factory=EditState)
     _file: Path | None = PrivateAttr(None)
 
@@ -67,7 +67,7 @@ class Notes(BaseModel):
         notes._file = file
         return notes
 
-    def carry_on(self, report: Report) -> None:
+    def attach_report(self, report: WriterReport) -> None:
         """Copies the earlier runs' work into `report`, and saves that report from now on."""
         vars(report).update(vars(self.work))
         self.work = report
@@ -83,13 +83,13 @@ class Notes(BaseModel):
             self._file.unlink(missing_ok=True)
 
 
-class FixNotes(Notes):
+class FixState(ResumeState):
     """The saved state of `fix` for one pull request."""
 
-    current: Pass | None = None
+    current: FixProgress | None = None
 
 
-class ShipNotes(Notes):
+class ShipState(ResumeState):
     """The saved state of `ship` for one issue."""
 
     title: str = ""  # the issue as it was when `ship` started, since its author can edit it later
@@ -98,5 +98,5 @@ class ShipNotes(Notes):
     start: str = ""  # the commit of that branch on which the work began
     summary: str | None = None  # set once the writer has implemented it
     pull_description: str = ""  # the repository's template, as the writer filled it in
-    fix: Pass | None = None
+    fix: FixProgress | None = None
     paid_reviews: tuple[str, ...] = ()  # the heads whose review is counted in the cost

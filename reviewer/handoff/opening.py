@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from reviewer.core.errors import UsageError
 from reviewer.core.phrasing import one_line
 from reviewer.github import shipping
-from reviewer.github.repository import Repo
+from reviewer.github.repository import RepositoryApi
 from reviewer.handoff import conventions, maintainers, messages
-from reviewer.handoff.author import Author, Delivery
-from reviewer.handoff.notes import ShipNotes
-from reviewer.handoff.report import Stop
+from reviewer.handoff.author import CommitRequest, Committer
+from reviewer.handoff.notes import ShipState
+from reviewer.handoff.report import UserActionNeeded
 from reviewer.handoff.writer import Task
 
 
 @dataclass(frozen=True)
-class Order:
+class ShipRequest:
     """What the user asked `ship` to do."""
 
-    repo: Repo
+    repo: RepositoryApi
     issue: int
     base: str  # empty for the default branch
     merge: bool
@@ -31,10 +31,10 @@ class Order:
         return f"codex-review/issue-{self.issue}"
 
 
-class Opening:
+class PullOpener:
     """Has the writer implement an issue on a new branch, and opens the pull request."""
 
-    def __init__(self, committer: Author, request: Order, saved: ShipNotes) -> None:
+    def __init__(self, committer: Committer, request: ShipRequest, saved: ShipState) -> None:
         self._committer = committer
         self._request = request
         self._saved = saved
@@ -43,10 +43,10 @@ class Opening:
     @functools.cached_property
     def task(self) -> Task:
         """The issue's text and its maintainers' comments, for the writer."""
-        remarks = maintainers.said_under_issue(self._request.repo, self._request.issue)
+        remarks = maintainers.comments_on_issue(self._request.repo, self._request.issue)
         return Task(f"{self._saved.title}\n\n{self._saved.body}", remarks)
 
-    def accept(self, existing_base: str) -> None:
+    def accept_issue(self, existing_base: str) -> None:
         """Checks that work on the issue can start, and saves the issue's current text.
 
         `existing_base` is the base branch of the issue's pull request, if it already has one.
@@ -69,7 +69,7 @@ class Opening:
             if not request.confirm(f"{saved.title}\n\n{saved.body}\n\n{warning}"):
                 raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
 
-        saved.base = existing_base or request.base or shipping.default_branch(request.repo)
+        saved.base = existing_base or request.base or shipping.read_default_branch(request.repo)
         if not checkout.remote_tip(remote, saved.base):
             raise UsageError(f"{remote} has no branch {saved.base}.")
         if not existing_base and (checkout.tip(request.branch) or checkout.remote_tip(remote, request.branch)):
@@ -79,7 +79,7 @@ class Opening:
         saved.start = checkout.fetch(remote, saved.base)
         saved.save()
 
-    def switch(self, start: str) -> None:
+    def switch_to_branch(self, start: str) -> None:
         """Switches to the issue's branch. It is created at the commit `start` if this checkout lacks it."""
         checkout = self._checkout
         branch = self._request.branch
@@ -90,25 +90,25 @@ class Opening:
         elif checkout.branch != branch:
             checkout.switch(branch)
 
-    def open_pull(self) -> shipping.FoundPull:
+    def open_pull(self) -> shipping.PullReference:
         """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
         committer = self._committer
         request = self._request
         saved = self._saved
-        pending_edits = self._committer.writer.draft
-        self.switch(saved.start)
+        pending_edits = self._committer.writer.pending_edits
+        self.switch_to_branch(saved.start)
         pending_edits.resume()
         template = self._read_template()
         if not committer.has_work(saved.start):  # also when the user discarded the edits
             self._checkout.require_clean()
-            pending_edits.start_afresh()
+            pending_edits.forget_edits()
             saved.summary = None
         if saved.summary is None:
             self._implement(template)
 
         pushed = self._checkout.remote_tip(committer.remote, request.branch)
         subject = messages.subject_line(saved.title)
-        commit_request = Delivery(
+        commit_request = CommitRequest(
             task=self.task,
             branch=request.branch,
             since=pushed or saved.start,
@@ -116,7 +116,7 @@ class Opening:
             reference=f"Refs: #{request.issue}",
         )
         if not committer.commit(commit_request) and not pushed:
-            raise Stop("The writer changed nothing.")
+            raise UserActionNeeded("The writer changed nothing.")
         committer.push(request.branch, self._checkout.head)
 
         title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, saved.base))
@@ -134,7 +134,7 @@ class Opening:
     def _implement(self, template: str) -> None:
         answer = self._committer.writer.implement(self.task, template)
         if not self._committer.has_work(self._saved.start):
-            raise Stop("The writer changed nothing.")
+            raise UserActionNeeded("The writer changed nothing.")
         self._saved.summary = answer.summary
         self._saved.pull_description = answer.description
         self._saved.save()
@@ -142,7 +142,7 @@ class Opening:
     def _read_template(self) -> str:
         """Returns the pull request template, which GitHub takes from the default branch."""
         commit = self._saved.start
-        default = shipping.default_branch(self._request.repo)
+        default = shipping.read_default_branch(self._request.repo)
         if default != self._saved.base:
             commit = self._checkout.fetch(self._committer.remote, default)
         return conventions.read_pull_template(self._checkout, commit)

@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from reviewer.core.decision import Kind
+from reviewer.core.decision import DecisionKind
 from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Record
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.usage import Usage
 
 CheckKind = Literal["check", "guard", "hook"]
 
 
-class Stop(Exception):
+class UserActionNeeded(Exception):
     """Raised when nothing has failed, but the user must act before the command can continue. The exit code is 1."""
 
 
@@ -26,15 +26,15 @@ class CheckRun(NamedTuple):
 
 
 @dataclass
-class Round:
+class ReviewRound:
     """One review, and the findings that it raised."""
 
     head: str
-    findings: list[Record]  # each in its latest state
+    findings: list[TrackedFinding]  # each in its latest state
 
 
 @dataclass
-class Work:
+class WorkLog:
     """The part of a report that is saved between runs. Its field names are stored, and must not change."""
 
     summaries: list[str] = field(default_factory=list)  # the writer's own words
@@ -47,18 +47,18 @@ class Work:
 
 
 @dataclass
-class Report(Work):
+class WriterReport(WorkLog):
     """Everything that one of the writer's commands did, and how it ended."""
 
     status: Literal["done", "stopped", "failed"] = "done"
     message: str = ""
     error: ReviewError | None = None
-    go_on: str = ""  # the command that resumes this run
+    resume_command: str = ""  # the command that resumes this run
     url: str = ""
     merged: bool = False
     saved: list[str] = field(default_factory=list)  # the git refs that hold the user's uncommitted work
     review_notes: list[str] = field(default_factory=list)  # from the latest review of `loop`
-    rounds: list[Round] = field(default_factory=list)
+    rounds: list[ReviewRound] = field(default_factory=list)
     seconds: float = 0.0
 
     @property
@@ -69,7 +69,7 @@ class Report(Work):
             for record in review_round.findings:
                 if record.state != "open":  # any note that it has no answer is out of date
                     sentences = [sentence for sentence in sentences if record.id not in sentence]
-                if record.kind is Kind.CLAIMED:
+                if record.kind is DecisionKind.CLAIMED:
                     sentences.append(f"{record.id} is answered as fixed, but no review has confirmed it.")
         if self.changed and not self.checked:
             sentences.append("No --check has passed on these changes.")
@@ -79,14 +79,14 @@ class Report(Work):
         """Adds to the list of changed files."""
         self.changed = sorted({*self.changed, *paths})
 
-    def update_fates(self, records: Iterable[Record]) -> None:
+    def update_findings(self, records: Iterable[TrackedFinding]) -> None:
         """Replaces each finding in the report with its latest state."""
         latest = {record.id: record for record in records}
         for review_round in self.rounds:
             review_round.findings = [latest.get(record.id, record) for record in review_round.findings]
 
 
-def some_of(names: Iterable[str]) -> str:
+def format_names(names: Iterable[str]) -> str:
     """Joins the first few names for use in a sentence. A byte that is not UTF-8 is shown as a question mark."""
     ordered = sorted(name.encode(errors="replace").decode() for name in names)
     if len(ordered) > 8:

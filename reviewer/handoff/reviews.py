@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from reviewer.core.errors import GitHubUnavailableError, ReviewError
-from reviewer.core.history import Occasion
+from reviewer.core.history import ReviewMode
 from reviewer.core.usage import Usage
 from reviewer.github.pulls import PullApi
-from reviewer.handoff.answers import polls, standing, wait_for_review
+from reviewer.handoff.answers import poll_with_backoff, read_pull_state, wait_for_review
 from reviewer.pull.pull_state import PullState
 from reviewer.pull.run import review_pull
 from reviewer.pull.trigger import Trigger
 from reviewer.review.reviewer import Reviewer
 
 
-class Obtained(NamedTuple):
+class HeadReview(NamedTuple):
     """The pull request's state after a review, and the review's error if it had one."""
 
     state: PullState
@@ -25,17 +25,17 @@ class Obtained(NamedTuple):
     local_usage: Usage | None = None  # None if the review ran elsewhere
 
 
-class Reviews(Protocol):
+class ReviewSource(Protocol):
     """A way to get a pull request's current head reviewed."""
 
     needs_workflow: bool
 
-    def obtain(self, api: PullApi, replaced: str) -> Obtained:
+    def get_review(self, api: PullApi, replaced: str) -> HeadReview:
         """Gets the review. `replaced` is the head before our own push, which GitHub may still show for a moment."""
 
 
 @dataclass
-class ByTheAction:
+class ActionReviews:
     """Gets reviews from the repository's workflow."""
 
     login: str  # another account whose reviews count
@@ -43,15 +43,15 @@ class ByTheAction:
     progress: Callable[[str], None]
     needs_workflow: bool = True
 
-    def obtain(self, api: PullApi, replaced: str) -> Obtained:
+    def get_review(self, api: PullApi, replaced: str) -> HeadReview:
         """Waits for the action's review of the current head."""
         self.progress(f"Waiting for the review of {api.repo.url}/pull/{api.number}")
         state, review = wait_for_review(api, self.login, self.seconds, replaced)
-        return Obtained(state, review.error)
+        return HeadReview(state, review.error)
 
 
 @dataclass
-class OnThisMachine:
+class LocalReviews:
     """Reviews on this machine, for `ship --review-here`."""
 
     login: str
@@ -59,14 +59,14 @@ class OnThisMachine:
     reviewer: Callable[[], Reviewer]  # makes one with a fresh time limit
     needs_workflow: bool = False
 
-    def obtain(self, api: PullApi, replaced: str) -> Obtained:
+    def get_review(self, api: PullApi, replaced: str) -> HeadReview:
         """Waits until GitHub shows the pushed commit, then reviews it and posts the result."""
-        for _ in polls(self.seconds):
-            if api.position().head != replaced:
+        for _ in poll_with_backoff(self.seconds):
+            if api.read_position().head != replaced:
                 break
         else:
             raise GitHubUnavailableError("GitHub does not show the pushed commit in the pull request.")
         with tempfile.TemporaryDirectory() as scratch:
-            trigger = Trigger(Occasion.REQUEST, reviewer_login=self.login)
+            trigger = Trigger(ReviewMode.REQUEST, reviewer_login=self.login)
             review = review_pull(api, self.reviewer(), trigger, Path(scratch))
-        return Obtained(standing(api, self.login), review.error, review.report.usage)
+        return HeadReview(read_pull_state(api, self.login), review.error, review.report.usage)

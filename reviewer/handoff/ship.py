@@ -7,16 +7,16 @@ from reviewer.core.errors import NoReviewError, UsageError
 from reviewer.core.phrasing import count
 from reviewer.github import shipping
 from reviewer.github.pulls import PullApi
-from reviewer.github.readiness import Readiness, readiness
+from reviewer.github.readiness import MergeReadiness, read_merge_readiness
 from reviewer.handoff import conventions, stops
-from reviewer.handoff.answers import polls, resolve_confirmed_fixes, standing
-from reviewer.handoff.author import Author
-from reviewer.handoff.fix import PURPOSE, FixPass, begin_pass
-from reviewer.handoff.notes import Pass, ShipNotes
-from reviewer.handoff.opening import Opening, Order
-from reviewer.handoff.report import Round, Stop, some_of
-from reviewer.handoff.reviews import Reviews
-from reviewer.handoff.tidy import tidy_up
+from reviewer.handoff.answers import poll_with_backoff, read_pull_state, resolve_confirmed_fixes
+from reviewer.handoff.author import Committer
+from reviewer.handoff.fix import FIX_COMMIT_PREFIX, FixRound, start_fix
+from reviewer.handoff.notes import FixProgress, ShipState
+from reviewer.handoff.opening import PullOpener, ShipRequest
+from reviewer.handoff.report import ReviewRound, UserActionNeeded, format_names
+from reviewer.handoff.reviews import ReviewSource
+from reviewer.handoff.tidy import clean_up
 from reviewer.pull.pull_state import PullState
 
 _NO_WORKFLOW_ADVICE = "Add --review-here to review on this machine, or add the workflow with `codex-review init`."
@@ -25,7 +25,7 @@ _NO_WORKFLOW_ADVICE = "Add --review-here to review on this machine, or add the w
 class Ship:
     """Runs the `ship` command for one issue."""
 
-    def __init__(self, committer: Author, request: Order, reviews: Reviews, saved: ShipNotes) -> None:
+    def __init__(self, committer: Committer, request: ShipRequest, reviews: ReviewSource, saved: ShipState) -> None:
         self._committer = committer
         self._request = request
         self._reviews = reviews
@@ -33,8 +33,8 @@ class Ship:
         self._writer = committer.writer
         self._checkout = committer.writer.checkout
         self._report = committer.writer.report
-        self._opener = Opening(committer, request, saved)
-        saved.carry_on(self._report)
+        self._opener = PullOpener(committer, request, saved)
+        saved.attach_report(self._report)
 
     def run(self) -> None:
         """Opens the pull request, gets it reviewed, fixes its findings, and merges it if that was requested."""
@@ -49,16 +49,16 @@ class Ship:
         try:
             api = PullApi(request.repo, (pull or self._opener.open_pull()).number)
             report.url = f"{api.repo.url}/pull/{api.number}"
-            if api.position().state != "MERGED":
+            if api.read_position().state != "MERGED":
                 self._merge_or_report(api, self._review_and_fix(api))
         finally:
             saved.save()
 
-        state = standing(api, self._committer.reviewer)
+        state = read_pull_state(api, self._committer.reviewer)
         self._report_findings(state)
         if state.pull.position.state == "MERGED":
             report.merged = True
-            report.message = tidy_up(request.repo, request.issue, state.pull, self._checkout, self._committer.remote)
+            report.message = clean_up(request.repo, request.issue, state.pull, self._checkout, self._committer.remote)
             saved.delete()
         if state.findings.open:
             report.message += f" {count(len(state.findings.open), 'finding')} still open."
@@ -66,25 +66,27 @@ class Ship:
     def _report_closed_pull(self, api: PullApi) -> None:
         report = self._report
         report.url = f"{api.repo.url}/pull/{api.number}"
-        report.go_on = ""
-        report.merged = api.position().state == "MERGED"
+        report.resume_command = ""
+        report.merged = api.read_position().state == "MERGED"
         if not report.merged or shipping.read_issue(api.repo, self._request.issue).is_open:
-            raise Stop("This issue's pull request is already closed or merged, and `ship` opens no second one.")
+            raise UserActionNeeded(
+                "This issue's pull request is already closed or merged, and `ship` opens no second one."
+            )
         report.message = "This issue has already been shipped."
 
-    def _prepare(self, pull: shipping.FoundPull | None) -> None:
+    def _prepare(self, pull: shipping.PullReference | None) -> None:
         request = self._request
         saved = self._saved
         existing_base = ""
         if pull:
-            existing_base = PullApi(request.repo, pull.number).position().base_branch
+            existing_base = PullApi(request.repo, pull.number).read_position().base_branch
         if not saved.start:
-            self._opener.accept(existing_base)
+            self._opener.accept_issue(existing_base)
         base = existing_base or saved.base
         if request.base not in ("", base):
             raise UsageError(f"This issue is already being shipped to {base}. Leave out --base.")
         if self._lacks_workflow:
-            self._writer.tell(f"{saved.base} has no review workflow, so no review may come. {_NO_WORKFLOW_ADVICE}")
+            self._writer.warn(f"{saved.base} has no review workflow, so no review may come. {_NO_WORKFLOW_ADVICE}")
 
     @functools.cached_property
     def _review_workflows(self) -> set[str]:
@@ -92,9 +94,9 @@ class Ship:
         checkout = self._checkout
         remote = self._committer.remote
         saved = self._saved
-        found = conventions.review_workflows(checkout, saved.start)
+        found = conventions.find_review_workflows(checkout, saved.start)
         if not found and checkout.remote_tip(remote, saved.base) not in ("", saved.start):
-            return conventions.review_workflows(checkout, checkout.fetch(remote, saved.base))
+            return conventions.find_review_workflows(checkout, checkout.fetch(remote, saved.base))
         return found
 
     @property
@@ -105,7 +107,7 @@ class Ship:
         """Gets a review, fixes its findings once, and returns the state after the final review."""
         saved = self._saved
         if saved.fix:
-            state = self._require_open(standing(api, self._committer.reviewer))
+            state = self._require_open(read_pull_state(api, self._committer.reviewer))
         else:
             state = self._require_review(api)
             if not state.findings.open:
@@ -114,8 +116,8 @@ class Ship:
             saved.save()
         if not saved.fix.done:
             if state.pull.head == saved.fix.head:
-                self._opener.switch(state.pull.head)
-            fix_round = FixPass(
+                self._opener.switch_to_branch(state.pull.head)
+            fix_round = FixRound(
                 committer=self._committer, api=api, task=self._opener.task, progress=saved.fix, saved=saved
             )
             fix_round.run(state)
@@ -123,21 +125,21 @@ class Ship:
             return self._require_review(api, replaced=saved.fix.head)
         return self._require_review(api)
 
-    def _find_or_start_fix(self, state: PullState) -> Pass:
+    def _find_or_start_fix(self, state: PullState) -> FixProgress:
         """Starts the round of fixes, unless a commit or the writer's answers show that one has already run."""
         tip = self._checkout.fetch(self._committer.remote, self._request.branch)
-        has_commit = f"\n{PURPOSE}" in self._checkout.git.text("log", "-1", "--format=%n%B", tip, "--")
+        has_commit = f"\n{FIX_COMMIT_PREFIX}" in self._checkout.git.text("log", "-1", "--format=%n%B", tip, "--")
         roles = {given.decision.role for posted in state.posted.values() for given in posted.answers}
         if has_commit or Role.WRITER in roles:
             raised = _heads_by_finding(state)
             ids = [finding_id for finding_id, head in raised.items() if head != state.pull.head] or list(raised)
-            return Pass(head=raised[ids[0]], ids=ids, done=True)
-        self._opener.switch(tip)
+            return FixProgress(head=raised[ids[0]], ids=ids, done=True)
+        self._opener.switch_to_branch(tip)
         self._saved.edits.unfinished = []  # the pull request's description already lists them
-        return begin_pass(self._committer, state, [record.id for record in state.findings.open])
+        return start_fix(self._committer, state, [record.id for record in state.findings.open])
 
     def _require_review(self, api: PullApi, replaced: str = "") -> PullState:
-        state, error, usage = self._reviews.obtain(api, replaced)
+        state, error, usage = self._reviews.get_review(api, replaced)
         summary = state.summary
         if summary and summary.marker.head not in self._saved.paid_reviews:
             self._saved.paid_reviews += (summary.marker.head,)
@@ -151,15 +153,19 @@ class Ship:
         if error:
             raise error
         if state.result.status == "pending":
-            raise Stop("Not merged: the pull request changed during its review.")
+            raise UserActionNeeded("Not merged: the pull request changed during its review.")
         if state.result.status != "reviewed":
-            raise Stop("The pull request has nothing that a model reviews, so a person must read and merge it.")
+            raise UserActionNeeded(
+                "The pull request has nothing that a model reviews, so a person must read and merge it."
+            )
         return state
 
     def _require_open(self, state: PullState) -> PullState:
         self._report_findings(state)
         if not state.pull.is_open:
-            raise Stop(f"The pull request is {state.pull.position.state.lower()}, and `ship` opens no second one.")
+            raise UserActionNeeded(
+                f"The pull request is {state.pull.position.state.lower()}, and `ship` opens no second one."
+            )
         return state
 
     def _report_findings(self, state: PullState) -> None:
@@ -174,24 +180,26 @@ class Ship:
         self._report.rounds = []
         for head in sorted(dict.fromkeys(heads), key=lambda head: head == state.pull.head):
             records = [record for record in state.findings.all if raised[record.id] == head]
-            self._report.rounds.append(Round(head, records))
+            self._report.rounds.append(ReviewRound(head, records))
 
     def _merge_or_report(self, api: PullApi, state: PullState) -> None:
         report = self._report
-        ready = readiness(api)
+        ready = read_merge_readiness(api)
         report.notes += resolve_confirmed_fixes(api, state)
-        report.unfinished = stops.unfinished(api.repo, state)
+        report.unfinished = stops.read_unfinished(api.repo, state)
         reasons = [
-            *stops.of_people(api, state),
-            *stops.of_files(api, state, self._writer.settings, self._review_workflows),
+            *stops.discussion_blockers(api, state),
+            *stops.file_blockers(api, state, self._writer.settings, self._review_workflows),
         ]
         if undecided := self._finding_blockers(state):
-            every_reason = "; ".join([*undecided, *reasons, *stops.of_github(ready)])
-            raise Stop(f"A person must decide: {every_reason}. Push a fix, or answer with `codex-review reply`.")
+            every_reason = "; ".join([*undecided, *reasons, *stops.github_blockers(ready)])
+            raise UserActionNeeded(
+                f"A person must decide: {every_reason}. Push a fix, or answer with `codex-review reply`."
+            )
         if not self._request.merge:
             report.message = _describe_readiness(reasons, ready)
         elif reasons:
-            raise _not_merged([*reasons, *stops.of_github(ready)])
+            raise _not_merged([*reasons, *stops.github_blockers(ready)])
         else:
             self._merge(api, state.pull.head)
 
@@ -199,7 +207,7 @@ class Ship:
         first_ids = []
         if self._saved.fix:
             first_ids = self._saved.fix.ids
-        return stops.of_findings(state, first_ids, self._writer.settings.fail_on)
+        return stops.finding_blockers(state, first_ids, self._writer.settings.fail_on)
 
     def _merge(self, api: PullApi, head: str) -> None:
         """Waits for GitHub's checks, checks every condition again, and merges.
@@ -207,36 +215,42 @@ class Ship:
         An administrator's token can bypass branch protection, so we do not rely on GitHub to refuse.
         """
         self._writer.progress("Waiting for the checks on GitHub")
-        for _ in polls(self._writer.settings.timeout_minutes * 60):
-            if (ready := readiness(api)).is_final:
+        for _ in poll_with_backoff(self._writer.settings.timeout_minutes * 60):
+            if (ready := read_merge_readiness(api)).is_final:
                 break
         else:
             raise _not_merged(["GitHub's checks did not end within --timeout-minutes"])
 
-        state = self._require_open(standing(api, self._committer.reviewer))  # people may have commented during the wait
+        state = self._require_open(
+            read_pull_state(api, self._committer.reviewer)
+        )  # people may have commented during the wait
         base = state.pull.position.base_branch
         merge_base = api.repo.compare(base, head).merge_base
         if (state.pull.head, state.result.status, state.report.merge_base) != (head, "reviewed", merge_base):
             raise _not_merged(["the pull request changed after its review"])
-        if reasons := [*stops.of_github(ready), *self._finding_blockers(state), *stops.of_people(api, state)]:
+        if reasons := [
+            *stops.github_blockers(ready),
+            *self._finding_blockers(state),
+            *stops.discussion_blockers(api, state),
+        ]:
             raise _not_merged(reasons)
         try:
             shipping.merge(api, head, base)
         except shipping.MergeRefused as refusal:
-            raise Stop(f"Not merged. {refusal}") from None
+            raise UserActionNeeded(f"Not merged. {refusal}") from None
         self._report.merged = True
 
 
-def _not_merged(reasons: list[str]) -> Stop:
-    return Stop(f"Not merged: {'; '.join(reasons)}.")
+def _not_merged(reasons: list[str]) -> UserActionNeeded:
+    return UserActionNeeded(f"Not merged: {'; '.join(reasons)}.")
 
 
-def _describe_readiness(reasons: list[str], ready: Readiness) -> str:
+def _describe_readiness(reasons: list[str], ready: MergeReadiness) -> str:
     """Returns the final message of a run without `--merge`."""
-    if reasons := [*reasons, *stops.of_github(ready)]:
+    if reasons := [*reasons, *stops.github_blockers(ready)]:
         return f"Reviewed, but --merge would stop: {'; '.join(reasons)}."
     if ready.running:
-        return f"Reviewed. CI is still running ({some_of(ready.running)}). Add --merge to wait for it and merge."
+        return f"Reviewed. CI is still running ({format_names(ready.running)}). Add --merge to wait for it and merge."
     return "Reviewed, and no finding blocks merging. Add --merge to merge it."
 
 

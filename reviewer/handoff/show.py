@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from reviewer.core.phrasing import count, one_line
-from reviewer.handoff.report import Report, Round
+from reviewer.handoff.report import ReviewRound, WriterReport
 from reviewer.report import data, words
 from reviewer.report.terminal import heading, paragraph
 
@@ -14,7 +14,7 @@ _CHECK_RESULTS = {True: ("passed", "green"), False: ("failed", "red")}
 _MAX_OUTPUT_LINES = 15
 
 
-def as_json(report: Report) -> str:
+def as_json(report: WriterReport) -> str:
     """Returns the report as the JSON document of `--format json`."""
     rounds = []
     for review_round in report.rounds:
@@ -26,7 +26,7 @@ def as_json(report: Report) -> str:
             "status": report.status,
             "error": report.error and report.error.kind,
             "message": report.message,
-            "go_on": report.go_on or None,
+            "go_on": report.resume_command or None,
             "url": report.url or None,
             "merged": report.merged,
             "summaries": report.summaries,
@@ -42,7 +42,7 @@ def as_json(report: Report) -> str:
     )
 
 
-def render(report: Report) -> Iterator[Text]:
+def render(report: WriterReport) -> Iterator[Text]:
     """Yields the report's lines for a terminal."""
     yield from _render_section("The writer says", [paragraph(summary) for summary in report.summaries])
     yield from _render_section("Not finished", [paragraph(item) for item in report.unfinished])
@@ -55,10 +55,10 @@ def render(report: Report) -> Iterator[Text]:
     yield Text(f"{report.status.title()}: ", _STATUS_STYLES[report.status]) + paragraph(report.message)
     if report.url:
         yield Text(one_line(report.url))
-    if report.go_on and report.changed:
-        yield paragraph(f"The edits are kept. To resume: {report.go_on}")
-    elif report.go_on:
-        yield paragraph(f"To resume: {report.go_on}")
+    if report.resume_command and report.changed:
+        yield paragraph(f"The edits are kept. To resume: {report.resume_command}")
+    elif report.resume_command:
+        yield paragraph(f"To resume: {report.resume_command}")
     if report.usage.total:
         yield Text(words.describe_usage(report.usage, report.seconds), "dim")
 
@@ -68,7 +68,7 @@ def _render_section(title: str, rows: Iterable[Text]) -> Iterator[Text]:
         yield from (Text(title, "bold"), *indented, Text())
 
 
-def _render_findings(review_round: Round) -> Iterator[Text]:
+def _render_findings(review_round: ReviewRound) -> Iterator[Text]:
     if not review_round.findings:
         yield Text("No new findings.")
     for record in review_round.findings:
@@ -79,7 +79,7 @@ def _render_findings(review_round: Round) -> Iterator[Text]:
             yield from (paragraph(f"  {row}") for row in record.finding.body.split("\n") if row)
 
 
-def _render_checks(report: Report) -> Iterator[Text]:
+def _render_checks(report: WriterReport) -> Iterator[Text]:
     latest = {check.command: check for check in report.checks}
     for command, last in latest.items():
         runs = count(sum(check.command == command for check in report.checks), "run")

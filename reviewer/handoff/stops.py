@@ -5,25 +5,25 @@ from collections.abc import Collection
 from pathlib import Path
 
 from reviewer.core.change import Change
-from reviewer.core.decision import Kind
+from reviewer.core.decision import DecisionKind
 from reviewer.core.finding import Severity, at_least
 from reviewer.core.gate import decide_merge
 from reviewer.core.policy import POLICY_FILE
 from reviewer.core.settings import Settings
 from reviewer.git.rules import is_rules_file
 from reviewer.github.pulls import PullApi
-from reviewer.github.readiness import Readiness
-from reviewer.github.repository import Repo
+from reviewer.github.readiness import MergeReadiness
+from reviewer.github.repository import RepositoryApi
 from reviewer.handoff.maintainers import is_maintainer, unresolved_threads
-from reviewer.handoff.messages import UNFINISHED, still_unfinished
-from reviewer.handoff.report import some_of
+from reviewer.handoff.messages import UNFINISHED_HEADING, parse_unfinished
+from reviewer.handoff.report import format_names
 from reviewer.pull.pull_state import PullState
 from reviewer.pull.remarks import find_waiting_comment
 from reviewer.pull.source import load_change
 from reviewer.retry import Deadline
 
 
-def of_findings(state: PullState, first_ids: Collection[str], fail_on: Severity | None) -> list[str]:
+def finding_blockers(state: PullState, first_ids: Collection[str], fail_on: Severity | None) -> list[str]:
     """Lists the findings that block merging. Each of `first_ids`, from the first review, needs an answer."""
     threshold: Severity = "high"
     if fail_on and at_least("high", fail_on):
@@ -32,27 +32,27 @@ def of_findings(state: PullState, first_ids: Collection[str], fail_on: Severity 
     unanswered = [record for record in state.findings.open if record.id in needs_answer]
     reasons = [f"{record.id} has no answer" for record in unanswered]
     for record in decide_merge(state.result, threshold).blocking:
-        if record.kind is Kind.DECLINED:
+        if record.kind is DecisionKind.DECLINED:
             reasons.append(f"{record.id} is {record.finding.severity}, and the writer skipped it")
         elif record not in unanswered:
             reasons.append(f"{record.id} is {record.finding.severity} and not confirmed as fixed")
     return reasons
 
 
-def unfinished(repo: Repo, state: PullState) -> list[str]:
+def read_unfinished(repo: RepositoryApi, state: PullState) -> list[str]:
     """Returns the unfinished work that is listed on the pull request, where a person can check it off."""
     posts = [state.pull.body]
     for post in state.pull.comments:
-        if UNFINISHED in post.body and (post.is_mine or is_maintainer(repo, post.author)):
+        if UNFINISHED_HEADING in post.body and (post.is_mine or is_maintainer(repo, post.author)):
             posts.append(post.body)
-    return still_unfinished(posts)
+    return parse_unfinished(posts)
 
 
-def of_people(api: PullApi, state: PullState) -> list[str]:
+def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
     """Lists the unfinished work and the maintainers' comments that block merging."""
     repo = api.repo
     reasons = []
-    if unfinished(repo, state):
+    if read_unfinished(repo, state):
         reasons.append("the pull request lists work that the writer did not finish")
     for thread in unresolved_threads(repo, state):
         reasons.append(f"a maintainer's thread is unresolved ({thread.posts[0].url})")
@@ -68,7 +68,7 @@ def of_people(api: PullApi, state: PullState) -> list[str]:
     return reasons
 
 
-def of_files(api: PullApi, state: PullState, settings: Settings, review_workflows: Collection[str]) -> list[str]:
+def file_blockers(api: PullApi, state: PullState, settings: Settings, review_workflows: Collection[str]) -> list[str]:
     """Lists the changed files that a person must read: those that no model read, and the review's own rules."""
     with tempfile.TemporaryDirectory() as scratch:
         deadline = Deadline(max(settings.timeout_minutes * 60, 60))
@@ -76,9 +76,9 @@ def of_files(api: PullApi, state: PullState, settings: Settings, review_workflow
     rule_paths = {POLICY_FILE, *review_workflows, *change.rules}
     reasons = []
     if rules := {path for path in change.paths if path in rule_paths or is_rules_file(path)}:
-        reasons.append(f"it changes the review's rules ({some_of(rules)})")
+        reasons.append(f"it changes the review's rules ({format_names(rules)})")
     if unread := _unread_paths(change, state):
-        reasons.append(f"no model read {some_of(unread)}")
+        reasons.append(f"no model read {format_names(unread)}")
     return reasons
 
 
@@ -92,11 +92,11 @@ def _unread_paths(change: Change, state: PullState) -> frozenset[str]:
     return change.paths - read - without_lines - old_names
 
 
-def of_github(ready: Readiness) -> list[str]:
+def github_blockers(ready: MergeReadiness) -> list[str]:
     """Lists the failed checks, and GitHub's own reason for refusing a merge."""
     reasons = []
     if ready.failed:
-        reasons.append(f"a check on GitHub failed ({some_of(ready.failed)})")
-    if ready.obstacle and ready.is_final:  # until then, required checks block every pull request
-        reasons.append(ready.obstacle)
+        reasons.append(f"a check on GitHub failed ({format_names(ready.failed)})")
+    if ready.blocker and ready.is_final:  # until then, required checks block every pull request
+        reasons.append(ready.blocker)
     return reasons

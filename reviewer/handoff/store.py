@@ -25,7 +25,7 @@ _IDENTITY = {
 }
 
 
-class Store:
+class ScratchIndex:
     """This reads the states of files, and builds trees and commits from them."""
 
     def __init__(self, checkout: Checkout) -> None:
@@ -34,7 +34,7 @@ class Store:
 
     def paths_in(self, commit: str) -> set[str]:
         """Returns the paths of all the files in a commit."""
-        return self._checkout.paths("ls-tree", "-r", "-z", "--name-only", self._checkout.tree_of(commit))
+        return self._checkout.list_paths("ls-tree", "-r", "-z", "--name-only", self._checkout.tree_of(commit))
 
     def states_in(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         """Returns the state of each of these paths in a commit."""
@@ -47,7 +47,7 @@ class Store:
 
         The content of the files is stored in git's objects.
         """
-        present = [file.path for file in files_among(folder, paths)]
+        present = [file.path for file in find_disk_files(folder, paths)]
         if not present:
             return dict.fromkeys(paths, ABSENT)
         with private_index(self._git) as index:
@@ -70,13 +70,13 @@ class Store:
         )
         return {os.fsdecode(name).removeprefix("./") for name in done.stdout.split(b"\0")[:-1]}
 
-    def tree(self, commit: str, states: Mapping[str, str]) -> str:
+    def write_tree(self, commit: str, states: Mapping[str, str]) -> str:
         """Writes the tree of `commit` with these changes, and returns its object id."""
-        with self.index(commit, states) as file:
+        with self.temporary_index(commit, states) as file:
             return use_index(self._git, file).text("write-tree", "--missing-ok")
 
     @contextlib.contextmanager
-    def index(self, commit: str, states: Mapping[str, str]) -> Iterator[Path]:
+    def temporary_index(self, commit: str, states: Mapping[str, str]) -> Iterator[Path]:
         """Creates a temporary index file that holds `commit` with these changes."""
         # The user's index knows which files are unchanged, and which ones a sparse checkout omits.
         with private_index(self._git, copy_of=self._checkout.repository.path("index")) as index:
@@ -96,9 +96,9 @@ class Store:
             self._write_states(self._git, states)
             self._git.attempt("update-index", "-q", "--refresh")
 
-    def keep(self, kind: str, commit: str, states: Mapping[str, str], message: str) -> str:
+    def save_as_ref(self, kind: str, commit: str, states: Mapping[str, str], message: str) -> str:
         """Saves these changes as a commit that is on no branch, and returns its ref."""
-        tree = self.tree(commit, states)
+        tree = self.write_tree(commit, states)
         parents = []
         if commit:
             parents = ["-p", commit]
@@ -118,7 +118,7 @@ class Store:
         return replace(git.with_env(GIT_DIR=git_dir, GIT_WORK_TREE=str(folder)), cwd=folder)
 
 
-class FoundFile(NamedTuple):
+class DiskFile(NamedTuple):
     """This is a regular file or a symbolic link on disk."""
 
     path: str
@@ -132,7 +132,7 @@ class FoundFile(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
 
-def files_among(folder: Path, paths: Iterable[str]) -> Iterator[FoundFile]:
+def find_disk_files(folder: Path, paths: Iterable[str]) -> Iterator[DiskFile]:
     """Yields those of the paths that are files or links in `folder`, with no link among their parent folders."""
 
     @functools.cache  # There may be very many paths, but they share few folders.
@@ -150,12 +150,12 @@ def files_among(folder: Path, paths: Iterable[str]) -> Iterator[FoundFile]:
         except (FileNotFoundError, NotADirectoryError):
             continue
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            yield FoundFile(path, place, status.st_mode, status.st_size)
+            yield DiskFile(path, place, status.st_mode, status.st_size)
 
 
 def is_file(folder: Path, path: str) -> bool:
     """Returns whether the path is a file or a link in `folder`, with no link among its parent folders."""
-    return any(files_among(folder, [path]))
+    return any(find_disk_files(folder, [path]))
 
 
 def _read_states(git: Git, tree: str, paths: Collection[str]) -> dict[str, str]:

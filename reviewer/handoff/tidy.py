@@ -2,12 +2,12 @@
 
 from reviewer.git.command import GitError
 from reviewer.github import shipping
-from reviewer.github.repository import Repo
-from reviewer.github.values import Pull
+from reviewer.github.repository import RepositoryApi
+from reviewer.github.values import PullRequest
 from reviewer.handoff.checkout import Checkout
 
 
-def tidy_up(repo: Repo, issue: int, pull: Pull, checkout: Checkout, remote: str) -> str:
+def clean_up(repo: RepositoryApi, issue: int, pull: PullRequest, checkout: Checkout, remote: str) -> str:
     """Closes the issue, and deletes the branch unless it has unmerged work. Returns a message for the report."""
     shipping.close_issue(repo, issue)
     if checkout.remote_tip(remote, pull.branch) in (pull.head, ""):
@@ -18,7 +18,7 @@ def tidy_up(repo: Repo, issue: int, pull: Pull, checkout: Checkout, remote: str)
 
     if not (tip := checkout.tip(pull.branch)):
         return message
-    if tip != pull.head or (checkout.branch == pull.branch and checkout.edited_files()):
+    if tip != pull.head or (checkout.branch == pull.branch and checkout.modified_files()):
         return f"{message} The local branch has work that was not merged, so it stays."
     try:
         _delete_local_branch(pull, checkout, remote)
@@ -27,7 +27,7 @@ def tidy_up(repo: Repo, issue: int, pull: Pull, checkout: Checkout, remote: str)
     return message
 
 
-def _delete_local_branch(pull: Pull, checkout: Checkout, remote: str) -> None:
+def _delete_local_branch(pull: PullRequest, checkout: Checkout, remote: str) -> None:
     """Deletes the local branch. If it is checked out, switches to the base branch and fast-forwards that."""
     base = pull.position.base_branch
     base_tip = ""

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from reviewer.core.errors import OverBudgetError, ReviewError
-from reviewer.core.finding import Record
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.mask import mask
-from reviewer.core.phrasing import count, short_line
+from reviewer.core.phrasing import clip_line, count
 from reviewer.core.settings import Settings
-from reviewer.engines.protocol import Answer, Gate, Request, parse_answer
+from reviewer.engines.protocol import ModelOutput, Request, Scheduler, parse_answer
 from reviewer.handoff.checkout import Checkout
 from reviewer.handoff.copy import WriterCopy
-from reviewer.handoff.draft import Draft
+from reviewer.handoff.draft import PendingEdits
 from reviewer.handoff.messages import commit_body, subject_line
 from reviewer.handoff.notes import FindingAnswer
-from reviewer.handoff.report import CheckKind, CheckRun, Report, Stop
+from reviewer.handoff.report import CheckKind, CheckRun, UserActionNeeded, WriterReport
 from reviewer.report import words
 from reviewer.retry import Deadline
-from reviewer.review.base_prompt import data_block, schema_of
+from reviewer.review.base_prompt import answer_schema, data_block
 from reviewer.review.budget import Budget
 from reviewer.review.finding_text import describe_finding
 
@@ -28,10 +28,10 @@ _MAX_SUMMARY_CHARACTERS = 1500
 _MAX_REASON_CHARACTERS = 600
 
 
-class Editor(Protocol):
+class CodingAgent(Protocol):
     """A coding agent that can edit files, such as `claude` or `codex`."""
 
-    def edit(self, request: Request, folder: Path, scheduler: Gate) -> str:
+    def edit(self, request: Request, folder: Path, scheduler: Scheduler) -> str:
         """Lets the agent edit the files in `folder`, and returns its final answer."""
 
 
@@ -39,16 +39,16 @@ class Task(NamedTuple):
     """What the writer is asked to implement, or what the pull request under review is meant to do."""
 
     text: str
-    remarks: Sequence[str] = ()  # the maintainers' comments on the issue
+    comments: Sequence[str] = ()  # the maintainers' comments on the issue
 
 
 # The JSON that the writer returns. These classes have no docstrings, which would become part of its schema.
-class Rename(Answer):
+class Rename(ModelOutput):
     old_path: str
     new_path: str
 
 
-class WriterOutput(Answer):
+class WriterOutput(ModelOutput):
     summary: str
     subject: str
     body: str | None
@@ -72,15 +72,15 @@ OutputT = TypeVar("OutputT", bound=WriterOutput)
 class Writer:
     """Runs the coding agent on a copy of the checkout, one turn at a time, and applies its edits."""
 
-    editor: Callable[[], Editor]  # called only when there is something to write
+    get_agent: Callable[[], CodingAgent]  # called only when there is something to write
     checkout: Checkout
-    draft: Draft
+    pending_edits: PendingEdits
     checks: Sequence[str]  # commands whose failure the writer is asked to repair
     guards: Sequence[str]  # commands whose failure stops the run
     settings: Settings
-    report: Report
+    report: WriterReport
     progress: Callable[[str], None]
-    tell: Callable[[str], None]  # unlike progress, this stays on the screen
+    warn: Callable[[str], None]  # unlike progress, this stays on the screen
     before_turn: Callable[[], None] = lambda: None
 
     def implement(self, task: Task, template: str = "") -> ImplementOutput:
@@ -91,9 +91,11 @@ class Writer:
             blocks.append(data_block("template", template))
         output = self._run_turn("implement", task, blocks=blocks, shape=ImplementOutput)
         self._use_commit_message(output)
-        return output.model_copy(update={"summary": short_line(output.summary, _MAX_SUMMARY_CHARACTERS)})
+        return output.model_copy(update={"summary": clip_line(output.summary, _MAX_SUMMARY_CHARACTERS)})
 
-    def fix(self, task: Task, records: Sequence[Record], remarks: Mapping[str, Sequence[str]]) -> list[FindingAnswer]:
+    def fix(
+        self, task: Task, records: Sequence[TrackedFinding], remarks: Mapping[str, Sequence[str]]
+    ) -> list[FindingAnswer]:
         """Has the writer fix or skip each finding. Returns at most one answer for each.
 
         `remarks` holds the maintainers' comments, by finding id.
@@ -109,28 +111,28 @@ class Writer:
         asked = {record.id for record in records}
         outcomes = {}
         for answer in output.answers:
-            reason = short_line(answer.reason, _MAX_REASON_CHARACTERS)
+            reason = clip_line(answer.reason, _MAX_REASON_CHARACTERS)
             if answer.id in asked and (reason or answer.outcome == "fixed"):  # a skip without a reason does not count
                 outcomes[answer.id] = answer.model_copy(update={"reason": reason})
         return list(outcomes.values())
 
-    def pass_checks(self, task: Task) -> None:
+    def run_checks(self, task: Task) -> None:
         """Runs the guards and the checks, and has the writer repair a failed check. Stops if one still fails."""
         self.report.checked = False
         for repairs_left in range(MAX_REPAIRS, -1, -1):
             if failed := self._run_until_failure(self.guards, "guard"):
-                raise Stop(f"The guard `{failed.command}` failed.")
+                raise UserActionNeeded(f"The guard `{failed.command}` failed.")
             if not (failed := self._run_until_failure(self.checks, "check")):
                 self.report.checked = bool(self.checks)
                 return
             if not repairs_left or not self.repair(task, failed):
-                raise Stop(f"The check `{failed.command}` still fails.")
+                raise UserActionNeeded(f"The check `{failed.command}` still fails.")
 
     def repair(self, task: Task, failed: CheckRun) -> bool:
         """Has the writer repair a failed check or hook. Returns False if it changed nothing."""
         self.progress(f"The writer is working on the failed {failed.kind}")
         self.before_turn()
-        edits = self.draft.edits
+        edits = self.pending_edits.edits
         before = edits.model_copy()
         blocks = [
             data_block("check", f"$ {failed.command}\n{failed.output}"),
@@ -145,8 +147,8 @@ class Writer:
 
     def _use_commit_message(self, output: WriterOutput) -> None:
         if subject := subject_line(commit_body(output.subject)):
-            self.draft.edits.subject = subject
-            self.draft.edits.body = commit_body(output.body or "")
+            self.pending_edits.edits.subject = subject
+            self.pending_edits.edits.body = commit_body(output.body or "")
 
     def _run_until_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
         for command in commands:
@@ -161,19 +163,19 @@ class Writer:
 
     def _run_turn(self, prompt: str, task: Task, *, blocks: list[str], shape: type[OutputT]) -> OutputT:
         """Runs the agent once with the named prompt, and applies its edits to the checkout."""
-        editor = self.editor()
+        editor = self.get_agent()
         self.before_turn()
         log = data_block("log", self.checkout.recent_subjects())
-        text = "\n\n".join([data_block("task", task.text), *_comment_blocks(task.remarks), log, *blocks])
-        request = Request(_read_instructions(prompt), mask(text), schema_of(shape))
-        with self.draft.open_copy() as copy:
+        text = "\n\n".join([data_block("task", task.text), *_comment_blocks(task.comments), log, *blocks])
+        request = Request(_read_instructions(prompt), mask(text), answer_schema(shape))
+        with self.pending_edits.open_copy() as copy:
             output = parse_answer(self._run_agent(editor, request, copy.folder), shape)
-            self.report.summaries.append(short_line(output.summary, _MAX_SUMMARY_CHARACTERS))
+            self.report.summaries.append(clip_line(output.summary, _MAX_SUMMARY_CHARACTERS))
             unfinished = [*output.unfinished, *_delete_and_rename(copy, output)]
-        self.draft.add_unfinished(unfinished)
+        self.pending_edits.add_unfinished(unfinished)
         return output
 
-    def _run_agent(self, editor: Editor, request: Request, folder: Path) -> str:
+    def _run_agent(self, editor: CodingAgent, request: Request, folder: Path) -> str:
         budget = Budget(self.settings.token_budget, Deadline(self.settings.timeout_minutes * 60))
         (result,) = budget.run([(0, lambda scheduler: editor.edit(request, folder, scheduler))], 1)
         self.report.usage += budget.usage
@@ -205,10 +207,10 @@ def _delete_and_rename(copy: WriterCopy, output: WriterOutput) -> list[str]:
     return failed
 
 
-def _describe_for_writer(record: Record) -> str:
+def _describe_for_writer(record: TrackedFinding) -> str:
     finding = record.finding
     location = record.location
-    rows = [describe_finding(record, location=record.place)]
+    rows = [describe_finding(record, location=record.location_text)]
     if location.quote:
         rows += ["The code:", *location.quote]
     if finding.suggestion:

@@ -8,7 +8,7 @@ from reviewer.pull.markers import CommandMarker, ErrorMarker, Waiver
 from reviewer.pull.pull_state import PullState
 from reviewer.pull.slash_commands import HELP, Command, Verb
 from reviewer.pull.status import status_for, waived_status
-from reviewer.report.text import inline
+from reviewer.report.text import escape_inline
 
 _REASON_CHARACTERS = 500
 
@@ -28,7 +28,9 @@ def run_command(context: PullContext, state: PullState, command: Command, commen
     elif _had_result_before(state, comment):
         waiver = Waiver(head=head, login=comment.author, reason=clip(command.reason, _REASON_CHARACTERS))
         context.publisher.set_status(head, waived_status(waiver), comment.url, is_required=True)
-        answer = outcome = f"{inline(waiver.login)} waived the review of {head[:7]}: {inline(waiver.reason)}"
+        answer = outcome = (
+            f"{escape_inline(waiver.login)} waived the review of {head[:7]}: {escape_inline(waiver.reason)}"
+        )
     else:
         answer = outcome = (
             f"Not waived: the latest commit, {head[:7]}, had no review result when you commented. Wait for its review "

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reviewer.core.errors import ReviewError
-from reviewer.core.policy import with_policy
+from reviewer.core.policy import apply_policy
 from reviewer.core.settings import Settings
 from reviewer.github.pulls import PullApi
 from reviewer.pull.publisher import Publisher
@@ -42,7 +42,7 @@ def load_context(
     pull, policy = api.read_with_policy()
     settings = reviewer.settings
     try:
-        settings = with_policy(settings, policy)
+        settings = apply_policy(settings, policy)
     except ReviewError as error:
         setup_error = error
     publisher = Publisher(api, settings, trigger)

@@ -45,7 +45,7 @@ def report_unreadable(publisher: Publisher, error: ReviewError) -> RunResult:
     """Reports a review that failed before it had read the pull request."""
     if isinstance(error, NotFound):
         hint = f"Check that {publisher.api.repo.name} has a pull request {publisher.api.number}."
-        return Failed(error.reworded(advice=f"{hint} {error.advice}"))
+        return Failed(error.with_message(advice=f"{hint} {error.advice}"))
     if isinstance(error, GitHubPermissionError):
         return Failed(error)
     publisher.allow_time_to_post()
@@ -69,14 +69,14 @@ def _remove_label(publisher: Publisher, error: ReviewError) -> ReviewError:
     try:
         publisher.remove_label()
     except GitHubError:
-        return error.reworded(cause=f"{error.cause} {_LABEL_NOT_REMOVED}")
+        return error.with_message(cause=f"{error.cause} {_LABEL_NOT_REMOVED}")
     return error
 
 
 def _read_error_comments(publisher: Publisher) -> tuple[Post, ...]:
     """Uses the REST API, which may work while GraphQL does not."""
     trust = Trust(publisher.trigger.reviewer_login)
-    return find_error_comments(publisher.api.comments(), trust, Job(publisher.label))
+    return find_error_comments(publisher.api.list_comments(), trust, Job(publisher.label))
 
 
 def _try_reading_again(publisher: Publisher, initial: PullState) -> PullState | None:

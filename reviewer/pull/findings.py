@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Check, Finding, Record
-from reviewer.github.values import Moment, Post, Pull, Thread
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import Finding, JudgeStatus, TrackedFinding
+from reviewer.github.values import Post, PostTime, PullRequest, Thread
 from reviewer.pull import legacy
 from reviewer.pull.keywords import KeywordAnswer, parse_answers
 from reviewer.pull.markers import DecisionsMarker, FindingsMarker, StoredDecision
@@ -29,11 +29,11 @@ class PostedDecision(NamedTuple):
 class PostedFinding:
     """A finding on a pull request, with the comments that are about it."""
 
-    record: Record
+    record: TrackedFinding
     thread: Thread | None  # None if its text is in a summary
     answers: Sequence[KeywordAnswer]  # by maintainers, oldest first
     decisions: Sequence[PostedDecision]
-    last_read_reply: Moment  # the last reply that a model has read
+    last_read_reply: PostTime  # the last reply that a model has read
     unposted_decision: StoredDecision | None = None  # it follows from the comments, and none announces it yet
 
     @property
@@ -66,14 +66,14 @@ class PostedFinding:
             reason=decision.reason,
             commit=decision.commit,
             files=decision.files,
-            after=max(moments, default=Moment()),
+            after=max(moments, default=PostTime()),
             number=max((posted.stored.number for posted in self.decisions), default=0) + 1,
             was_resolved=was_resolved,
         )
 
 
 def parse_findings(
-    pull: Pull, trust: Trust, latest: Summary | None = None, assumed: Sequence[StoredDecision] = ()
+    pull: PullRequest, trust: Trust, latest: Summary | None = None, assumed: Sequence[StoredDecision] = ()
 ) -> dict[str, PostedFinding]:
     """Returns every finding on the pull request, by id.
 
@@ -99,7 +99,7 @@ def parse_findings(
     return findings
 
 
-def _find_records(pull: Pull, trust: Trust) -> tuple[dict[str, Record], dict[str, Thread]]:
+def _find_records(pull: PullRequest, trust: Trust) -> tuple[dict[str, TrackedFinding], dict[str, Thread]]:
     """Returns the findings as they were first posted, and their threads, both by id."""
     records = {}
     threads = {}
@@ -116,7 +116,7 @@ def _find_records(pull: Pull, trust: Trust) -> tuple[dict[str, Record], dict[str
     return records, threads
 
 
-def _records_in(post: Post) -> Iterator[Record]:
+def _records_in(post: Post) -> Iterator[TrackedFinding]:
     if not (marker := FindingsMarker.parse(post.body)):
         return
     for stored in marker.findings:
@@ -133,10 +133,10 @@ def _records_in(post: Post) -> Iterator[Record]:
             other_places=tuple(place.to_origin(marker.head) for place in stored.other_places),
             cell=stored.cell,
         )
-        yield Record(finding, finding.origin, check=stored.check, url=post.url)
+        yield TrackedFinding(finding, finding.origin, check=stored.check, url=post.url)
 
 
-def _find_answers(pull: Pull, threads: Mapping[str, Thread], trust: Trust) -> Mapping[str, list[KeywordAnswer]]:
+def _find_answers(pull: PullRequest, threads: Mapping[str, Thread], trust: Trust) -> Mapping[str, list[KeywordAnswer]]:
     """Returns the maintainers' keyword answers by finding id, oldest first."""
     answers: list[KeywordAnswer] = []
     for post in pull.comments:
@@ -151,10 +151,12 @@ def _find_answers(pull: Pull, threads: Mapping[str, Thread], trust: Trust) -> Ma
     return by_id
 
 
-def _read_decision_markers(pull: Pull, trust: Trust) -> tuple[Mapping[str, list[PostedDecision]], Mapping[str, Moment]]:
+def _read_decision_markers(
+    pull: PullRequest, trust: Trust
+) -> tuple[Mapping[str, list[PostedDecision]], Mapping[str, PostTime]]:
     """Returns the stored decisions, and the last reply that a model has read, both by finding id."""
     decisions = defaultdict(list)
-    last_read: dict[str, Moment] = defaultdict(Moment)
+    last_read: dict[str, PostTime] = defaultdict(PostTime)
     for post in pull.posts:
         if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
             for stored in marker.decisions:
@@ -165,7 +167,11 @@ def _read_decision_markers(pull: Pull, trust: Trust) -> tuple[Mapping[str, list[
 
 
 def _old_decisions(
-    record: Record, thread: Thread | None, answers: Sequence[KeywordAnswer], summaries: Sequence[Post], trust: Trust
+    record: TrackedFinding,
+    thread: Thread | None,
+    answers: Sequence[KeywordAnswer],
+    summaries: Sequence[Post],
+    trust: Trust,
 ) -> Iterator[PostedDecision]:
     for post in thread.posts if thread else ():
         if trust.trusts_markers(post):
@@ -189,9 +195,9 @@ def _apply_decisions(
 
     check = record.check
     if latest and record.id in latest.marker.unjudged:
-        check = Check.NO_VERDICT
+        check = JudgeStatus.NO_VERDICT
     elif any(decision.role is Role.JUDGE for decision in decisions) or (latest and record.id in latest.marker.upheld):
-        check = Check.ANSWERED
+        check = JudgeStatus.ANSWERED
     location = latest.locate(record.finding) if latest else record.location
     record = replace(record, decisions=decisions, location=location, check=check)
     return replace(posted, record=record, unposted_decision=rejection)
@@ -205,10 +211,10 @@ def _reject_late_claim(
         return None
     claim = posted.answers[-1]
     head = latest.checkpoint.version.head
-    names_head = claim.decision.kind is Kind.CLAIMED and head[:7] in claim.decision.reason
+    names_head = claim.decision.kind is DecisionKind.CLAIMED and head[:7] in claim.decision.reason
     if not names_head or any(one.after >= claim.post.moment for one in stored):
         return None
-    rejection = Decision(Kind.REOPENED, Role.JUDGE, _REJECTED_CLAIM, commit=head)
+    rejection = Decision(DecisionKind.REOPENED, Role.JUDGE, _REJECTED_CLAIM, commit=head)
     return posted.store(rejection, was_resolved=posted.is_thread_resolved)
 
 
@@ -220,15 +226,15 @@ def _order_decisions(posted: PostedFinding, stored: Sequence[StoredDecision], tr
     decisions: list[Decision] = []
     for _, decision in sorted(timeline, key=lambda entry: entry[0]):
         # The writer pushes and then answers, so its `Fixed` often comes after the judge has closed the finding.
-        is_closed = bool(decisions) and decisions[-1].kind in (Kind.FIXED, Kind.WITHDRAWN)
-        if not (decision.kind is Kind.CLAIMED and is_closed):
+        is_closed = bool(decisions) and decisions[-1].kind in (DecisionKind.FIXED, DecisionKind.WITHDRAWN)
+        if not (decision.kind is DecisionKind.CLAIMED and is_closed):
             decisions.append(decision)
 
     resolver = posted.thread.resolved_by if posted.thread else None
     if resolver and trust.is_maintainer(resolver) and _resolving_counts_as_skip(decisions, stored):
-        is_skipped = bool(decisions) and decisions[-1].kind is Kind.DECLINED
+        is_skipped = bool(decisions) and decisions[-1].kind is DecisionKind.DECLINED
         reason = decisions[-1].reason if is_skipped else ""
-        decisions.append(Decision(Kind.DECLINED, Role.PERSON, reason, login=resolver, by_resolving=True))
+        decisions.append(Decision(DecisionKind.DECLINED, Role.PERSON, reason, login=resolver, by_resolving=True))
     return tuple(decisions)
 
 
@@ -240,6 +246,6 @@ def _resolving_counts_as_skip(decisions: Sequence[Decision], stored: Sequence[St
     if not decisions:
         return True
     last = decisions[-1]
-    if last.kind is Kind.REOPENED and last.role is Role.JUDGE:
+    if last.kind is DecisionKind.REOPENED and last.role is Role.JUDGE:
         return not max(stored, key=lambda one: (one.after, one.number)).was_resolved
-    return last.kind is Kind.DECLINED and last.role is Role.WRITER
+    return last.kind is DecisionKind.DECLINED and last.role is Role.WRITER

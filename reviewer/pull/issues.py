@@ -6,8 +6,8 @@ from typing import NamedTuple
 from reviewer.core.change import Issue
 from reviewer.core.phrasing import clip
 from reviewer.github.client import GitHubError, RequestFailed
-from reviewer.github.repository import Repo
-from reviewer.github.values import Pull
+from reviewer.github.repository import RepositoryApi
+from reviewer.github.values import PullRequest
 
 _MAX_LOOKUPS = 10
 _MAX_CHARACTERS = 70_000  # This limits all linked issues together.
@@ -26,7 +26,7 @@ class LinkedIssues(NamedTuple):
     has_outage: bool = False  # An issue is missing only because GitHub failed.
 
 
-def linked_issues(repo: Repo, pull: Pull) -> LinkedIssues:
+def read_linked_issues(repo: RepositoryApi, pull: PullRequest) -> LinkedIssues:
     """Reads the linked issues of this repository.
 
     Issues of another repository are not read, because they may be private and the review could quote them in public.
@@ -49,7 +49,7 @@ def linked_issues(repo: Repo, pull: Pull) -> LinkedIssues:
         issue = known.get((repository, number))
         if not issue and index < _MAX_LOOKUPS:
             try:
-                found = repo.issue(number)
+                found = repo.read_issue(number)
                 issue = Issue(number, found["title"], found["body"] or "")
             except GitHubError as error:
                 has_outage |= isinstance(error, RequestFailed) and error.status != 410  # 410 means deleted.

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.phrasing import clip
 from reviewer.github.values import Post
 from reviewer.pull.markers import has_marker
-from reviewer.report.text import inline, restored
+from reviewer.report.text import escape_inline, unescape_markdown
 
 # The writer's answers are posted under a person's login, and end with this. Later runs parse it, so it cannot change.
 SIGNATURE = "(the writer model)"
@@ -52,7 +52,7 @@ class KeywordAnswer(NamedTuple):
 
 def is_by_writer(post: Post) -> bool:
     """True if the coding agent posted this. Only the last line decides, so no reason can make it pass for a person."""
-    last_line = restored(post.body).rstrip().rpartition("\n")[2]
+    last_line = unescape_markdown(post.body).rstrip().rpartition("\n")[2]
     return last_line.endswith(SIGNATURE) and not last_line.lstrip().startswith(">")  # a person may quote the writer
 
 
@@ -104,7 +104,7 @@ class _Line(NamedTuple):
 
 def _prose_lines(body: str) -> Iterator[_Line]:
     """Yields the lines that have text and are outside code blocks."""
-    for stretch in _CODE.sub("\0", restored(body).replace("\r\n", "\n")).split("\0"):
+    for stretch in _CODE.sub("\0", unescape_markdown(body).replace("\r\n", "\n")).split("\0"):
         rows = ["", *map(str.rstrip, stretch.split("\n"))]
         filled = [(above, text) for above, text in itertools.pairwise(rows) if text]
         for (above, text), (_, following) in itertools.pairwise([*filled, ("", "")]):
@@ -114,7 +114,7 @@ def _prose_lines(body: str) -> Iterator[_Line]:
 class _Meaning(NamedTuple):
     """What a line with a keyword decides, and the reason that it gives."""
 
-    kind: Kind
+    kind: DecisionKind
     reason: str
 
 
@@ -127,7 +127,7 @@ def _read_meaning(keyword: re.Match[str], line: _Line) -> _Meaning | None:
     if word == "fixed":
         if _QUESTION.match(rest) or not (keyword["ids"] or _AFTER_FIXED.match(rest)):
             return None
-        return _Meaning(Kind.CLAIMED, rest.lstrip(".!:,; "))
+        return _Meaning(DecisionKind.CLAIMED, rest.lstrip(".!:,; "))
     if not (separator := _BEFORE_A_REASON.match(rest)):
         return None
     reason = rest[separator.end() :].strip()
@@ -136,17 +136,17 @@ def _read_meaning(keyword: re.Match[str], line: _Line) -> _Meaning | None:
     if not reason:
         return None
     if word != "skipped":
-        return _Meaning(Kind.REOPENED, reason)
+        return _Meaning(DecisionKind.REOPENED, reason)
     # A skip unblocks merging, so one that may be pasted output or the middle of a sentence is left to the judge.
     if not keyword["ids"] and line.continues_sentence:
         return None
-    return _Meaning(Kind.DECLINED, reason)
+    return _Meaning(DecisionKind.DECLINED, reason)
 
 
 def format_answer(decision: Decision, named_finding: str = "") -> str:
     """Returns the text that `parse_answers` reads as this decision. Outside its thread, an answer names its finding."""
-    reason = inline(decision.reason)
-    if decision.kind is Kind.DECLINED:
+    reason = escape_inline(decision.reason)
+    if decision.kind is DecisionKind.DECLINED:
         words = f"Skipped {named_finding}".rstrip() + f": {reason}"
     else:
         words = f"Fixed {named_finding}".rstrip()
@@ -160,7 +160,7 @@ def format_answer(decision: Decision, named_finding: str = "") -> str:
 
 def visible_text(post: Post) -> str:
     """Returns a comment's text as a reader sees it, without HTML comments."""
-    return re.sub(r"(?s)<!--.*?-->", "", restored(post.body)).replace("\r\n", "\n").strip()
+    return re.sub(r"(?s)<!--.*?-->", "", unescape_markdown(post.body)).replace("\r\n", "\n").strip()
 
 
 def unquoted_text(post: Post) -> str:

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import Field
 
 from reviewer.core.change import Change, FileChange, Version
-from reviewer.core.decision import Kind
+from reviewer.core.decision import DecisionKind
 from reviewer.core.finding import Anchor, Finding
 from reviewer.core.history import Checkpoint
-from reviewer.github.values import Moment, Post
+from reviewer.github.values import Post, PostTime
 from reviewer.pull.keywords import KeywordAnswer
 from reviewer.pull.markers import Marker, ReviewMarker, StoredDecision
-from reviewer.report.text import MARKER_WORD
+from reviewer.report.text import MARKER_PREFIX
 
 _DIFF_DIGEST_BYTES = 8
 _CONTENT_DIGEST_BYTES = 2
@@ -96,16 +96,16 @@ def locate_finding(finding: Finding, summary: Post, head: str) -> Anchor:
 def find_footer(summary_body: str) -> str:
     """Returns an old summary's footer. It has no hidden bounds, and follows the heading and all of the model's text."""
     after_heading = summary_body.replace("\r\n", "\n").partition("### Codex review")[2]
-    rest = after_heading.rpartition(f"<!-- {MARKER_WORD}end -->")[2]
+    rest = after_heading.rpartition(f"<!-- {MARKER_PREFIX}end -->")[2]
     if start := _FOOTER_START.search(rest):
-        return rest[start.start() :].partition(f"<!-- {MARKER_WORD}")[0].strip()
+        return rest[start.start() :].partition(f"<!-- {MARKER_PREFIX}")[0].strip()
     return ""
 
 
 def decisions_in_reply(reply: Post, finding: Finding) -> Iterator[StoredDecision]:
     """Yields the fix that an old reply in the finding's thread records."""
     if marker := FixedMarker.parse(reply.body):
-        yield _decision(finding, Kind.FIXED, reason=marker.reason, after=reply.moment)
+        yield _decision(finding, DecisionKind.FIXED, reason=marker.reason, after=reply.moment)
 
 
 def decisions_in_summary(
@@ -114,17 +114,17 @@ def decisions_in_summary(
     """Yields the rejected `Fixed` answers, and the fix of a finding without a thread, that an old summary records."""
     old = _old_fields(summary)
     for answer in answers:
-        if answer.decision.kind is Kind.CLAIMED and answer.post.id in old.overruled:
+        if answer.decision.kind is DecisionKind.CLAIMED and answer.post.id in old.overruled:
             reason = "answered as fixed, but it still holds"
-            yield _decision(finding, Kind.REOPENED, reason=reason, after=answer.post.moment)
+            yield _decision(finding, DecisionKind.REOPENED, reason=reason, after=answer.post.moment)
     if finding.id in old.fixed and not has_thread:
         # In that release a fix overrode every answer, and `Reopen:` did not exist.
-        overridden = itertools.takewhile(lambda answer: answer.decision.kind is not Kind.REOPENED, answers)
-        after = max((answer.post.moment for answer in overridden), default=Moment())
-        yield _decision(finding, Kind.FIXED, reason=old.fixed[finding.id], after=after)
+        overridden = itertools.takewhile(lambda answer: answer.decision.kind is not DecisionKind.REOPENED, answers)
+        after = max((answer.post.moment for answer in overridden), default=PostTime())
+        yield _decision(finding, DecisionKind.FIXED, reason=old.fixed[finding.id], after=after)
 
 
-def _decision(finding: Finding, kind: Kind, *, reason: str, after: Moment) -> StoredDecision:
+def _decision(finding: Finding, kind: DecisionKind, *, reason: str, after: PostTime) -> StoredDecision:
     return StoredDecision(
         finding=finding.id,
         raised_at=finding.origin.commit,

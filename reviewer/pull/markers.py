@@ -15,19 +15,19 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from reviewer.core.change import Side
 from reviewer.core.coverage import Status
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import ErrorClass
-from reviewer.core.finding import Anchor, Category, Check, Record, Severity
+from reviewer.core.finding import Anchor, Category, JudgeStatus, Severity, TrackedFinding
 from reviewer.core.usage import Usage
 from reviewer.github.files import SIDE_NAMES, GitHubSide
-from reviewer.github.values import Moment
-from reviewer.report.text import MARKER_WORD
+from reviewer.github.values import PostTime
+from reviewer.report.text import MARKER_PREFIX
 
 _VERSION = 1
 _MAX_BYTES = 2_000_000
 _QUOTED = re.compile(r"(?m)^ *>.*")  # GitHub's "Quote reply" copies the markers too
 _SIDES: dict[GitHubSide, Side] = {name: side for side, name in SIDE_NAMES.items()}
-_VERIFIED = {Check.NOT_ASKED: None, Check.NO_VERDICT: False, Check.ANSWERED: True}
+_VERIFIED = {JudgeStatus.NOT_ASKED: None, JudgeStatus.NO_VERDICT: False, JudgeStatus.ANSWERED: True}
 _CHECKS = {verified: check for check, verified in _VERIFIED.items()}
 
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]*$")]  # it goes to git and into links
@@ -35,7 +35,7 @@ Commit = Annotated[str, Field(pattern=r"^[0-9a-f]*$")]  # it goes to git and int
 
 def has_marker(body: str) -> bool:
     """True if the text holds one of our markers, which shows that the reviewer posted it."""
-    return f"<!-- {MARKER_WORD}" in _unquoted(body)
+    return f"<!-- {MARKER_PREFIX}" in _unquoted(body)
 
 
 @functools.cache
@@ -56,16 +56,16 @@ class Marker(StoredModel):
 
     def __str__(self) -> str:
         payload = base64.b64encode(zlib.compress(self.model_dump_json(exclude_defaults=True).encode(), 9)).decode()
-        return f"<!-- {MARKER_WORD}{self.kind} v{_VERSION} {payload} -->"
+        return f"<!-- {MARKER_PREFIX}{self.kind} v{_VERSION} {payload} -->"
 
     @classmethod
     def is_in(cls, body: str) -> bool:
         """True if the text holds a marker of this kind, even a damaged one."""
-        return f"<!-- {MARKER_WORD}{cls.kind} " in _unquoted(body)
+        return f"<!-- {MARKER_PREFIX}{cls.kind} " in _unquoted(body)
 
     def replace_in(self, body: str) -> str:
         """Returns the text with this marker in place of the one of its kind."""
-        return re.sub(rf"<!-- {MARKER_WORD}{self.kind} v\d+ \S+ -->", str(self), body, count=1)
+        return re.sub(rf"<!-- {MARKER_PREFIX}{self.kind} v\d+ \S+ -->", str(self), body, count=1)
 
     @classmethod
     def parse(cls, body: str) -> Self | None:
@@ -75,7 +75,7 @@ class Marker(StoredModel):
 
 @functools.cache  # a run reads the pull request several times, and most comments stay the same
 def _parse_marker(marker_class: type[Marker], body: str) -> Marker | None:
-    pattern = rf"<!-- {MARKER_WORD}{marker_class.kind} v{_VERSION} ([\w+/=]+) -->"
+    pattern = rf"<!-- {MARKER_PREFIX}{marker_class.kind} v{_VERSION} ([\w+/=]+) -->"
     if not (found := re.search(pattern, _unquoted(body))):
         return None
     try:
@@ -161,7 +161,7 @@ class StoredFinding(StoredPlace):
     cell: int | None = None
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
+    def from_record(cls, record: TrackedFinding) -> Self:
         """Returns the stored form of a finding."""
         finding = record.finding
         return cls(
@@ -178,7 +178,7 @@ class StoredFinding(StoredPlace):
         )
 
     @property
-    def check(self) -> Check:
+    def check(self) -> JudgeStatus:
         """Whether the judge had checked the finding when it was posted."""
         return _CHECKS[self.verified]
 
@@ -191,7 +191,7 @@ class FindingsMarker(Marker):
     findings: list[StoredFinding]
 
     @classmethod
-    def from_records(cls, records: Sequence[Record]) -> Self:
+    def from_records(cls, records: Sequence[TrackedFinding]) -> Self:
         """Returns the marker for one or more findings."""
         findings = [StoredFinding.from_record(record) for record in records]
         return cls(head=records[0].finding.origin.commit, findings=findings)
@@ -202,13 +202,13 @@ class StoredDecision(StoredModel):
 
     finding: str
     raised_at: str  # the finding's head, because a deleted finding's id is used again if its bug is found again
-    decision: Kind
+    decision: DecisionKind
     role: Role = Role.JUDGE
     login: str = ""
     reason: str = ""
     commit: Commit = ""
     files: tuple[str, ...] = ()
-    after: Moment = Moment()  # the last answer that the run had read; an answer posted meanwhile counts as later
+    after: PostTime = PostTime()  # the last answer that the run had read; an answer posted meanwhile counts as later
     number: int = 0  # orders the decisions that follow the same answer
     was_resolved: bool = False  # the thread was already resolved, so resolving it came before this decision
 
@@ -217,7 +217,7 @@ class StoredDecision(StoredModel):
         return Decision(self.decision, self.role, self.reason, login=self.login, commit=self.commit, files=self.files)
 
     @property
-    def identity(self) -> tuple[str, str, Kind, str, Moment, int]:
+    def identity(self) -> tuple[str, str, DecisionKind, str, PostTime, int]:
         """A key that is equal when two runs made the same decision."""
         return self.finding, self.raised_at, self.decision, self.commit, self.after, self.number
 
@@ -227,7 +227,7 @@ class DecisionsMarker(Marker):
 
     kind = "decisions"
     decisions: list[StoredDecision] = []
-    last_read: dict[str, Moment] = Field(
+    last_read: dict[str, PostTime] = Field(
         default={}, validation_alias="heard", serialization_alias="heard"
     )  # by finding id: the last reply that a model has read
     usage: Usage = Usage()  # of reading replies

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reviewer.core.change import Change, FileChange, Hunk, Side
 from reviewer.core.coverage import LeftOut, Unread
 from reviewer.core.errors import ReviewError
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.kinds import VALUES_MASKED, Edit, FileFacts, reason_to_leave_out
 from reviewer.core.mask import MASK
 from reviewer.core.names import PathFilter, find_inherited_secrecy, leave_out
@@ -22,7 +22,7 @@ _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 _KEY_LINE = re.compile(r"""^([\s"'#]*+)(?=\S*[a-z])(?=\S*[A-Z])[A-Za-z0-9+/]{60,76}(?=[\s"',+]*$|\\n)""")
 
 
-def build_from_patches(outline: Change, listed: Sequence[ListedFile], excluded: Excluded) -> Change:
+def build_from_patches(outline: Change, listed: Sequence[ListedFile], excluded: Exclusions) -> Change:
     """Fills in `outline`, a change that has only its description and version, with the files that GitHub lists."""
     path_filter = PathFilter(excluded, inherited=find_inherited_secrecy(listed))
     renames = {file.old_path: file.path for file in listed if file.status == "renamed"}
@@ -70,7 +70,7 @@ def _to_file_change(file: ListedFile, secrecy: Secrecy | None) -> FileChange:
     change = FileChange(
         path=file.path, status=file.status, old_path=file.old_path, blob=file.blob, hunks=mask_hunks(hunks, old, new)
     )
-    change = replace(change, has_lost_characters="\ufffd" in "".join(change.texts("+")))
+    change = replace(change, has_lost_characters="\ufffd" in "".join(change.line_texts("+")))
     if secrecy:
         return replace(change, hides_values=True, remark=VALUES_MASKED)
     return change

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from reviewer.core.finding import Record, by_worth
+from reviewer.core.finding import TrackedFinding, sort_by_worth
 from reviewer.core.history import Checkpoint
 from reviewer.core.phrasing import clip
 from reviewer.core.result import Report
 from reviewer.core.review import Findings
 from reviewer.core.usage import Usage
-from reviewer.github.files import HostedDiff, LineComment
+from reviewer.github.files import GitHubDiff, InlineComment
 from reviewer.pull import legacy
 from reviewer.pull.markers import DecisionsMarker, FindingsMarker, ReviewMarker, StoredAnchor, StoredDecision
 from reviewer.pull.pull_state import PullState
@@ -38,7 +38,7 @@ class PostingPlan:
     current: PullState
     label: str
     repository_url: str
-    hosted: HostedDiff
+    hosted: GitHubDiff
     max_comments: int
 
 
@@ -47,7 +47,7 @@ class ReviewPosts(NamedTuple):
 
     summary: str
     pages: Sequence[str]  # reviews with the findings for which the summary has no room
-    comments: Sequence[LineComment] = ()
+    comments: Sequence[InlineComment] = ()
     edits: int | None = None  # the id of the summary to edit, or None to post a new one
 
 
@@ -55,7 +55,7 @@ def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> Re
     """Returns the posts for a review, or None if there is nothing new to say. The summary stores `decisions`."""
     findings = plan.report.findings
     summary = plan.current.summary
-    unposted = by_worth(record for record in findings.new if not record.url)
+    unposted = sort_by_worth(record for record in findings.new if not record.url)
     if summary and not (unposted or decisions) and _is_up_to_date(summary, plan):
         return None
     if summary and _may_edit(summary, unposted, plan) and (posts := _lay_out_edit(summary, unposted, decisions, plan)):
@@ -116,7 +116,7 @@ def _is_up_to_date(summary: Summary, plan: PostingPlan) -> bool:
     return shows_findings and has_read_nothing_new and has_same_result
 
 
-def _may_edit(summary: Summary, unposted: Sequence[Record], plan: PostingPlan) -> bool:
+def _may_edit(summary: Summary, unposted: Sequence[TrackedFinding], plan: PostingPlan) -> bool:
     """A new finding needs a new post, which notifies people, unless GitHub has just stored this run's without it."""
     if not summary.post.is_mine:
         return False
@@ -125,7 +125,7 @@ def _may_edit(summary: Summary, unposted: Sequence[Record], plan: PostingPlan) -
 
 
 def _lay_out_edit(
-    summary: Summary, unposted: Sequence[Record], decisions: Sequence[StoredDecision], plan: PostingPlan
+    summary: Summary, unposted: Sequence[TrackedFinding], decisions: Sequence[StoredDecision], plan: PostingPlan
 ) -> ReviewPosts | None:
     """Returns None if the summary has no room for all that it must keep, so that a new one must be posted."""
     report = plan.report
@@ -154,29 +154,33 @@ def _lay_out_edit(
 
 
 def _lay_out_new_review(
-    unposted: Sequence[Record], decisions: Sequence[StoredDecision], plan: PostingPlan
+    unposted: Sequence[TrackedFinding], decisions: Sequence[StoredDecision], plan: PostingPlan
 ) -> ReviewPosts:
     on_lines = [record for record in unposted if _can_go_on_its_line(record, plan.hosted)][: plan.max_comments]
     on_lines_ids = {record.id for record in on_lines}
     others = [record for record in unposted if record.id not in on_lines_ids]
     in_summary, pages = _paginate(others, _SUMMARY_FINDINGS_CHARACTERS, plan)
     comments = [
-        LineComment(record.finding.origin, f"{entries.line_comment(record)}\n\n{FindingsMarker.from_records([record])}")
+        InlineComment(
+            record.finding.origin, f"{entries.line_comment(record)}\n\n{FindingsMarker.from_records([record])}"
+        )
         for record in on_lines
     ]
     return ReviewPosts(_summary_body(in_summary, decisions, plan), pages, comments)
 
 
-def _can_go_on_its_line(record: Record, hosted: HostedDiff) -> bool:
+def _can_go_on_its_line(record: TrackedFinding, hosted: GitHubDiff) -> bool:
     finding = record.finding
     if finding.is_minor or finding.cell or not finding.is_on_changed_lines:
         return False
-    return hosted.takes_comment(finding.origin, finding.code)
+    return hosted.accepts_comment(finding.origin, finding.code)
 
 
-def _paginate(records: Sequence[Record], room: int, plan: PostingPlan) -> tuple[list[Record], list[str]]:
+def _paginate(
+    records: Sequence[TrackedFinding], room: int, plan: PostingPlan
+) -> tuple[list[TrackedFinding], list[str]]:
     """Returns the first findings, which fit in `room`, and the text of the pages that hold the others."""
-    groups: list[list[Record]] = [[]]
+    groups: list[list[TrackedFinding]] = [[]]
     for record in records:
         size = _size(record, plan)
         if size > room:
@@ -191,14 +195,14 @@ def _paginate(records: Sequence[Record], room: int, plan: PostingPlan) -> tuple[
     return groups[0], pages
 
 
-def _size(record: Record, plan: PostingPlan) -> int:
+def _size(record: TrackedFinding, plan: PostingPlan) -> int:
     """Returns the most characters that a finding's text and marker take in a post."""
     text = entries.full_entry(record, plan.report, plan.repository_url)
     return len(text) + len(str(FindingsMarker.from_records([record])))
 
 
 def _summary_body(
-    in_full: Sequence[Record],
+    in_full: Sequence[TrackedFinding],
     decisions: Sequence[StoredDecision],
     plan: PostingPlan,
     earlier_usage: Usage | None = None,

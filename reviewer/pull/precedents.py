@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from reviewer.core.decision import Kind, Role
-from reviewer.core.errors import classified
+from reviewer.core.decision import DecisionKind, Role
+from reviewer.core.errors import as_review_error
 from reviewer.core.history import Precedent
 from reviewer.github.pulls import PullApi
-from reviewer.github.values import Position, Pull
+from reviewer.github.values import PullPosition, PullRequest
 from reviewer.process import in_background
 from reviewer.pull.findings import parse_findings
 from reviewer.pull.trust import Trust, logins_to_check, read_trust
@@ -26,24 +26,24 @@ def start_precedent_lookup(api: PullApi, reviewer_login: str) -> Callable[[], Se
         try:
             return future.result(_WAIT_SECONDS)
         except Exception as error:  # noqa: BLE001 - they only help to rank findings, so no failure may stop the review
-            logger.debug("findings that were skipped before could not be looked up: %s", classified(error).cause)
+            logger.debug("findings that were skipped before could not be looked up: %s", as_review_error(error).cause)
             return ()
 
     return wait
 
 
 def _read_precedents(api: PullApi, reviewer_login: str) -> Iterator[Precedent]:
-    for thread in api.repo.recent_threads(but_not_in=api.number):
-        pull = Pull(Position("OPEN", "", ""), threads=(thread,))
+    for thread in api.repo.list_recent_threads(but_not_in=api.number):
+        pull = PullRequest(PullPosition("OPEN", "", ""), threads=(thread,))
         # Write access costs a request, so it is looked up only if the thread would be a precedent with it.
         trusting_everyone = Trust(reviewer_login, frozenset(logins_to_check(pull, reviewer_login)))
         if any(_find_skipped(pull, trusting_everyone)):
             yield from _find_skipped(pull, read_trust(api.repo, pull, reviewer_login))
 
 
-def _find_skipped(pull: Pull, trust: Trust) -> Iterator[Precedent]:
+def _find_skipped(pull: PullRequest, trust: Trust) -> Iterator[Precedent]:
     for posted in parse_findings(pull, trust).values():
         finding = posted.record.finding
         decision = posted.record.decision
-        if decision and (decision.kind, decision.role) == (Kind.DECLINED, Role.PERSON) and decision.reason:
+        if decision and (decision.kind, decision.role) == (DecisionKind.DECLINED, Role.PERSON) and decision.reason:
             yield Precedent(finding.origin.path, finding.title, decision.reason)

@@ -1,8 +1,8 @@
 """Posts Codex's answer to a reply, together with the decision that follows from the reply."""
 
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Record
-from reviewer.core.phrasing import clip, short_line
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import TrackedFinding
+from reviewer.core.phrasing import clip, clip_line
 from reviewer.core.usage import Usage
 from reviewer.github.values import Thread
 from reviewer.pull.keywords import is_by_writer, unquoted_text
@@ -13,13 +13,13 @@ from reviewer.pull.pull_state import PullState
 from reviewer.pull.remarks import may_resolve_thread
 from reviewer.pull.trust import Trust
 from reviewer.report import entries
-from reviewer.report.text import prose
+from reviewer.report.text import escape_markdown
 from reviewer.review.reply import ReplyAssessment
 
 _ANSWERS_PER_THREAD = 3
 _REPLY_CHARACTERS = 1500
 _REASON_CHARACTERS = 500
-_DECISIONS_BY_INTENT = {"declined": Kind.DECLINED, "fixed": Kind.CLAIMED}
+_DECISIONS_BY_INTENT = {"declined": DecisionKind.DECLINED, "fixed": DecisionKind.CLAIMED}
 
 
 def publish_answer(
@@ -65,18 +65,18 @@ def publish_answer(
             api.resolve(thread)
 
 
-def _decide(pending: PendingReply, assessment: ReplyAssessment, record: Record, head: str) -> Decision | None:
-    if record.kind in (Kind.FIXED, Kind.WITHDRAWN):
+def _decide(pending: PendingReply, assessment: ReplyAssessment, record: TrackedFinding, head: str) -> Decision | None:
+    if record.kind in (DecisionKind.FIXED, DecisionKind.WITHDRAWN):
         return None
     if (assessment.intent, assessment.verdict) == ("objection", "refuted"):
-        reason = short_line(assessment.reply or "The objection is right.", _REASON_CHARACTERS)
+        reason = clip_line(assessment.reply or "The objection is right.", _REASON_CHARACTERS)
         if pending.has_new_code:  # the finding may have been true until that push, and must reopen if that is reverted
-            return Decision(Kind.FIXED, Role.JUDGE, reason, commit=head, files=tuple(record.paths))
-        return Decision(Kind.WITHDRAWN, Role.JUDGE, reason, commit=head)
+            return Decision(DecisionKind.FIXED, Role.JUDGE, reason, commit=head, files=tuple(record.paths))
+        return Decision(DecisionKind.WITHDRAWN, Role.JUDGE, reason, commit=head)
     if assessment.intent not in _DECISIONS_BY_INTENT:
         return None
     longest = max(pending.posts, key=lambda post: len(unquoted_text(post)))  # the one with reasons, not the "thanks"
-    reason = short_line(unquoted_text(longest), _REASON_CHARACTERS)
+    reason = clip_line(unquoted_text(longest), _REASON_CHARACTERS)
     return Decision(_DECISIONS_BY_INTENT[assessment.intent], Role.PERSON, reason, login=longest.author)
 
 
@@ -84,9 +84,9 @@ def _answer_text(assessment: ReplyAssessment, decision: Decision | None) -> str:
     """Returns "" if the reply needs no answer."""
     if assessment.intent not in ("question", "objection"):
         return ""
-    if decision and decision.kind is Kind.FIXED:
+    if decision and decision.kind is DecisionKind.FIXED:
         return entries.decision_reply(decision)
-    text = prose(clip((assessment.reply or "").strip(), _REPLY_CHARACTERS))
+    text = escape_markdown(clip((assessment.reply or "").strip(), _REPLY_CHARACTERS))
     if decision:
         return f"**Withdrawn.**\n\n{text}".rstrip()
     return text

@@ -6,9 +6,9 @@ from dataclasses import replace
 from reviewer.core.coverage import Coverage
 from reviewer.core.history import Checkpoint
 from reviewer.core.result import Report, Reviewed, RunResult, result_of
-from reviewer.github.client import TooMuchAtOnce
-from reviewer.github.files import HostedDiff
-from reviewer.github.pulls import CommentsRefused
+from reviewer.github.client import SecondaryRateLimit
+from reviewer.github.files import GitHubDiff
+from reviewer.github.pulls import InlineCommentsRejected
 from reviewer.pull.markers import DecisionsMarker, StoredDecision
 from reviewer.pull.posts import PostingPlan, lay_out_review, refresh_summary_body
 from reviewer.pull.publisher import Publisher
@@ -27,7 +27,7 @@ def publish_review(
     *,
     report: Report,
     checkpoint: Checkpoint,
-    hosted: HostedDiff,
+    hosted: GitHubDiff,
     max_comments: int,
 ) -> RunResult:
     """Posts the review and concludes the run. If GitHub refuses the comments on lines, it tries again with fewer."""
@@ -94,9 +94,9 @@ def _try_posting(publisher: Publisher, plan: PostingPlan, decisions: Sequence[St
     """Returns how many comments on lines to try next if GitHub refuses them, and otherwise None."""
     try:
         _post(publisher, plan, decisions)
-    except CommentsRefused:
+    except InlineCommentsRejected:
         return 0
-    except TooMuchAtOnce as error:
+    except SecondaryRateLimit as error:
         comments = min(plan.max_comments, len(plan.report.findings.new))
         is_wait_too_long = (error.retry_after or 0) >= publisher.api.repo.client.deadline.left
         if not comments or is_wait_too_long:

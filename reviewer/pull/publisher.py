@@ -97,7 +97,7 @@ class Publisher:
         try:
             self.api.add_label(self.label)
         except GitHubError as error:
-            raise error.reworded(
+            raise error.with_message(
                 cause=f"The review is posted, but the label could not be added. {error.cause}"
             ) from None
 
@@ -121,7 +121,7 @@ class Publisher:
             cause = f"The commit status could not be set. {error.cause}"
             is_refused = isinstance(error, Forbidden | NotFound)
             if is_required:
-                raise error.reworded(cause=cause, advice=_STATUS_ADVICE if is_refused else "") from None
+                raise error.with_message(cause=cause, advice=_STATUS_ADVICE if is_refused else "") from None
             if not is_refused and status != IN_PROGRESS:  # a later status replaces that one
                 self.warnings.append(cause)
 

@@ -9,7 +9,7 @@ from reviewer.core.history import Checkpoint, History
 from reviewer.core.result import Failed, Pending, Report, Reviewed, RunResult, Skipped
 from reviewer.core.review import Findings
 from reviewer.github.pulls import PullApi
-from reviewer.github.values import Post, Pull
+from reviewer.github.values import Post, PullRequest
 from reviewer.pull.findings import PostedFinding, parse_findings
 from reviewer.pull.markers import CommandMarker, ErrorMarker, StoredDecision, Waiver
 from reviewer.pull.slash_commands import Verb, parse_command
@@ -30,7 +30,7 @@ from reviewer.report import entries
 class PullState:
     """A pull request, and all that its comments and markers say, as one job sees it."""
 
-    pull: Pull
+    pull: PullRequest
     trust: Trust
     job: Job
     posted: Mapping[str, PostedFinding]  # by id
@@ -139,7 +139,7 @@ class PullState:
 
 
 def read_state(
-    api: PullApi, *, job: Job | None = None, reviewer_login: str = "", pull: Pull | None = None
+    api: PullApi, *, job: Job | None = None, reviewer_login: str = "", pull: PullRequest | None = None
 ) -> PullState:
     """Reads the pull request's current state. Pass `pull` if it has just been fetched.
 
@@ -149,11 +149,11 @@ def read_state(
     trust = read_trust(api.repo, pull, reviewer_login)
     state = parse_state(pull, trust, job or find_main_job(pull, trust))
     if pull.is_open and state.head_summary:
-        return replace(state, merge_base=api.bases(pull).merge_base)
+        return replace(state, merge_base=api.read_bases(pull).merge_base)
     return state
 
 
-def parse_state(pull: Pull, trust: Trust, job: Job, assumed: Sequence[StoredDecision] = ()) -> PullState:
+def parse_state(pull: PullRequest, trust: Trust, job: Job, assumed: Sequence[StoredDecision] = ()) -> PullState:
     """Works out the state from the pull request's comments and markers. It does no I/O."""
     summary = find_current_summary(pull, trust, job)
     latest = summary or pick_latest(find_summaries(pull, trust), pull.head)

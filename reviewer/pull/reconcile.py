@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewer.core.finding import Record
-from reviewer.core.repeats import admit
+from reviewer.core.finding import TrackedFinding
+from reviewer.core.repeats import deduplicate
 from reviewer.core.review import Findings
 from reviewer.pull.markers import StoredDecision
 from reviewer.pull.pull_state import PullState
@@ -43,7 +43,7 @@ def reconcile_findings(findings: Findings, decisions: Sequence[StoredDecision], 
             unposted.append(ours)
     from_other_runs = list(on_pull.values())
     taken_ids = {record.id for record in (*earlier, *posted)}
-    deduplicated = admit(unposted, from_other_runs, current.pull.head, taken_ids)
+    deduplicated = deduplicate(unposted, from_other_runs, current.pull.head, taken_ids)
     return Findings(
         new=(*posted, *deduplicated.new),
         earlier=(*earlier, *from_other_runs),
@@ -52,7 +52,7 @@ def reconcile_findings(findings: Findings, decisions: Sequence[StoredDecision], 
     )
 
 
-def _is_same_finding(ours: Record, theirs: Record) -> bool:
+def _is_same_finding(ours: TrackedFinding, theirs: TrackedFinding) -> bool:
     one = ours.finding
     other = theirs.finding
     return (one.origin, one.title, one.severity) == (other.origin, other.title, other.severity)

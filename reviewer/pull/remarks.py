@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from reviewer.core.decision import Kind
+from reviewer.core.decision import DecisionKind
 from reviewer.github.values import Post
 from reviewer.pull.findings import PostedFinding
 from reviewer.pull.keywords import is_by_writer, unquoted_text
@@ -49,7 +49,7 @@ def _decides(post: Post, posted: PostedFinding) -> bool:
     """True if the comment closes the finding, by a keyword or as a model read it."""
     keywords = [answer.decision.kind for answer in posted.answers if answer.post == post]
     if keywords:
-        return keywords[-1] is not Kind.REOPENED
+        return keywords[-1] is not DecisionKind.REOPENED
     return any(decision.stored.after == post.moment for decision in posted.decisions)
 
 

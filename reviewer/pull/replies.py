@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.errors import ReviewError, classified
+from reviewer.core.errors import ReviewError, as_review_error
 from reviewer.core.result import Failed, RunResult, Skipped
 from reviewer.core.usage import Usage
 from reviewer.pull.context import PullContext
@@ -63,7 +63,7 @@ def run_for_reply(context: PullContext, initial: PullState) -> RunResult:
             "A newer commit was pushed during this run. Its review reads the replies.", report=initial.report
         )
     except Exception as error:  # noqa: BLE001 - the person who replied must be told
-        answered = AnsweredReplies(initial, error=classified(error))
+        answered = AnsweredReplies(initial, error=as_review_error(error))
 
     current = answered.state
     report = current.result.report.adding(usage=answered.usage)

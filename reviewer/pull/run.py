@@ -5,7 +5,7 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.core.errors import ReviewError, classified
+from reviewer.core.errors import ReviewError, as_review_error
 from reviewer.core.result import Report, RunResult, Skipped
 from reviewer.github.pulls import PullApi
 from reviewer.process import in_background
@@ -35,7 +35,7 @@ def review_pull(
         try:
             context, initial = load_context(api, reviewer, trigger, scratch, setup_error)
         except Exception as error:  # noqa: BLE001 - the pull request must be told of any failure
-            return report_unreadable(Publisher(api, reviewer.settings, trigger), classified(error))
+            return report_unreadable(Publisher(api, reviewer.settings, trigger), as_review_error(error))
         label_may_be_stale = not initial.qualifies_for_label
         return _run(context, initial).with_notes(*context.publisher.warnings)
     except KeyboardInterrupt:
@@ -100,4 +100,4 @@ def _run(context: PullContext, state: PullState) -> RunResult:
     except PullRequestChanged:
         return Skipped(_CHANGED, report=report)
     except Exception as error:  # noqa: BLE001 - the pull request must be told of any failure
-        return report_failure(publisher, state, report, classified(error))
+        return report_failure(publisher, state, report, as_review_error(error))

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Version
 from reviewer.core.coverage import Unread
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.settings import Settings
 from reviewer.git.command import GitError
 from reviewer.git.remote import Remote
 from reviewer.git.source import build_change
 from reviewer.git.tree import Tree
 from reviewer.github.client import GitHubError
-from reviewer.github.files import HostedDiff, ListedFile
+from reviewer.github.files import GitHubDiff, ListedFile
 from reviewer.github.pulls import PullApi
-from reviewer.github.repository import Bases, Repo
-from reviewer.github.values import Pull
+from reviewer.github.repository import BaseCommits, RepositoryApi
+from reviewer.github.values import PullRequest
 from reviewer.process import in_background
-from reviewer.pull.issues import linked_issues
+from reviewer.pull.issues import read_linked_issues
 from reviewer.pull.patches import build_from_patches
 from reviewer.retry import Deadline
 
@@ -36,12 +36,12 @@ class PullChange(NamedTuple):
 
     change: Change
     tree: Tree | None  # This is None if git could not fetch it.
-    hosted: HostedDiff
+    hosted: GitHubDiff
 
 
 def load_change(
     api: PullApi,
-    pull: Pull,
+    pull: PullRequest,
     since: Version | None,
     settings: Settings,
     scratch: Path,
@@ -54,12 +54,12 @@ def load_change(
     fails. For a run that `will_comment`, it is fetched in the background.
     """
     repo = api.repo
-    excluded = Excluded(settings.exclude)
-    list_files: _ListFiles = api.files
+    excluded = Exclusions(settings.exclude)
+    list_files: _ListFiles = api.list_files
     if will_comment:
         list_files = in_background(list_files).result
-    issues_task = in_background(lambda: linked_issues(repo, pull))
-    bases = api.bases(pull)
+    issues_task = in_background(lambda: read_linked_issues(repo, pull))
+    bases = api.read_bases(pull)
     if since and not since.base:
         since = None
 
@@ -69,7 +69,7 @@ def load_change(
     tree = None
     try:
         if not bases.merge_base:
-            bases = Bases(*remote("history").find_merge_base(pull.head, _base_revision(pull)))
+            bases = BaseCommits(*remote("history").find_merge_base(pull.head, _base_revision(pull)))
             api.set_bases(pull, bases)
         source = remote("pull").fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
         change, tree = build_change(_outline(pull, bases), source, excluded)
@@ -78,24 +78,24 @@ def load_change(
         change = _build_without_git(outline, repo, list_files, excluded)
     linked = issues_task.result()
     change = replace(
-        change, issues=linked.issues, notes=(*linked.notes, *change.notes), lacks_an_issue=linked.has_outage
+        change, issues=linked.issues, notes=(*linked.notes, *change.notes), has_unloaded_issue=linked.has_outage
     )
-    return PullChange(change, tree, HostedDiff(_commentable_files(list_files, change.files)))
+    return PullChange(change, tree, GitHubDiff(_commentable_files(list_files, change.files)))
 
 
-def _base_revision(pull: Pull) -> str:
+def _base_revision(pull: PullRequest) -> str:
     if pull.is_open:
         return f"refs/heads/{pull.position.base_branch}"
     return pull.base_commit
 
 
-def _outline(pull: Pull, bases: Bases) -> Change:
+def _outline(pull: PullRequest, bases: BaseCommits) -> Change:
     return Change(
         title=pull.title, description=pull.body, commit=pull.head, version=Version(pull.head, bases.merge_base)
     )
 
 
-def _build_without_git(outline: Change, repo: Repo, list_files: _ListFiles, excluded: Excluded) -> Change:
+def _build_without_git(outline: Change, repo: RepositoryApi, list_files: _ListFiles, excluded: Exclusions) -> Change:
     """Builds the change from GitHub's comparison of the two commits, or else from the pull request's list of files.
 
     That list can be behind the last push, or be relative to a former base, so a review of it is incomplete.
@@ -103,7 +103,7 @@ def _build_without_git(outline: Change, repo: Repo, list_files: _ListFiles, excl
     version = outline.version
     if version.base:
         with contextlib.suppress(GitHubError):
-            if len(compared := repo.files_between(version.base, version.head)) < _MAX_COMPARED_FILES:
+            if len(compared := repo.list_files_between(version.base, version.head)) < _MAX_COMPARED_FILES:
                 return build_from_patches(outline, compared, excluded)
     change = build_from_patches(outline, list_files(), excluded)
     reason = "git could not fetch, and GitHub's list of files may be out of date or incomplete"

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from reviewer.core.decision import Kind
-from reviewer.core.finding import Record
+from reviewer.core.decision import DecisionKind
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.usage import Usage
-from reviewer.github.repository import Repo
-from reviewer.github.values import Pull
+from reviewer.github.repository import RepositoryApi
+from reviewer.github.values import PullRequest
 from reviewer.pull.findings import parse_findings
 from reviewer.pull.markers import DecisionsMarker
 from reviewer.pull.summaries import find_summaries
 from reviewer.pull.trust import Trust, read_trust
 
 
-class Tally(NamedTuple):
+class FindingCounts(NamedTuple):
     """The number of findings in each state. The field names are public, in the JSON of `stats`."""
 
     raised: int
@@ -26,15 +26,15 @@ class Tally(NamedTuple):
     open: int  # a fix that is only claimed is still open
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> Self:
+    def from_findings(cls, records: Iterable[TrackedFinding]) -> Self:
         """Counts these findings."""
         kinds = Counter(record.kind for record in records)
-        closed = kinds[Kind.FIXED] + kinds[Kind.DECLINED] + kinds[Kind.WITHDRAWN]
+        closed = kinds[DecisionKind.FIXED] + kinds[DecisionKind.DECLINED] + kinds[DecisionKind.WITHDRAWN]
         return cls(
             raised=kinds.total(),
-            fixed=kinds[Kind.FIXED],
-            declined=kinds[Kind.DECLINED],
-            withdrawn=kinds[Kind.WITHDRAWN],
+            fixed=kinds[DecisionKind.FIXED],
+            declined=kinds[DecisionKind.DECLINED],
+            withdrawn=kinds[DecisionKind.WITHDRAWN],
             open=kinds.total() - closed,
         )
 
@@ -52,19 +52,19 @@ class Stats:
 
     pull_requests: int
     reviewed: int  # how many of them have a review
-    records: Sequence[Record]
+    records: Sequence[TrackedFinding]
     spending: Sequence[Usage]  # one for each post that records a cost
     notes: Sequence[str]
 
 
-def gather_stats(repo: Repo, last: int, reviewer_login: str) -> Stats:
+def gather_stats(repo: RepositoryApi, last: int, reviewer_login: str) -> Stats:
     """Reads the `last` pull requests of the repository."""
-    records: list[Record] = []
+    records: list[TrackedFinding] = []
     spending: list[Usage] = []
     notes: set[str] = set()
     pull_requests = 0
     reviewed = 0
-    for _, pull in repo.latest_pulls(last):
+    for _, pull in repo.list_latest_pulls(last):
         trust = read_trust(repo, pull, reviewer_login)
         notes.update(trust.notes)
         records += [posted.record for posted in parse_findings(pull, trust).values()]
@@ -76,7 +76,7 @@ def gather_stats(repo: Repo, last: int, reviewer_login: str) -> Stats:
     )
 
 
-def _find_costs(pull: Pull, trust: Trust) -> list[Usage]:
+def _find_costs(pull: PullRequest, trust: Trust) -> list[Usage]:
     """A summary records the cost of the runs that wrote it, and a thread the cost of reading its replies."""
     costs = [summary.total_usage for summary in find_summaries(pull, trust)]
     for post in pull.posts:

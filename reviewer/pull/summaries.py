@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from reviewer.core.change import Version
 from reviewer.core.finding import Anchor, Finding
-from reviewer.core.history import Checkpoint, ReadBits
+from reviewer.core.history import Checkpoint, ReadBitmap
 from reviewer.core.settings import DEFAULT_LABEL
 from reviewer.core.usage import Usage
-from reviewer.github.values import Moment, Post, Pull
+from reviewer.github.values import Post, PostTime, PullRequest
 from reviewer.pull import legacy
 from reviewer.pull.markers import ErrorMarker, ReviewMarker
 from reviewer.pull.trust import Trust
@@ -37,7 +37,7 @@ class Summary(NamedTuple):
         marker = self.marker
         checkpoint = Checkpoint(
             version=Version(*marker.behind or (marker.head, marker.merge_base)),
-            read=ReadBits(marker.files),
+            read=ReadBitmap(marker.files),
             settings=marker.settings,
             brief=marker.brief,
             description=marker.description,
@@ -86,7 +86,7 @@ class Job:
         return self.label is None or label.casefold() == self.label.casefold()
 
 
-def find_summaries(pull: Pull, trust: Trust) -> list[Summary]:
+def find_summaries(pull: PullRequest, trust: Trust) -> list[Summary]:
     """Returns every job's summaries whose markers are trusted, oldest first."""
     summaries = []
     for post in pull.reviews:
@@ -95,7 +95,7 @@ def find_summaries(pull: Pull, trust: Trust) -> list[Summary]:
     return summaries
 
 
-def find_current_summary(pull: Pull, trust: Trust, job: Job) -> Summary | None:
+def find_current_summary(pull: PullRequest, trust: Trust, job: Job) -> Summary | None:
     """Returns the job's latest summary, or None if that is damaged: an older one does not say what happened since."""
     latest_by_author: dict[str, Summary | None] = {}
     for post in pull.reviews:
@@ -111,13 +111,13 @@ def find_current_summary(pull: Pull, trust: Trust, job: Job) -> Summary | None:
 def pick_latest(summaries: Sequence[Summary], head: str) -> Summary | None:
     """Returns the summary that was written last, and prefers one of the current head."""
 
-    def recency(summary: Summary) -> tuple[bool, int, Moment]:
+    def recency(summary: Summary) -> tuple[bool, int, PostTime]:
         return summary.marker.head == head, summary.marker.turn, summary.post.moment
 
     return max(summaries, key=recency, default=None)
 
 
-def find_main_job(pull: Pull, trust: Trust) -> Job:
+def find_main_job(pull: PullRequest, trust: Trust) -> Job:
     """Returns the job that a command such as `findings` goes by: the one with the default label, or else any."""
     summaries = [ReviewMarker.parse(post.body) for post in pull.reviews if trust.is_reviewer(post)]
     errors = [ErrorMarker.parse(post.body) for post in pull.comments if trust.is_reviewer(post)]

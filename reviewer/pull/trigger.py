@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reviewer.core.history import Occasion
+from reviewer.core.history import ReviewMode
 from reviewer.core.settings import Settings
 from reviewer.pull import legacy
 from reviewer.pull.pending_replies import find_pending_replies
@@ -15,7 +15,7 @@ _ASK_FOR_REVIEW = "A maintainer can start the review by commenting `/codex-revie
 class Trigger:
     """What started a run, and what the run may do as a result."""
 
-    mode: Occasion = Occasion.REQUEST
+    mode: ReviewMode = ReviewMode.REQUEST
     labels_forks: bool = False  # only under `pull_request_target` can a fork's next push remove the label
     forks_lack_secrets: bool = False
     is_dependabot: bool = False
@@ -30,14 +30,14 @@ class Trigger:
     @property
     def is_automatic(self) -> bool:
         """True if nobody asked for this run: the pull request was opened, or got a new head or base."""
-        return self.mode is Occasion.PUSH
+        return self.mode is ReviewMode.PUSH
 
 
-def choose_mode(trigger: Trigger, state: PullState) -> Occasion:
+def choose_mode(trigger: Trigger, state: PullState) -> ReviewMode:
     """Returns how much to review. The re-run of an incomplete full review resumes where that stopped."""
     is_partly_read = state.head_summary is not None and state.head_summary.marker.status == "incomplete"
-    if trigger.mode is Occasion.FULL and trigger.is_rerun and is_partly_read:
-        return Occasion.REQUEST
+    if trigger.mode is ReviewMode.FULL and trigger.is_rerun and is_partly_read:
+        return ReviewMode.REQUEST
     return trigger.mode
 
 

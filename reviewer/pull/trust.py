@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from reviewer.github.client import Forbidden
-from reviewer.github.repository import Repo
-from reviewer.github.values import Post, Pull
+from reviewer.github.repository import RepositoryApi
+from reviewer.github.values import Post, PullRequest
 from reviewer.pull.keywords import parse_answers
 from reviewer.pull.markers import FindingsMarker, has_marker
 from reviewer.pull.slash_commands import Verb, parse_command
@@ -34,16 +34,16 @@ class Trust:
         return self.is_reviewer(post) or self.is_maintainer(post.author)
 
 
-def read_trust(repo: Repo, pull: Pull, reviewer_login: str) -> Trust:
+def read_trust(repo: RepositoryApi, pull: PullRequest, reviewer_login: str) -> Trust:
     """Asks GitHub which of the pull request's participants have write access."""
     logins = sorted(logins_to_check(pull, reviewer_login))
     try:
-        return Trust(reviewer_login, frozenset(login for login in logins if repo.may_write(login)))
+        return Trust(reviewer_login, frozenset(login for login in logins if repo.has_write_access(login)))
     except Forbidden:
         return Trust(reviewer_login, notes=(_MAY_NOT_ASK,))
 
 
-def logins_to_check(pull: Pull, reviewer_login: str) -> set[str]:
+def logins_to_check(pull: PullRequest, reviewer_login: str) -> set[str]:
     """Returns the people whose write access makes a difference. Each look-up costs a request."""
     is_reviewer = Trust(reviewer_login).is_reviewer
     logins = set()

@@ -7,8 +7,8 @@ from typing import Any, get_args
 from urllib.parse import quote
 
 from reviewer.core.coverage import LeftOut, Unread
-from reviewer.core.decision import Kind, Role
-from reviewer.core.finding import Anchor, Category, Check, Record
+from reviewer.core.decision import DecisionKind, Role
+from reviewer.core.finding import Anchor, Category, JudgeStatus, TrackedFinding
 from reviewer.core.result import RunResult
 from reviewer.core.review import Dropped
 from reviewer.core.usage import Usage
@@ -17,7 +17,7 @@ _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "no
 _SIDES = {"old": "LEFT", "new": "RIGHT"}
 
 
-def finding_data(record: Record) -> dict[str, Any]:
+def finding_data(record: TrackedFinding) -> dict[str, Any]:
     """Returns one finding as the JSON has it."""
     finding = record.finding
     location = record.location
@@ -46,7 +46,7 @@ def _place_data(anchor: Anchor, cell: int | None) -> dict[str, Any]:
     return {"path": anchor.path, "line": anchor.line, "end_line": anchor.end_line, "side": side, "cell": cell}
 
 
-def _decision_data(record: Record) -> dict[str, Any]:
+def _decision_data(record: TrackedFinding) -> dict[str, Any]:
     decision = record.decision
     if decision is None:
         return {"decision": None, "decided_by": None, "by": None, "reason": record.remark or None}
@@ -56,15 +56,15 @@ def _decision_data(record: Record) -> dict[str, Any]:
     return {"decision": decision.kind, "decided_by": decision.role, "by": by, "reason": decision.reason or None}
 
 
-def _verified(record: Record) -> bool | None:
+def _verified(record: TrackedFinding) -> bool | None:
     """Returns whether the judge has checked the finding as it now stands, or None if it was never asked."""
-    if record.kind is Kind.CLAIMED or record.is_fix_in_doubt:
+    if record.kind is DecisionKind.CLAIMED or record.is_fix_in_doubt:
         return False
     if record.decision and record.decision.role is Role.JUDGE and record.state != "open":
         return True
-    if record.check is Check.NOT_ASKED:
+    if record.check is JudgeStatus.NOT_ASKED:
         return None
-    return record.check is Check.ANSWERED
+    return record.check is JudgeStatus.ANSWERED
 
 
 def _dropped_data(dropped: Dropped) -> dict[str, Any]:
@@ -140,7 +140,7 @@ def _failure(text: str) -> dict[str, Any]:
     return {"level": "error", "message": _message(text)}
 
 
-def _sarif_result(record: Record) -> dict[str, Any]:
+def _sarif_result(record: TrackedFinding) -> dict[str, Any]:
     finding = record.finding
     level = _LEVELS[finding.severity]
     text = f"{finding.title}\n\n{finding.body}"

@@ -3,12 +3,20 @@
 import re
 from urllib.parse import quote
 
-from reviewer.core.decision import Decision, Kind
-from reviewer.core.finding import Finding, Record
+from reviewer.core.decision import Decision, DecisionKind
+from reviewer.core.finding import Finding, TrackedFinding
 from reviewer.core.phrasing import count
 from reviewer.core.result import Report
 from reviewer.report import words
-from reviewer.report.text import MARKER_WORD, code, fenced, inline, prose, restored, verbatim
+from reviewer.report.text import (
+    MARKER_PREFIX,
+    code_block,
+    code_span,
+    escape_code,
+    escape_inline,
+    escape_markdown,
+    unescape_markdown,
+)
 
 # The names of the texts that later runs read back from a summary. A finding's text is named by its id.
 SUMMARY = "summary"
@@ -16,32 +24,32 @@ FOOTER = "footer"
 
 _ICONS = {"critical": "🟥", "high": "🟧", "medium": "🟨", "low": "⬜"}
 _REPLIES = {
-    Kind.FIXED: "**Fixed** as of {commit}.",
-    Kind.WITHDRAWN: "**Withdrawn.** This finding does not apply to {commit}.",
-    Kind.REOPENED: "**Reopened.** This finding applies to {commit}.",
+    DecisionKind.FIXED: "**Fixed** as of {commit}.",
+    DecisionKind.WITHDRAWN: "**Withdrawn.** This finding does not apply to {commit}.",
+    DecisionKind.REOPENED: "**Reopened.** This finding applies to {commit}.",
 }
 
 
 def enclose(name: str, markdown: str) -> str:
     """Puts hidden markers around a text, so that a later run can read it back."""
-    return f"<!-- {MARKER_WORD}text {name} -->\n{markdown}\n<!-- {MARKER_WORD}end -->"
+    return f"<!-- {MARKER_PREFIX}text {name} -->\n{markdown}\n<!-- {MARKER_PREFIX}end -->"
 
 
 def read_markdown(body: str, name: str) -> str | None:
     """Returns the Markdown that `enclose` was given, or None if the post has no text of this name."""
-    _, found, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_WORD}text {name} -->")
+    _, found, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_PREFIX}text {name} -->")
     if not found:
         return None
-    return rest.partition(f"<!-- {MARKER_WORD}")[0].strip()
+    return rest.partition(f"<!-- {MARKER_PREFIX}")[0].strip()
 
 
 def read_text(body: str, name: str) -> str:
     """Returns an enclosed text as it was before it was escaped, or "" if the post has none of this name."""
-    before, _, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_WORD}text {name} -->")
-    text = rest.partition(f"<!-- {MARKER_WORD}")[0]
+    before, _, rest = body.replace("\r\n", "\n").partition(f"<!-- {MARKER_PREFIX}text {name} -->")
+    text = rest.partition(f"<!-- {MARKER_PREFIX}")[0]
     if before.endswith("\n  "):  # it is indented in a list
         text = text.replace("\n  ", "\n")
-    return restored(text).strip()
+    return unescape_markdown(text).strip()
 
 
 def read_suggestion(body: str, id_: str) -> str | None:
@@ -49,42 +57,42 @@ def read_suggestion(body: str, id_: str) -> str | None:
     return "\n".join(read_text(body, f"{id_}:code").split("\n")[1:-1]) or None
 
 
-def line_comment(record: Record) -> str:
+def line_comment(record: TrackedFinding) -> str:
     """Returns the comment that is posted on the finding's line."""
     finding = record.finding
-    heading = f"{_ICONS[finding.severity]} **{finding.severity.title()}:** {inline(finding.title)}"
-    facts = [finding.category.replace("_", " "), inline(words.describe_decision(record)), finding.id]
+    heading = f"{_ICONS[finding.severity]} **{finding.severity.title()}:** {escape_inline(finding.title)}"
+    facts = [finding.category.replace("_", " "), escape_inline(words.describe_decision(record)), finding.id]
     footer = " · ".join(fact for fact in facts if fact)
     return f"{heading}\n\n{_explanation(finding, is_on_its_line=True)}\n\n<sub>{footer}</sub>"
 
 
 def decision_reply(decision: Decision) -> str:
     """Returns the reply that announces one of the judge's decisions in a finding's thread."""
-    return f"{_REPLIES[decision.kind].format(commit=decision.commit[:7])} {inline(decision.reason)}"
+    return f"{_REPLIES[decision.kind].format(commit=decision.commit[:7])} {escape_inline(decision.reason)}"
 
 
-def short_entry(record: Record, link: str = "") -> str:
+def short_entry(record: TrackedFinding, link: str = "") -> str:
     """Returns a list item with the finding's severity, title and place. Only an open one is coloured and bold."""
     finding = record.finding
     severity = f"{finding.severity.title()}:"
     if record.state == "open":
         severity = f"{_ICONS[finding.severity]} **{severity}**"
-    place = f"[{code(record.place)}]({link})" if link else code(record.place)
+    place = f"[{code_span(record.location_text)}]({link})" if link else code_span(record.location_text)
     place += words.side_note(record.location)
     if finding.other_places:
         place += f" (and {count(len(finding.other_places), 'more place')})"
-    return f"- {severity} {inline(finding.title)} · {place} <sub>{finding.id}</sub>"
+    return f"- {severity} {escape_inline(finding.title)} · {place} <sub>{finding.id}</sub>"
 
 
-def entry(record: Record, report: Report, repository_url: str) -> str:
+def entry(record: TrackedFinding, report: Report, repository_url: str) -> str:
     """Returns a list item with a link, and with the latest decision on the finding."""
     item = short_entry(record, _link(record, report, repository_url))
     if decision := words.describe_decision(record):
-        return f"{item} · {inline(decision)}"
+        return f"{item} · {escape_inline(decision)}"
     return item
 
 
-def full_entry(record: Record, report: Report, repository_url: str) -> str:
+def full_entry(record: TrackedFinding, report: Report, repository_url: str) -> str:
     """Returns a list item that also holds the finding's body and suggestion."""
     rows = [entry(record, report, repository_url)]
     if record.finding.body or record.finding.suggestion:
@@ -94,14 +102,14 @@ def full_entry(record: Record, report: Report, repository_url: str) -> str:
 
 
 def _explanation(finding: Finding, is_on_its_line: bool) -> str:
-    blocks = [enclose(finding.id, prose(finding.body))]
+    blocks = [enclose(finding.id, escape_markdown(finding.body))]
     if finding.suggestion:
-        can_commit = is_on_its_line and finding.is_applicable and verbatim(finding.suggestion) == finding.suggestion
-        blocks.append(enclose(f"{finding.id}:code", fenced(finding.suggestion, "suggestion" if can_commit else "")))
+        can_commit = is_on_its_line and finding.is_applicable and escape_code(finding.suggestion) == finding.suggestion
+        blocks.append(enclose(f"{finding.id}:code", code_block(finding.suggestion, "suggestion" if can_commit else "")))
     return "\n\n".join(blocks)
 
 
-def _link(record: Record, report: Report, repository_url: str) -> str:
+def _link(record: TrackedFinding, report: Report, repository_url: str) -> str:
     """Returns the URL of the finding's thread, or else of its code, or else ""."""
     if record.url and record.has_thread:
         return record.url

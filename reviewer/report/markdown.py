@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from reviewer.core.coverage import Coverage, LeftOut, Status, Unread
 from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Record, by_worth, split_minor
-from reviewer.core.phrasing import count, fitting
+from reviewer.core.finding import TrackedFinding, sort_by_worth, split_minor
+from reviewer.core.phrasing import count, limit_rows
 from reviewer.core.result import Report, RunResult
 from reviewer.core.review import Dropped, Findings
 from reviewer.report import entries, words
-from reviewer.report.text import MARKER_WORD, code, inline, prose
+from reviewer.report.text import MARKER_PREFIX, code_span, escape_inline, escape_markdown
 
 _JOB_SUMMARY_BYTES = 1_000_000
 _NOTES_CHARACTERS = 10_000
 _HEADINGS_CHARACTERS = 800  # for the lists' headings, the hidden markers, and the lines that say what did not fit
-_OUTDATED = f"<!-- {MARKER_WORD}superseded -->"
+_OUTDATED = f"<!-- {MARKER_PREFIX}superseded -->"
 _HOW_TO_ANSWER = (
     "<sub>To answer a finding, push a fix or reply in its thread, in your own words or with `Skipped: REASON`. "
     "If it has no thread, comment `Skipped ID: REASON`. For more, comment `/codex-review help`.</sub>"
@@ -56,10 +56,10 @@ def summary(
     return _join([*blocks, entries.enclose(entries.FOOTER, footer)])
 
 
-def further_findings(records: Sequence[Record], report: Report, repository_url: str) -> str:
+def further_findings(records: Sequence[TrackedFinding], report: Report, repository_url: str) -> str:
     """Returns a page of the findings for whose text the summary has no room."""
 
-    def as_list(group: Sequence[Record]) -> str:
+    def as_list(group: Sequence[TrackedFinding]) -> str:
         return "\n".join(entries.full_entry(record, report, repository_url) for record in group)
 
     major, minor = split_minor(records)
@@ -105,7 +105,7 @@ def _full_report(result: RunResult, repository_url: str, run_url: str, room: int
     report = result.report
     texts = {}
     room_left = room
-    for record in by_worth(report.findings.all):
+    for record in sort_by_worth(report.findings.all):
         text = entries.full_entry(record, report, repository_url)
         if room_left - len(text) > room // 3:
             texts[record.id] = text
@@ -116,19 +116,19 @@ def _full_report(result: RunResult, repository_url: str, run_url: str, room: int
     blocks = [heading, *_explain(result.error, run_url), *description, *_list_findings(report.findings, texts), footer]
     blocks += _list_dropped("Dropped after a second check", report.findings.refuted, room // 25)
     blocks += _list_dropped("Dropped as repeats", report.findings.repeats, room // 25)
-    return re.sub(rf" *<!-- {MARKER_WORD}[^>]*-->", "", _join(blocks))
+    return re.sub(rf" *<!-- {MARKER_PREFIX}[^>]*-->", "", _join(blocks))
 
 
 def _heading_and_description(report: Report, status: Status) -> list[str]:
     blocks = [f"### Codex review: {words.headline(status, report.findings)}"]
     if report.summary:
-        blocks.append(entries.enclose(entries.SUMMARY, prose(report.summary)))
+        blocks.append(entries.enclose(entries.SUMMARY, escape_markdown(report.summary)))
     return blocks
 
 
 def _other_entries(report: Report, repository_url: str, in_full: Collection[str], room: int) -> dict[str, str]:
     """Returns the entries of the findings whose text is in another post, by id. If room is short, all get shorter."""
-    records = [record for record in by_worth(report.findings.all) if record.id not in in_full]
+    records = [record for record in sort_by_worth(report.findings.all) if record.id not in in_full]
     records.sort(key=lambda record: record.state != "open")
     linked = {}
     minor_in_full = {}
@@ -139,17 +139,17 @@ def _other_entries(report: Report, repository_url: str, in_full: Collection[str]
     for texts in (linked | minor_in_full, linked):
         if _length(texts.values()) <= room:
             return texts
-    return dict(zip(linked, fitting((entries.short_entry(record) for record in records), room), strict=False))
+    return dict(zip(linked, limit_rows((entries.short_entry(record) for record in records), room), strict=False))
 
 
 def _list_findings(findings: Findings, texts: Mapping[str, str]) -> list[str]:
     """Lists the open findings first. The minor and the closed ones are collapsed."""
-    listed = by_worth(record for record in findings.all if record.id in texts)
+    listed = sort_by_worth(record for record in findings.all if record.id in texts)
     major, minor = split_minor(record for record in listed if record.state == "open")
     closed = [record for record in listed if record.state != "open"]
     new_ids = {record.id for record in findings.new}
 
-    def in_groups(records: Sequence[Record]) -> str:
+    def in_groups(records: Sequence[TrackedFinding]) -> str:
         groups: dict[str, list[str]] = {"New": [], "Still open": [], "Fixed": [], "Skipped": [], "Withdrawn": []}
         for record in records:
             name = words.name_group(record)
@@ -179,14 +179,14 @@ def _footer(report: Report, notes: Sequence[str], *, room: int, notes_room: int)
     if report.head:
         facts.append(f"Commit {report.head[:7]}")
     if report.model:
-        facts.append(code(report.model))
-    facts += words.describe_work(report, code)
+        facts.append(code_span(report.model))
+    facts += words.describe_work(report, code_span)
     end = [*_list_notes(notes, notes_room), f"<sub>{' · '.join(facts)}</sub>" if facts else ""]
     return _join([*_list_files_not_read(report.coverage, (room - _length(end)) // 3), *end])
 
 
 def _list_notes(notes: Sequence[str], room: int) -> list[str]:
-    rows = fitting((f"> {inline(note)}" for note in notes), room)
+    rows = limit_rows((f"> {escape_inline(note)}" for note in notes), room)
     if more := len(notes) - len(rows):
         rows.append(f"> See the job summary or the JSON for {count(more, 'more note')}.")
     return rows
@@ -203,20 +203,22 @@ def _list_files_not_read(coverage: Coverage, room: int) -> list[str]:
 def _list_files(files: Sequence[LeftOut | Unread], room: int) -> str:
     by_reason: dict[str, list[str]] = {}
     for file in files:
-        by_reason.setdefault(file.reason, []).append(f"{code(file.path)},")
+        by_reason.setdefault(file.reason, []).append(f"{code_span(file.path)},")
     rows = []
     for reason, paths in by_reason.items():
-        named = fitting(paths, room // len(by_reason) - len(reason))
+        named = limit_rows(paths, room // len(by_reason) - len(reason))
         if more := len(paths) - len(named):
             named.append(f"and {more:,} more")
-        rows.append(f"- {inline(reason[:1].upper() + reason[1:].rstrip('.'))}: {' '.join(named).removesuffix(',')}")
+        rows.append(
+            f"- {escape_inline(reason[:1].upper() + reason[1:].rstrip('.'))}: {' '.join(named).removesuffix(',')}"
+        )
     return "\n".join(rows)
 
 
 def _list_dropped(title: str, dropped: Sequence[Dropped], room: int) -> list[str]:
     if not dropped:
         return []
-    rows = fitting((f"{entries.short_entry(record)} · {inline(reason)}" for record, reason in dropped), room)
+    rows = limit_rows((f"{entries.short_entry(record)} · {escape_inline(reason)}" for record, reason in dropped), room)
     if more := len(dropped) - len(rows):
         rows.append(f"- and {more:,} more")
     return [f"**{title}**", "\n".join(rows)]
@@ -226,7 +228,10 @@ def _explain(error: ReviewError | None, run_url: str) -> list[str]:
     if error is None:
         return []
     again = f"Then [re-run the job]({run_url}) from the Actions tab." if run_url else "Then run the review again."
-    return [f"{inline(error.cause)} (Error: {code(error.kind)})", f"**What to do:** {inline(error.advice)} {again}"]
+    return [
+        f"{escape_inline(error.cause)} (Error: {code_span(error.kind)})",
+        f"**What to do:** {escape_inline(error.advice)} {again}",
+    ]
 
 
 def _collapse(title: str, text: str) -> str:

@@ -8,7 +8,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Anchor, Record, split_minor
+from reviewer.core.finding import Anchor, TrackedFinding, split_minor
 from reviewer.core.phrasing import count, one_line, printable
 from reviewer.core.result import RunResult
 from reviewer.report import words
@@ -31,12 +31,12 @@ def failure(error: ReviewError) -> Text:
     return Text.assemble((f"{error.kind}: ", "bold red"), paragraph(f"{error.cause}\n{error.advice}"))
 
 
-def heading(record: Record) -> Text:
+def heading(record: TrackedFinding) -> Text:
     """Returns a finding's severity, place and title, on one line."""
     finding = record.finding
     return Text.assemble(
         (finding.severity.upper(), _STYLES[finding.severity]),
-        f" {one_line(record.place)}{words.side_note(record.location)} ",
+        f" {one_line(record.location_text)}{words.side_note(record.location)} ",
         (one_line(finding.title), "bold"),
     )
 
@@ -49,15 +49,15 @@ def _code(location: Anchor, rows: Sequence[str], marks: Sequence[str], style: st
         yield Text.assemble((f"  {mark:>{width}} │ ", style), row)
 
 
-def _quoted_code(record: Record) -> Iterator[Text]:
+def _quoted_code(record: TrackedFinding) -> Iterator[Text]:
     rows = [row[:_EXCERPT_WIDTH] for row in record.finding.code[:_EXCERPT_LINES]]
-    marks = [str(number) for number in record.location.numbers]
+    marks = [str(number) for number in record.location.line_numbers]
     if record.cell:
         marks = [""] * len(rows)
     yield from _code(record.location, rows, marks, "dim")
 
 
-def _facts(record: Record) -> str:
+def _facts(record: TrackedFinding) -> str:
     facts = [record.id, record.finding.category.replace("_", " ")]
     if record.state != "open":
         facts.append(words.name_group(record).lower())
@@ -73,13 +73,13 @@ def _body(text: str, wrap: bool, style: str = "") -> Iterator[RenderableType]:
         yield paragraph(f"  {row}".rstrip(), style)
 
 
-def _suggestion(record: Record, style: str) -> Iterator[Text]:
+def _suggestion(record: TrackedFinding, style: str) -> Iterator[Text]:
     if record.finding.suggestion:
         rows = record.finding.suggestion.split("\n")
         yield from _code(record.location, rows, ["+"] * len(rows), style)
 
 
-def _finding(record: Record, wrap: bool) -> Iterator[RenderableType]:
+def _finding(record: TrackedFinding, wrap: bool) -> Iterator[RenderableType]:
     yield heading(record)
     yield Text(f"  {_facts(record)}", "dim")
     yield from _quoted_code(record)
@@ -90,12 +90,12 @@ def _finding(record: Record, wrap: bool) -> Iterator[RenderableType]:
     yield Text()
 
 
-def _minor_findings(records: Sequence[Record], wrap: bool) -> Iterator[RenderableType]:
+def _minor_findings(records: Sequence[TrackedFinding], wrap: bool) -> Iterator[RenderableType]:
     """Yields the minor findings in full but dimmed, because a terminal cannot collapse them."""
     yield Text(f"{count(len(records), 'minor finding')}:", "bold dim")
     for record in records:
         finding = record.finding
-        place = one_line(record.place) + words.side_note(record.location)
+        place = one_line(record.location_text) + words.side_note(record.location)
         yield Text(f"{finding.severity} {place} {one_line(finding.title)} · {_facts(record)}", "dim")
         yield from _body(finding.body, wrap, "dim")
         for row in _suggestion(record, ""):
@@ -118,7 +118,7 @@ def render(result: RunResult, *, wrap: bool, seconds: float) -> Iterator[Rendera
     yield from _footer(result, seconds)
 
 
-def _reminder(records: Sequence[Record]) -> Iterator[Text]:
+def _reminder(records: Sequence[TrackedFinding]) -> Iterator[Text]:
     if records:
         yield from (
             Text("Start with these findings, which are shown in full above:", "bold"),

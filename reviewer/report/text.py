@@ -2,9 +2,9 @@
 
 import re
 
-from reviewer.core.phrasing import BREAK, one_line, printable
+from reviewer.core.phrasing import ZERO_WIDTH_SPACE, one_line, printable
 
-MARKER_WORD = "codex-review:"
+MARKER_PREFIX = "codex-review:"
 
 _FENCE = re.compile(r"( {0,3})(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#-]*)\s*(.*)")
 _BACKTICKS = re.compile("`+")
@@ -18,33 +18,33 @@ _UNDERLINE = re.compile(r"^([\s>]*)(?=[-=:|][-=:|\s]*$)")  # would turn the line
 _RENDERED_LANGUAGES = ("suggestion", "mermaid", "geojson", "topojson", "stl", "math")
 
 
-def verbatim(text: str) -> str:
+def escape_code(text: str) -> str:
     """Makes text safe to put inside a code span or block. Nearly all text is returned unchanged."""
-    return _LONG_RUN.sub(rf"\g<0>{BREAK}", _escape_markers(printable(text)))
+    return _LONG_RUN.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", _escape_markers(printable(text)))
 
 
-def code(text: str) -> str:
+def code_span(text: str) -> str:
     """Returns the text as an inline code span."""
-    text = verbatim(text).replace("\n", "\ufffd") or " "
+    text = escape_code(text).replace("\n", "\ufffd") or " "
     ticks = "`" * (_longest_backtick_run(text) + 1)
     if "`" in text:
         text = f" {text} "
     return f"{ticks}{text}{ticks}"
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """Returns the text as a fenced code block that nothing inside it can close."""
-    text = verbatim(text)
+    text = escape_code(text)
     fence = "`" * max(3, _longest_backtick_run(text) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def inline(text: str) -> str:
+def escape_inline(text: str) -> str:
     """Returns the text as one line of Markdown, in which only emphasis and code spans take effect."""
     return _escape_line(one_line(text))
 
 
-def prose(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Escapes Markdown so that only emphasis, lists and code take effect, and closes every code block.
 
     This function decides what is code and writes it unambiguously, so GitHub's parser cannot read it differently.
@@ -65,13 +65,13 @@ def prose(text: str) -> str:
             if is_closing_fence:
                 break
             block.append(inner.removeprefix(indent))
-        escaped.append(fenced("\n".join(block), language))
+        escaped.append(code_block("\n".join(block), language))
     return "\n".join(escaped)
 
 
-def restored(markdown: str) -> str:
+def unescape_markdown(markdown: str) -> str:
     """Removes the escapes that this module adds."""
-    return markdown.replace(f"{BREAK}\\`", "`").replace(BREAK, "")
+    return markdown.replace(f"{ZERO_WIDTH_SPACE}\\`", "`").replace(ZERO_WIDTH_SPACE, "")
 
 
 def _escape_line(row: str) -> str:
@@ -92,16 +92,16 @@ def _escape_line(row: str) -> str:
             pieces.append(row[run.start() : closing.end()])
             position = closing.end()
     pieces.append(_escape_plain_text(row[position:]))
-    return _escape_markers(_UNDERLINE.sub(rf"\1{BREAK}", "".join(pieces)))
+    return _escape_markers(_UNDERLINE.sub(rf"\1{ZERO_WIDTH_SPACE}", "".join(pieces)))
 
 
 def _escape_plain_text(text: str) -> str:
-    return _ACTIVE_SYNTAX.sub(rf"\g<0>{BREAK}", text).replace("`", f"{BREAK}\\`")
+    return _ACTIVE_SYNTAX.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", text).replace("`", f"{ZERO_WIDTH_SPACE}\\`")
 
 
 def _escape_markers(text: str) -> str:
     """Stops quoted text from being read as one of our hidden markers."""
-    return text.replace(MARKER_WORD, f"{MARKER_WORD[:-1]}{BREAK}:")
+    return text.replace(MARKER_PREFIX, f"{MARKER_PREFIX[:-1]}{ZERO_WIDTH_SPACE}:")
 
 
 def _longest_backtick_run(text: str) -> int:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from reviewer.core.coverage import Coverage, Status
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Anchor, Check, Record
-from reviewer.core.phrasing import count, fitting
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import Anchor, JudgeStatus, TrackedFinding
+from reviewer.core.phrasing import count, limit_rows
 from reviewer.core.result import Report
 from reviewer.core.review import Findings
 from reviewer.core.usage import Usage
@@ -43,7 +43,7 @@ def describe_work(report: Report, format_path: Callable[[str], str]) -> list[str
 
 
 def _list_rules(coverage: Coverage, format_path: Callable[[str], str]) -> str:
-    paths = fitting((format_path(path) for path in coverage.rules), _RULES_CHARACTERS)
+    paths = limit_rows((format_path(path) for path in coverage.rules), _RULES_CHARACTERS)
     if more := len(coverage.rules) - len(paths):
         paths.append(f"{more:,} more")
     return f"rules from {', '.join(paths)}"
@@ -54,26 +54,26 @@ def side_note(location: Anchor) -> str:
     return " (removed code)" if location.side == "old" and location.line else ""
 
 
-def name_group(record: Record) -> str:
+def name_group(record: TrackedFinding) -> str:
     """Returns the heading under which a finding is listed: "Open", "Fixed", "Skipped" or "Withdrawn"."""
-    return "Withdrawn" if record.kind is Kind.WITHDRAWN else record.state.title()
+    return "Withdrawn" if record.kind is DecisionKind.WITHDRAWN else record.state.title()
 
 
-def describe_decision(record: Record) -> str:
+def describe_decision(record: TrackedFinding) -> str:
     """Returns who made the latest decision on a finding, and why. It is "" if there is nothing to say."""
     decision = record.decision
     if decision is None:
-        return "unverified" if record.check is Check.NO_VERDICT else record.remark
+        return "unverified" if record.check is JudgeStatus.NO_VERDICT else record.remark
     if record.is_fix_in_doubt:
         return "its fix may have been reverted; not checked yet"
     who = _name_decider(decision)
-    if decision.kind is Kind.CLAIMED:
+    if decision.kind is DecisionKind.CLAIMED:
         return f"{who} says it is fixed; not checked yet"
     if decision.by_resolving:
         return f"resolved by {who}: {decision.reason}" if decision.reason else f"resolved by {who}, no reason given"
-    if decision.kind is Kind.FIXED:
+    if decision.kind is DecisionKind.FIXED:
         return f"fix confirmed by {who}: {decision.reason}"
-    verb = "skipped" if decision.kind is Kind.DECLINED else decision.kind
+    verb = "skipped" if decision.kind is DecisionKind.DECLINED else decision.kind
     return f"{verb} by {who}: {decision.reason}"
 
 

@@ -5,38 +5,42 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Hunk
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Anchor, Record
-from reviewer.core.gate import is_settled
-from reviewer.core.history import Checkpoint, History, Occasion
-from reviewer.core.identity import brief_digest, description_digest
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import Anchor, TrackedFinding
+from reviewer.core.gate import is_resolved
+from reviewer.core.history import Checkpoint, History, ReviewMode
+from reviewer.core.identity import description_digest, requirements_digest
 from reviewer.core.paths import is_documentation
 from reviewer.core.phrasing import count
 from reviewer.core.settings import Settings, settings_digest
-from reviewer.review.listing import Listings
+from reviewer.review.listing import ChangeIndex
 
 
 class Recheck(NamedTuple):
     """An earlier finding that the judge must check again."""
 
-    record: Record
-    if_refuted: Kind  # FIXED after a push that changed code, else WITHDRAWN
+    record: TrackedFinding
+    if_refuted: DecisionKind  # FIXED after a push that changed code, else WITHDRAWN
 
 
 @dataclass(frozen=True)
-class Agenda:
+class ReviewPlan:
     """The work that one review has to do."""
 
     files: tuple[FileChange, ...]  # the files to read
     unchanged: tuple[str, ...]  # the paths that an earlier review has read, and that have not changed since
-    taken_back: tuple[FileChange, ...]  # what the last push reverted, which the change's own diff does not show
+    reverted: tuple[FileChange, ...]  # what the last push reverted, which the change's own diff does not show
     rechecks: tuple[Recheck, ...]
     notes: tuple[str, ...]  # messages for the user
 
 
-def plan_agenda(
-    change_index: Listings, history: History, located: Sequence[Record], occasion: Occasion, settings: Settings
-) -> Agenda:
+def plan_review(
+    change_index: ChangeIndex,
+    history: History,
+    located: Sequence[TrackedFinding],
+    occasion: ReviewMode,
+    settings: Settings,
+) -> ReviewPlan:
     """Decides which files to read and which findings to check again.
 
     `located` holds the findings of `history`, in the same order, with their locations in the current version.
@@ -61,10 +65,10 @@ def plan_agenda(
         )
 
     already_read = _paths_already_read(change_index, history.checkpoint, occasion, settings)
-    return Agenda(
+    return ReviewPlan(
         files=tuple(file for file in change.files if file.path not in already_read),
         unchanged=tuple(file.path for file in change.files if file.path in already_read),
-        taken_back=tuple(_reverted_files(change, occasion)),
+        reverted=tuple(_reverted_files(change, occasion)),
         rechecks=tuple(rechecks),
         notes=tuple(notes),
     )
@@ -80,22 +84,22 @@ def pushed_paths(change: Change) -> set[str]:
 
 
 def _paths_already_read(
-    change_index: Listings, last: Checkpoint | None, occasion: Occasion, settings: Settings
+    change_index: ChangeIndex, last: Checkpoint | None, occasion: ReviewMode, settings: Settings
 ) -> frozenset[str]:
     """Returns the paths whose earlier review still counts."""
     change = change_index.change
-    if last is None or occasion is Occasion.FULL or last.settings != settings_digest(settings):
+    if last is None or occasion is ReviewMode.FULL or last.settings != settings_digest(settings):
         return frozenset()
     if change_index.tree and not last.had_git:
         return frozenset()
-    if occasion is Occasion.REQUEST and last.brief != brief_digest(change):
+    if occasion is ReviewMode.REQUEST and last.brief != requirements_digest(change):
         return frozenset()
     return last.read.unchanged_in(change, last.version)
 
 
-def _reverted_files(change: Change, occasion: Occasion) -> Iterator[FileChange]:
+def _reverted_files(change: Change, occasion: ReviewMode) -> Iterator[FileChange]:
     """Yields the code that the last push deleted, renamed or restored to the base. Its callers may now be broken."""
-    if change.push is None or occasion is Occasion.FULL:
+    if change.push is None or occasion is ReviewMode.FULL:
         return
     changed_files = {file.path: file for file in change.files}
     for pushed in change.push.files:
@@ -114,37 +118,39 @@ def _is_in_diff(hunk: Hunk, diff_lines: set[tuple[str, str]]) -> bool:
 class _RecheckRules:
     """Decides which earlier findings may be out of date. The judge can close only those."""
 
-    def __init__(self, change: Change, history: History, occasion: Occasion) -> None:
+    def __init__(self, change: Change, history: History, occasion: ReviewMode) -> None:
         self._change = change
         self._disputed = history.disputed
         self._pushed_paths = pushed_paths(change)
         self._has_pushed_code = any(not is_documentation(path) for path in self._pushed_paths)
-        self._rechecks_all = occasion is Occasion.FULL
+        self._rechecks_all = occasion is ReviewMode.FULL
         self._unjudged: tuple[str, ...] = ()
         if last := history.checkpoint:
             has_new_description = last.description not in ("", description_digest(change))
-            if has_new_description and not change.lacks_an_issue:
+            if has_new_description and not change.has_unloaded_issue:
                 self._rechecks_all = True
             self._unjudged = last.unjudged
 
-    def decision_if_refuted(self, before: Record, now: Record) -> Kind | None:
+    def decision_if_refuted(self, before: TrackedFinding, now: TrackedFinding) -> DecisionKind | None:
         """Returns the decision to record if the judge refutes the finding, or None if it needs no check."""
         decision = now.decision
         if now.id in self._disputed:
-            return Kind.WITHDRAWN
-        if decision and decision.kind is Kind.FIXED:
-            return Kind.FIXED if self._may_be_reverted(now, decision) else None
-        if decision and is_settled(now) and not decision.by_resolving:
+            return DecisionKind.WITHDRAWN
+        if decision and decision.kind is DecisionKind.FIXED:
+            return DecisionKind.FIXED if self._may_be_reverted(now, decision) else None
+        if decision and is_resolved(now) and not decision.by_resolving:
             return None
         if now.id in self._unjudged or self._may_be_fixed(before, now):
-            return Kind.FIXED
+            return DecisionKind.FIXED
         # The judge does not overrule a person who has looked at the same code.
-        person_decided = decision is not None and decision.role is Role.PERSON and decision.kind is not Kind.CLAIMED
+        person_decided = (
+            decision is not None and decision.role is Role.PERSON and decision.kind is not DecisionKind.CLAIMED
+        )
         if self._rechecks_all and not person_decided:
-            return Kind.WITHDRAWN
+            return DecisionKind.WITHDRAWN
         return None
 
-    def _may_be_fixed(self, before: Record, now: Record) -> bool:
+    def _may_be_fixed(self, before: TrackedFinding, now: TrackedFinding) -> bool:
         if now.finding.origin.commit == self._change.version.head:
             return False
         if self._change.push is None:
@@ -154,7 +160,7 @@ class _RecheckRules:
             return bool(self._pushed_paths)
         return self._has_pushed_code
 
-    def _may_be_reverted(self, record: Record, fix: Decision) -> bool:
+    def _may_be_reverted(self, record: TrackedFinding, fix: Decision) -> bool:
         is_code_gone = all(location.is_gone for location in record.locations)
         if is_code_gone or fix.commit == self._change.version.head:
             return False

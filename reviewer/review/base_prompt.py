@@ -10,9 +10,9 @@ from typing import Any
 
 from reviewer.core.change import Change
 from reviewer.core.mask import mask
-from reviewer.engines.protocol import Answer, Request
+from reviewer.engines.protocol import ModelOutput, Request
 from reviewer.git.tree import Tree
-from reviewer.review.diff_text import format_outline, shown
+from reviewer.review.diff_text import format_outline, format_path
 
 
 class BasePrompt:
@@ -32,7 +32,7 @@ class BasePrompt:
         self.outline = data_block("outline", format_outline(change))
         self.shared_blocks = [*self.requirement, self.outline]
 
-    def request(self, prompts: Sequence[str], blocks: Sequence[str], shape: type[Answer]) -> Request:
+    def build_request(self, prompts: Sequence[str], blocks: Sequence[str], shape: type[ModelOutput]) -> Request:
         """Builds a request, with secrets masked.
 
         Args:
@@ -42,7 +42,7 @@ class BasePrompt:
         """
         sections = [_load_instructions(name) for name in prompts]
         instructions = mask("\n\n".join([*sections, *self._rules]))
-        return Request(instructions, join_blocks(blocks), schema_of(shape), self._tree)
+        return Request(instructions, join_blocks(blocks), answer_schema(shape), self._tree)
 
     @functools.cached_property
     def fixed_bytes(self) -> int:
@@ -52,7 +52,7 @@ class BasePrompt:
 
 
 @functools.cache
-def schema_of(shape: type[Answer]) -> dict[str, Any]:
+def answer_schema(shape: type[ModelOutput]) -> dict[str, Any]:
     """Returns the JSON schema of an answer, without the docstrings, which are not written for the model."""
     schema = shape.model_json_schema()
     for definition in (schema, *schema.get("$defs", {}).values()):
@@ -85,9 +85,9 @@ def _requirement_blocks(change: Change) -> list[str]:
 def _rule_sections(change: Change, team_instructions: str) -> list[str]:
     sections = []
     for path, text in change.rules.items():
-        title = shown(path)
+        title = format_path(path)
         if scope := change.rule_scopes.get(path):
-            title += f" (applies to: {shown(scope)})"
+            title += f" (applies to: {format_path(scope)})"
         sections.append(f"### {title}\n\n{text}")
     if team_instructions:
         sections.append(f"### For this review\n\n{team_instructions}")

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from typing import NamedTuple, TypeVar
 
-from reviewer.core.errors import OverBudgetError, ReviewError, SetupError, UnavailableError, classified
+from reviewer.core.errors import OverBudgetError, ReviewError, SetupError, UnavailableError, as_review_error
 from reviewer.core.usage import Usage
 from reviewer.engines.failures import is_concurrency_error
-from reviewer.engines.protocol import BYTES_PER_TOKEN, Allowance, AnswerCutOff, Gate
+from reviewer.engines.protocol import BYTES_PER_TOKEN, Allowance, AnswerCutOff, Scheduler
 from reviewer.process import in_background
-from reviewer.retry import Deadline, out_of_time, retry
+from reviewer.retry import Deadline, retry, time_limit_error
 
 logger = logging.getLogger(__name__)
 
@@ -78,20 +78,20 @@ class Budget:
         """Notes for the user about where the budget or the context window limited the review."""
         return tuple(dict.fromkeys(self._notes))
 
-    def keep_back(self, tokens: int) -> None:
+    def reserve(self, tokens: int) -> None:
         """Reserves tokens for the judge, up to a quarter of the budget. Pass 0 to release them."""
         with self._condition:
             self._reserved = min(tokens, self._total // 4)
             self._condition.notify_all()
 
     def run(
-        self, jobs: Sequence[tuple[int, Callable[[Gate], T]]], parallel: int, name: str = "request"
+        self, jobs: Sequence[tuple[int, Callable[[Scheduler], T]]], parallel: int, name: str = "request"
     ) -> list[T | ReviewError]:
         """Runs (estimated bytes, job) pairs and returns each job's result or error. Earlier jobs get tokens first.
 
         Several threads may call this at once. `name` is what the debug log calls the jobs.
         """
-        results: list[T | ReviewError] = [out_of_time()] * len(jobs)
+        results: list[T | ReviewError] = [time_limit_error()] * len(jobs)
         batch = next(self._batch_numbers)
         queued_jobs = [
             _QueuedJob(batch=batch, position=position, name=f"{name} {position + 1}", size=size)
@@ -111,7 +111,7 @@ class Budget:
                         raise setup_errors[0]
                     results[queued.position] = job(functools.partial(self._send, queued))
                 except Exception as caught:  # noqa: BLE001 - one job's failure must not lose the others' results
-                    error = classified(caught)
+                    error = as_review_error(caught)
                     results[queued.position] = error
                     if isinstance(error, SetupError):
                         setup_errors.append(error)
@@ -121,7 +121,7 @@ class Budget:
         wait([in_background(work) for _ in range(min(parallel, len(jobs)))], timeout=self._deadline.left)
         return list(results)
 
-    def check(self, size: int) -> None:
+    def require_tokens(self, size: int) -> None:
         """Raises `OutOfTokens` if a request of `size` bytes cannot be paid for, which saves building it."""
         if self._left < self._estimate_tokens(size) + MIN_OUTPUT_TOKENS:
             raise OutOfTokens
@@ -142,7 +142,7 @@ class Budget:
                     return send(allowance)
                 except ReviewError as error:
                     if not self._deadline.left:
-                        raise out_of_time() from None
+                        raise time_limit_error() from None
                     if is_concurrency_error(error) and not was_serial:
                         self._is_serial = True
                         raise UnavailableError(
@@ -251,7 +251,7 @@ class Budget:
 
     def _may_start(self, job: _QueuedJob, size: int) -> bool:
         if not self._deadline.left:
-            raise out_of_time()
+            raise time_limit_error()
         if time.monotonic() < self._resume_at or (self._is_serial and self._in_flight):
             return False
         if any(other.batch == job.batch and other.position < job.position for other in self._waiting):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from reviewer.core.change import FileChange
 from reviewer.core.paths import is_documentation
-from reviewer.core.phrasing import fitting
+from reviewer.core.phrasing import limit_rows
 from reviewer.git.command import GitError
-from reviewer.git.tree import Match, Tree, lines_of
+from reviewer.git.tree import Mention, Tree, split_lines
 from reviewer.review import definitions
-from reviewer.review.diff_text import shown
-from reviewer.review.parts import LINE_OVERHEAD_BYTES, FileSlice, Part
+from reviewer.review.diff_text import format_path
+from reviewer.review.parts import LINE_OVERHEAD_BYTES, Chunk, FileSlice
 from reviewer.review.uses import find_uses
 
 CONTEXT_BYTES = 24_000  # for definitions and their uses; imports have a separate limit of the same size
@@ -45,12 +45,12 @@ class CodeContext:
 
     def __init__(self, tree: Tree | None, files: Sequence[FileChange]) -> None:
         self._tree = tree
-        self._uses: dict[str, list[Match]] = {}
+        self._uses: dict[str, list[Mention]] = {}
         if tree:
             with contextlib.suppress(GitError):
                 self._uses = find_uses(tree, files, self._read_files(files))
 
-    def for_chunk(self, chunk: Part, context_bytes: int) -> ChunkContext:
+    def for_chunk(self, chunk: Chunk, context_bytes: int) -> ChunkContext:
         """Returns the context of one chunk. Definitions may take three quarters of the bytes, and uses the rest."""
         slices_by_path: dict[str, list[FileSlice]] = {}
         for file_slice in chunk:
@@ -69,9 +69,9 @@ class CodeContext:
         for file_slice in chunk:
             for match in self._uses.get(file_slice.file.path, ()):
                 if match.line not in context_lines.get(match.path, ()):
-                    uses.append(f"{shown(match.path)}:{match.line}: {match.text.strip()}")
+                    uses.append(f"{format_path(match.path)}:{match.line}: {match.text.strip()}")
         bytes_for_uses = for_definitions.bytes_left + context_bytes // 4
-        return ChunkContext(context_lines, fitting(dict.fromkeys(uses), bytes_for_uses))
+        return ChunkContext(context_lines, limit_rows(dict.fromkeys(uses), bytes_for_uses))
 
     def _read_files(self, files: Sequence[FileChange]) -> Iterator[tuple[str, list[str]]]:
         """Yields each path with its lines at the head. An added, removed or unreadable file has no lines."""
@@ -81,7 +81,7 @@ class CodeContext:
             with contextlib.suppress(GitError):
                 for path, text in self._tree.texts(edited):
                     del remaining[path]
-                    yield path, lines_of(text)
+                    yield path, split_lines(text)
         for path in remaining:
             yield path, []
 
@@ -94,7 +94,7 @@ def _definition_lines(slices: Sequence[FileSlice], lines: Sequence[str], allowan
     taken: dict[int, str] = {}
     for file_slice in slices:
         for hunk in file_slice.hunks:
-            missing = set(definitions.enclosing(lines, hunk)) - in_diff - taken.keys()
+            missing = set(definitions.find_enclosing_lines(lines, hunk)) - in_diff - taken.keys()
             taken |= allowance.take(lines, missing)
     return taken
 
@@ -105,8 +105,8 @@ def _import_lines(slices: Sequence[FileSlice], lines: Sequence[str], allowance: 
     if is_documentation(file.path):
         return {}
     if file.status == "added":
-        lines = file.texts("+")
-    numbers = set(definitions.imports(lines))
+        lines = file.line_texts("+")
+    numbers = set(definitions.find_imports(lines))
     for file_slice in slices:
         for hunk in file_slice.hunks:
             numbers -= {line.new for line in hunk.lines}

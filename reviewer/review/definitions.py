@@ -35,7 +35,7 @@ _IMPORT = re.compile(
 _BLOCK_END = re.compile(r"\s*(?:[}\]]|end\b)")
 
 
-class Place(NamedTuple):
+class ChangedPosition(NamedTuple):
     """A changed line, by the new file's number at or before it."""
 
     number: int
@@ -51,7 +51,7 @@ def is_import(line: str) -> bool:
     return bool(_IMPORT.match(line[:200]))
 
 
-def imports(lines: Sequence[str]) -> list[int]:
+def find_imports(lines: Sequence[str]) -> list[int]:
     """The numbers of the lines with a file's first imports, those that go on over several lines included."""
     numbers, room, open_brackets, is_continued = [], _IMPORT_CHARACTERS, 0, False
     for number, line in enumerate(lines[:_LOOK_LINES], 1):
@@ -66,7 +66,7 @@ def imports(lines: Sequence[str]) -> list[int]:
     return numbers
 
 
-def enclosing(lines: Sequence[str], hunk: Hunk) -> list[int]:
+def find_enclosing_lines(lines: Sequence[str], hunk: Hunk) -> list[int]:
     """The numbers of the function or class around a hunk; of a long one, its first lines and those nearby."""
     numbers: set[int] = set()
     for place in _changed_places(hunk):
@@ -96,17 +96,17 @@ def _depth(line: str) -> int | None:
     return len(line[: len(line) - len(text)].expandtabs(4))
 
 
-def _changed_places(hunk: Hunk) -> list[Place]:
+def _changed_places(hunk: Hunk) -> list[ChangedPosition]:
     """The first and the last changed line with text."""
     places, number = [], next((line.new for line in hunk.lines if line.new), 1)
     for line in hunk.lines:
         number = line.new or number
         if line.mark != " " and _depth(line.text) is not None:
-            places.append(Place(number, line.text))
+            places.append(ChangedPosition(number, line.text))
     return places[:1] + places[1:][-1:]
 
 
-def _definition_around(lines: Sequence[str], place: Place) -> range:
+def _definition_around(lines: Sequence[str], place: ChangedPosition) -> range:
     """Empty if there is none."""
     start = _definition_start(lines, place)
     if start is None:
@@ -121,7 +121,7 @@ def _definition_around(lines: Sequence[str], place: Place) -> range:
     return range(start, last + 1)
 
 
-def _definition_start(lines: Sequence[str], place: Place) -> int | None:
+def _definition_start(lines: Sequence[str], place: ChangedPosition) -> int | None:
     number, text = place
     if defined_name(text) and number <= len(lines) and lines[number - 1] == text:
         return number

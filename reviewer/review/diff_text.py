@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from reviewer.core.change import Change, FileChange, Line
-from reviewer.core.phrasing import fitting
+from reviewer.core.phrasing import limit_rows
 from reviewer.review.parts import FileSlice
 
 _MAX_OUTLINE_CHARACTERS = 3500  # about 1,000 tokens
@@ -23,7 +23,7 @@ class _LineGroup(NamedTuple):
     lines: tuple[Line, ...]
 
 
-def shown(path: str) -> str:
+def format_path(path: str) -> str:
     """Quotes a path if it has unprintable characters, so that it cannot start a new line of the prompt."""
     if path.isprintable():
         return path
@@ -39,13 +39,13 @@ def format_heading(file: FileChange, *, is_whole: bool = True) -> str:
     """Formats the line that introduces a file's diff. `is_whole` is False if only some of the diff follows."""
     status = file.status
     if file.status == "renamed":
-        status += f" from {shown(file.old_path)}"
+        status += f" from {format_path(file.old_path)}"
     if file.remark:
-        status += f"; {shown(file.remark)}"
+        status += f"; {format_path(file.remark)}"
     if not is_whole:
         status += "; only part of its diff"
     label = "In the last push" if file.is_push else "File"
-    return f"{label}: {shown(file.path)} ({status})"
+    return f"{label}: {format_path(file.path)} ({status})"
 
 
 def format_slice(file_slice: FileSlice, context: Mapping[int, str]) -> str:
@@ -69,14 +69,14 @@ def format_slice(file_slice: FileSlice, context: Mapping[int, str]) -> str:
 
 def format_outline(change: Change) -> str:
     """Lists the changed files in as much detail as fits: by file, by folder, or only the largest folders."""
-    paths = [file.path for file in (*change.files, *change.not_read)]
+    paths = [file.path for file in (*change.files, *change.hidden_files)]
     rows = _file_rows(change)
     if len(rows) > _MAX_OUTLINE_FILES or _is_too_long(rows):
         rows = _folder_rows(paths)
     if _is_too_long(rows):
         file_counts = Counter(posixpath.dirname(path) for path in paths)
-        rows = [f"{shown(folder or '.')}/: {count} files" for folder, count in file_counts.most_common()]
-    return "\n".join([f"The whole change, {len(paths)} files:", *fitting(rows, _MAX_OUTLINE_CHARACTERS)])
+        rows = [f"{format_path(folder or '.')}/: {count} files" for folder, count in file_counts.most_common()]
+    return "\n".join([f"The whole change, {len(paths)} files:", *limit_rows(rows, _MAX_OUTLINE_CHARACTERS)])
 
 
 def _is_too_long(rows: Sequence[str]) -> bool:
@@ -86,18 +86,18 @@ def _is_too_long(rows: Sequence[str]) -> bool:
 def _file_rows(change: Change) -> list[str]:
     details = {}
     for file in change.files:
-        details[file.path] = f"{file.status} +{len(file.texts('+'))} -{len(file.texts('-'))}"
-    for hidden in change.not_read:
+        details[file.path] = f"{file.status} +{len(file.line_texts('+'))} -{len(file.line_texts('-'))}"
+    for hidden in change.hidden_files:
         details[hidden.path] = f"not shown: {hidden.reason}"
     for old_path, new_path in change.renames.items():
         if new_path in details:
-            details[new_path] += f" (was {shown(old_path)})"
-    return [f"{shown(path)} {detail}" for path, detail in details.items()]
+            details[new_path] += f" (was {format_path(old_path)})"
+    return [f"{format_path(path)} {detail}" for path, detail in details.items()]
 
 
 def _folder_rows(paths: Sequence[str]) -> list[str]:
     rows = []
     for folder, folder_paths in itertools.groupby(sorted(paths, key=posixpath.split), key=posixpath.dirname):
-        names = [shown(posixpath.basename(path)) for path in folder_paths]
-        rows.append(f"{shown(folder or '.')}/: {' '.join(names)}")
+        names = [format_path(posixpath.basename(path)) for path in folder_paths]
+        rows.append(f"{format_path(folder or '.')}/: {' '.join(names)}")
     return rows

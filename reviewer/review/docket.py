@@ -6,23 +6,27 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reviewer.core.change import FileChange
-from reviewer.core.decision import Kind, Role
-from reviewer.core.finding import Record
+from reviewer.core.decision import DecisionKind, Role
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.history import Precedent
-from reviewer.engines.protocol import Answer, Request
+from reviewer.engines.protocol import ModelOutput, Request
 from reviewer.review import excerpts
 from reviewer.review.base_prompt import BasePrompt, data_block
-from reviewer.review.diff_text import shown
+from reviewer.review.diff_text import format_path
 from reviewer.review.finding_text import describe_finding
-from reviewer.review.listing import Listings
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.precedents import format_precedents
 
 DIFF_BYTES = 80_000  # the most diff in one request, in addition to the lines around each finding
 _FINDING_ID = re.compile(r"\bF-[0-9a-f]{8}\b")
-_AUTHOR_ANSWERS = {Kind.CLAIMED: "fixed", Kind.DECLINED: "declined", Kind.REOPENED: "it still holds"}
+_AUTHOR_ANSWERS = {
+    DecisionKind.CLAIMED: "fixed",
+    DecisionKind.DECLINED: "declined",
+    DecisionKind.REOPENED: "it still holds",
+}
 
 
-class Verdict(Answer):
+class Verdict(ModelOutput):
     """The judge's answer about one finding."""
 
     id: str
@@ -32,23 +36,23 @@ class Verdict(Answer):
     same_as: str | None  # the id of another finding with the same cause
 
 
-class Judged(Answer):
+class JudgeAnswer(ModelOutput):
     """The judge's answer to one request."""
 
     verdicts: list[Verdict]
 
 
 @dataclass(frozen=True)
-class Docket:
+class JudgePrompt:
     """The judge's prompt. It adds findings and their code to the base prompt."""
 
     base: BasePrompt
-    change_index: Listings
+    change_index: ChangeIndex
     is_recheck: bool = False  # the findings are from an earlier review
     files: Sequence[FileChange] = ()  # the files whose whole diffs are shown, as far as they fit
     precedents: Sequence[Precedent] = ()
 
-    def build_request(self, batch: Sequence[Record], diff_bytes: int) -> Request:
+    def build_request(self, batch: Sequence[TrackedFinding], diff_bytes: int) -> Request:
         """Builds the request for a batch of findings, with at most `diff_bytes` of whole diffs."""
         prompts = ["judge"]
         background = [*self.base.requirement, self.base.outline]
@@ -61,7 +65,7 @@ class Docket:
         paths = excerpts.unique_paths(batch)
         whole_diffs = excerpts.choose_whole_diffs(self.files, preferred_paths=paths, max_bytes=diff_bytes)
         for path in paths:
-            code = excerpts.code_now(path, batch, self.change_index, with_diff=path in whole_diffs)
+            code = excerpts.format_current_code(path, batch, self.change_index, with_diff=path in whole_diffs)
             blocks.append(data_block("code-now", code))
         other_files = [file for path, file in whole_diffs.items() if path not in paths]
         if other_files:
@@ -70,13 +74,13 @@ class Docket:
             prompts.append("recheck")
             if push := self.base.change.push:
                 blocks.append(data_block("last-push", excerpts.format_push(push.files, first_paths=paths)))
-        return self.base.request(prompts, blocks, Judged)
+        return self.base.build_request(prompts, blocks, JudgeAnswer)
 
-    def _describe(self, record: Record) -> str:
+    def _describe(self, record: TrackedFinding) -> str:
         """Describes a finding, with what has happened to it and to its code since it was reported."""
         lines = [describe_finding(record)]
         for other in record.locations[1:]:
-            lines.append(f"Another of its places is now at {shown(str(other))}.")
+            lines.append(f"Another of its places is now at {format_path(str(other))}.")
         if self.is_recheck:
             lines.append("It was raised on an earlier version. Does it still hold?")
 
@@ -86,7 +90,7 @@ class Docket:
             lines += ["It quoted this, which was not found at one place in the file as it is now:", *quote]
 
         decision = record.decision
-        if decision and decision.kind is Kind.FIXED:
+        if decision and decision.kind is DecisionKind.FIXED:
             lines.append(f"It was closed as fixed, and that fix may have been taken back: {decision.reason}")
         elif decision and decision.role is not Role.JUDGE and not decision.by_resolving:
             lines.append(f"The author answered: {_AUTHOR_ANSWERS[decision.kind]}. {decision.reason}")

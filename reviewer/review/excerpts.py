@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from reviewer.core.change import FileChange, Line
-from reviewer.core.finding import Anchor, Record
-from reviewer.core.phrasing import clip, fitting
-from reviewer.review.diff_text import format_heading, format_line, shown
-from reviewer.review.listing import Listings
+from reviewer.core.finding import Anchor, TrackedFinding
+from reviewer.core.phrasing import clip, limit_rows
+from reviewer.review.diff_text import format_heading, format_line, format_path
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.parts import diff_size
 
 _LINES_AROUND_FINDING = 25  # on each side
@@ -16,7 +16,7 @@ _MAX_CHARACTERS_PER_LOCATION = 10_000
 _MAX_PUSH_CHARACTERS = 60_000
 
 
-def unique_paths(records: Iterable[Record]) -> list[str]:
+def unique_paths(records: Iterable[TrackedFinding]) -> list[str]:
     """Returns the paths of these findings in order, each once."""
     paths = []
     for record in records:
@@ -39,7 +39,9 @@ def choose_whole_diffs(
     return chosen
 
 
-def code_now(path: str, records: Sequence[Record], change_index: Listings, *, with_diff: bool = False) -> str:
+def format_current_code(
+    path: str, records: Sequence[TrackedFinding], change_index: ChangeIndex, *, with_diff: bool = False
+) -> str:
     """Formats the current code around the findings in one file. `with_diff` adds the file's whole diff.
 
     If a finding's code is gone, this shows the lines where it used to be, and the start of the diff.
@@ -47,7 +49,7 @@ def code_now(path: str, records: Sequence[Record], change_index: Listings, *, wi
     lines = _merge_diff_into_file(path, change_index)
     file = change_index.files.get(path)
     if not (lines or file):
-        return f"File: {shown(path)}\nThis path is no longer part of the change, or does not exist."
+        return f"File: {format_path(path)}\nThis path is no longer part of the change, or does not exist."
 
     selected: set[int] = set()
     if with_diff:
@@ -58,7 +60,7 @@ def code_now(path: str, records: Sequence[Record], change_index: Listings, *, wi
                 indexes = _indexes_near(location, origin, lines)
                 selected.update(_limit_indexes(indexes, lines))
 
-    heading = f"File: {shown(path)}"
+    heading = f"File: {format_path(path)}"
     if file:
         heading = format_heading(file, is_whole=selected.issuperset(_diff_indexes(lines)))
     rows = [heading]
@@ -84,13 +86,13 @@ def format_push(files: Sequence[FileChange], *, first_paths: Collection[str]) ->
     """Formats as much of a push's diff as fits: the files in `first_paths` first, and small files before large."""
     ordered = sorted(files, key=lambda file: (file.path not in first_paths, diff_size(file)))
     all_rows = list(format_diffs(ordered))
-    rows = fitting(all_rows, _MAX_PUSH_CHARACTERS)
+    rows = limit_rows(all_rows, _MAX_PUSH_CHARACTERS)
     if len(rows) < len(all_rows):
         rows.append("The rest of the push is too long to show. Look up what you need.")
     return "\n".join(rows)
 
 
-def _merge_diff_into_file(path: str, change_index: Listings) -> list[Line]:
+def _merge_diff_into_file(path: str, change_index: ChangeIndex) -> list[Line]:
     """Returns all known lines of a file in order, with the removed lines where they used to be."""
     positioned = []
     in_diff = set()
@@ -100,7 +102,7 @@ def _merge_diff_into_file(path: str, change_index: Listings) -> list[Line]:
             position = line.new or position
             positioned.append((position, line))
             in_diff.add(line.new)
-    for number, text in change_index.of(path, "new").lines.items():
+    for number, text in change_index.for_file(path, "new").lines.items():
         if number not in in_diff:
             positioned.append((number, Line(" ", None, number, text)))
     positioned.sort(key=lambda pair: pair[0])
@@ -130,7 +132,7 @@ def _indexes_near(location: Anchor, origin: Anchor, lines: Sequence[Line]) -> li
 
 def _limit_indexes(indexes: Sequence[int], lines: Sequence[Line]) -> Sequence[int]:
     """Returns the first indexes whose lines fit the limit for one location."""
-    rows = fitting((_format_clipped(lines[index]) for index in indexes), _MAX_CHARACTERS_PER_LOCATION)
+    rows = limit_rows((_format_clipped(lines[index]) for index in indexes), _MAX_CHARACTERS_PER_LOCATION)
     return indexes[: len(rows)]
 
 

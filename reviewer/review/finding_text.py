@@ -1,10 +1,10 @@
 """Writes a finding as text for a prompt."""
 
-from reviewer.core.finding import Record
-from reviewer.review.diff_text import shown
+from reviewer.core.finding import TrackedFinding
+from reviewer.review.diff_text import format_path
 
 
-def describe_finding(record: Record, *, location: str | None = None, with_body: bool = True) -> str:
+def describe_finding(record: TrackedFinding, *, location: str | None = None, with_body: bool = True) -> str:
     """Returns a finding's id and title, its location, severity and category, and its body.
 
     The first line is always `ID: TITLE`. A caller appends the lines that only its own prompt needs.
@@ -15,7 +15,7 @@ def describe_finding(record: Record, *, location: str | None = None, with_body: 
     """
     finding = record.finding
     location = location or str(record.location)
-    lines = [f"{finding.id}: {finding.title}", f"At {shown(location)} ({finding.severity}, {finding.category})"]
+    lines = [f"{finding.id}: {finding.title}", f"At {format_path(location)} ({finding.severity}, {finding.category})"]
     if with_body:
         lines.append(finding.body)
     if record.location.side == "old":

@@ -7,12 +7,12 @@ from typing import Annotated, get_args
 from pydantic import field_validator
 
 from reviewer.core.finding import SEVERITIES, Category, Finding, Severity
-from reviewer.core.identity import finding_id, title_words
+from reviewer.core.identity import finding_id, normalize_title
 from reviewer.core.mask import is_masked
-from reviewer.core.phrasing import clip, short_line
+from reviewer.core.phrasing import clip, clip_line
 from reviewer.core.settings import any_case
-from reviewer.engines.protocol import Answer
-from reviewer.review.listing import Listings
+from reviewer.engines.protocol import ModelOutput
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.placement import place_quote
 from reviewer.review.suggestions import can_apply
 
@@ -20,7 +20,7 @@ _MAX_TITLE_CHARACTERS = 200
 _MAX_BODY_CHARACTERS = 8000  # also the limit for a suggestion
 
 
-class ReportedFinding(Answer):
+class ReportedFinding(ModelOutput):
     """One finding as the model wrote it. Its path, line and quote have not been checked."""
 
     path: str
@@ -40,14 +40,16 @@ class ReportedFinding(Answer):
         return category if category in get_args(Category) else "bug"
 
 
-class Found(Answer):
+class FinderAnswer(ModelOutput):
     """The finder's answer about one chunk."""
 
     summary: str
     findings: list[ReportedFinding]
 
 
-def findings_in(answers: Sequence[Found], change_index: Listings, taken_ids: Collection[str]) -> list[Finding]:
+def build_findings(
+    answers: Sequence[FinderAnswer], change_index: ChangeIndex, taken_ids: Collection[str]
+) -> list[Finding]:
     """Builds the findings of these answers. Of several with the same location and title, the most severe is kept."""
     reports = []
     for answer in answers:
@@ -61,7 +63,7 @@ def findings_in(answers: Sequence[Found], change_index: Listings, taken_ids: Col
     for reported in reports:
         finding = _build_finding(reported, change_index, used_ids)
         # The model's line number tells apart two findings whose quote was not found in the file.
-        identity = (finding.origin, finding.origin.line or reported.line, title_words(finding.title))
+        identity = (finding.origin, finding.origin.line or reported.line, normalize_title(finding.title))
         if identity not in seen:
             seen.add(identity)
             used_ids.add(finding.id)
@@ -69,10 +71,10 @@ def findings_in(answers: Sequence[Found], change_index: Listings, taken_ids: Col
     return findings
 
 
-def _build_finding(reported: ReportedFinding, change_index: Listings, taken_ids: Collection[str]) -> Finding:
+def _build_finding(reported: ReportedFinding, change_index: ChangeIndex, taken_ids: Collection[str]) -> Finding:
     placement = place_quote(change_index, path=reported.path, line=reported.line, quote=reported.quote)
     anchor = placement.anchor
-    title = short_line(reported.title, _MAX_TITLE_CHARACTERS) or "Untitled finding"
+    title = clip_line(reported.title, _MAX_TITLE_CHARACTERS) or "Untitled finding"
     suggestion = _clean_suggestion(reported.suggestion or "")
     is_applicable = False
     if suggestion and not anchor.cell:

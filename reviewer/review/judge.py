@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reviewer.core.errors import BadModelError, InvalidKeyError, ReviewError
-from reviewer.core.finding import Record
-from reviewer.core.identity import title_words
+from reviewer.core.finding import TrackedFinding
+from reviewer.core.identity import normalize_title
 from reviewer.core.phrasing import count
-from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Engine, Gate, ask
+from reviewer.engines.protocol import BYTES_PER_TOKEN, AnswerCutOff, Engine, Scheduler, ask
 from reviewer.review.budget import Budget
-from reviewer.review.docket import DIFF_BYTES, Docket, Judged, Verdict
+from reviewer.review.docket import DIFF_BYTES, JudgeAnswer, JudgePrompt, Verdict
 from reviewer.review.halving import is_size_error, send_each, split_in_half
 
 logger = logging.getLogger(__name__)
@@ -21,15 +21,15 @@ _MAX_FINDINGS_PER_REQUEST = 25
 
 
 @dataclass(frozen=True)
-class Judgement:
+class JudgeResult:
     """The verdicts that the judge gave. Results of several requests are combined with `+`."""
 
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)  # by finding id
     missing: int = 0  # the number of findings that got no verdict
     cause: str = ""  # why they got none
 
-    def __add__(self, other: "Judgement") -> "Judgement":
-        return Judgement(
+    def __add__(self, other: "JudgeResult") -> "JudgeResult":
+        return JudgeResult(
             verdicts={**self.verdicts, **other.verdicts},
             missing=self.missing + other.missing,
             cause=self.cause or other.cause,
@@ -48,11 +48,11 @@ class Judgement:
 class Judge:
     """Asks a model for a verdict on each finding."""
 
-    prompt: Docket
+    prompt: JudgePrompt
     engine: Engine
     budget: Budget
 
-    def judge(self, records: Sequence[Record], tokens_left: int) -> Judgement:
+    def verify(self, records: Sequence[TrackedFinding], tokens_left: int) -> JudgeResult:
         """Verifies findings in parallel batches. Whole diffs may use up to a third of `tokens_left`."""
         batches = _split_into_batches(records)
         diff_bytes = min(DIFF_BYTES, int(tokens_left * BYTES_PER_TOKEN / 3 / len(batches)))
@@ -60,19 +60,19 @@ class Judge:
         jobs = [(estimated_bytes, functools.partial(self._judge_batch, batch, diff_bytes)) for batch in batches]
         results = self.budget.run(jobs, self.engine.parallel, "recheck" if self.prompt.is_recheck else "judge")
 
-        total = Judgement()
+        total = JudgeResult()
         for batch, result in zip(batches, results, strict=True):
             if isinstance(result, ReviewError):
                 cause = result.cause
                 if isinstance(result, InvalidKeyError | BadModelError):
                     cause += " Check the `verify_model`, `verify_base_url` and `verify_api_key` settings."
-                result = Judgement(missing=len(batch), cause=cause)
+                result = JudgeResult(missing=len(batch), cause=cause)
             total += result
         return total
 
     def _judge_batch(
-        self, batch: Sequence[Record], diff_bytes: int, gate: Gate, *, is_retry: bool = False
-    ) -> Judgement:
+        self, batch: Sequence[TrackedFinding], diff_bytes: int, gate: Scheduler, *, is_retry: bool = False
+    ) -> JudgeResult:
         """Verifies one batch, and asks again about any findings that the answer leaves out.
 
         A request that is too large is sent again without the whole diffs, and then in halves.
@@ -91,26 +91,26 @@ class Judge:
 
         unanswered = [record for record in batch if record.id not in verdicts]
         if not unanswered:
-            return Judgement(verdicts)
+            return JudgeResult(verdicts)
         if is_retry and not verdicts:
-            return Judgement(missing=len(unanswered), cause="The model was asked twice and gave no verdict.")
-        return Judgement(verdicts) + self._judge_each([unanswered], diff_bytes, gate, is_retry=True)
+            return JudgeResult(missing=len(unanswered), cause="The model was asked twice and gave no verdict.")
+        return JudgeResult(verdicts) + self._judge_each([unanswered], diff_bytes, gate, is_retry=True)
 
     def _judge_each(
-        self, batches: Sequence[Sequence[Record]], diff_bytes: int, gate: Gate, *, is_retry: bool = False
-    ) -> Judgement:
+        self, batches: Sequence[Sequence[TrackedFinding]], diff_bytes: int, gate: Scheduler, *, is_retry: bool = False
+    ) -> JudgeResult:
         """Verifies batches in turn. A failure counts as missing verdicts, so that the other verdicts are kept."""
         judge_batch = functools.partial(self._judge_batch, diff_bytes=diff_bytes, gate=gate, is_retry=is_retry)
-        total = Judgement()
+        total = JudgeResult()
         for batch, result in send_each(batches, judge_batch):
             if isinstance(result, ReviewError):
-                result = Judgement(missing=len(batch), cause=result.cause)
+                result = JudgeResult(missing=len(batch), cause=result.cause)
             total += result
         return total
 
-    def _ask(self, batch: Sequence[Record], diff_bytes: int, gate: Gate) -> dict[str, Verdict]:
+    def _ask(self, batch: Sequence[TrackedFinding], diff_bytes: int, gate: Scheduler) -> dict[str, Verdict]:
         """Sends one request, and returns the verdicts on the findings that it asked about."""
-        answer = ask(self.engine, self.prompt.build_request(batch, diff_bytes), Judged, gate)
+        answer = ask(self.engine, self.prompt.build_request(batch, diff_bytes), JudgeAnswer, gate)
         asked_ids = {record.id for record in batch}
         verdicts: dict[str, Verdict] = {}
         for verdict in answer.verdicts:
@@ -123,17 +123,17 @@ class Judge:
         return verdicts
 
 
-def _split_into_batches(records: Sequence[Record]) -> list[list[Record]]:
+def _split_into_batches(records: Sequence[TrackedFinding]) -> list[list[TrackedFinding]]:
     """Splits findings into as few batches as possible, of equal size.
 
     The judge can only merge findings of one batch, so those with the same title or file are kept next to each other.
     """
     first_path_by_title: dict[str, str] = {}
     for record in sorted(records, key=lambda record: record.location.path):
-        first_path_by_title.setdefault(title_words(record.finding.title), record.location.path)
+        first_path_by_title.setdefault(normalize_title(record.finding.title), record.location.path)
 
-    def sort_key(record: Record) -> tuple[str, str, str]:
-        title = title_words(record.finding.title)
+    def sort_key(record: TrackedFinding) -> tuple[str, str, str]:
+        title = normalize_title(record.finding.title)
         return first_path_by_title[title], title, record.location.path
 
     remaining = sorted(records, key=sort_key)

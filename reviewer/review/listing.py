@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from reviewer.core.change import Change, FileChange, Side
 from reviewer.core.finding import Anchor
 from reviewer.git.command import GitError
-from reviewer.git.tree import Tree, lines_of
+from reviewer.git.tree import Tree, split_lines
 
 NEIGHBOURS = 3  # how many lines on each side of a quote are hashed for its anchor
 _MAX_NEIGHBOUR_DISTANCE = 11  # how far to look for lines that are not blank
@@ -143,7 +143,7 @@ class LineIndex:
         return max(bisect.bisect_right(self._file.cells, position), 1)
 
 
-class Listings:
+class ChangeIndex:
     """The line indexes of a change's files. Each file is read and indexed once, when it is first needed."""
 
     def __init__(self, change: Change, tree: Tree | None) -> None:
@@ -153,7 +153,7 @@ class Listings:
         self._file_indexes: dict[tuple[str, Side], LineIndex] = {}
         self._diff_indexes: dict[tuple[str, Side], LineIndex] = {}
 
-    def of(self, path: str, side: Side) -> LineIndex:
+    def for_file(self, path: str, side: Side) -> LineIndex:
         """Returns the index of a file. The new side has the whole file if git can read it."""
         if (path, side) not in self._file_indexes:
             whole_file = None
@@ -176,7 +176,7 @@ class Listings:
         missing = {path for path in paths if (path, "new") not in self._file_indexes}
         with contextlib.suppress(GitError):
             for path, text in self.tree.texts(missing):
-                self._file_indexes[path, "new"] = LineIndex(path, "new", self.files.get(path), lines_of(text))
+                self._file_indexes[path, "new"] = LineIndex(path, "new", self.files.get(path), split_lines(text))
 
     def exists(self, path: str) -> bool:
         """Returns True if the path is in the diff or exists at the head."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.finding import ALSO_AT, SEVERITIES, Finding, Record, place_name
+from reviewer.core.finding import ALSO_AT, SEVERITIES, Finding, TrackedFinding, format_location
 
 _MAX_CHARACTERS = 16_000  # the most that one finding's body and suggestion can have, which always fits in a comment
 
@@ -18,14 +18,14 @@ class _Preference(NamedTuple):
     worth: int
 
 
-def merge_findings(records: Sequence[Record], same_as: Mapping[str, str]) -> list[Record]:
+def merge_findings(records: Sequence[TrackedFinding], same_as: Mapping[str, str]) -> list[TrackedFinding]:
     """Merges the findings whose ids `same_as` links.
 
     No finding is lost: a group that is too long for one comment becomes several findings.
     """
     duplicate_counts = Counter(same_as.values())
 
-    def preference(record: Record) -> _Preference:
+    def preference(record: TrackedFinding) -> _Preference:
         finding = record.finding
         return _Preference(
             can_have_inline_comment=finding.is_on_changed_lines and not finding.cell,
@@ -47,7 +47,7 @@ def merge_findings(records: Sequence[Record], same_as: Mapping[str, str]) -> lis
     return merged
 
 
-def _linked_groups(records: Sequence[Record], same_as: Mapping[str, str]) -> list[list[Record]]:
+def _linked_groups(records: Sequence[TrackedFinding], same_as: Mapping[str, str]) -> list[list[TrackedFinding]]:
     """Groups the findings that are linked, directly or through others, in either direction."""
     group_by_id = {record.id: [record] for record in records}
     for one, other in same_as.items():
@@ -61,7 +61,7 @@ def _linked_groups(records: Sequence[Record], same_as: Mapping[str, str]) -> lis
 
 def _combine(main: Finding, other: Finding) -> Finding:
     """Appends `other` to `main`. The result has the higher severity and the higher worth."""
-    addition = ALSO_AT.format(place=place_name(other.origin), title=other.title)
+    addition = ALSO_AT.format(place=format_location(other.origin), title=other.title)
     if other.body not in main.body:
         addition += f"\n{other.body}"
     if other.suggestion:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reviewer.core.change import FileChange, Hunk, Line
-from reviewer.core.paths import priority, subject
+from reviewer.core.paths import review_order, subject_name
 from reviewer.review.halving import split_in_half
 
-PART_BYTES = 80_000  # the most diff in one chunk; with its context, about 25,000 tokens
+CHUNK_BYTES = 80_000  # the most diff in one chunk; with its context, about 25,000 tokens
 LINE_OVERHEAD_BYTES = 7  # a line's number, mark and line break
 _HEADING_OVERHEAD_BYTES = 60
 _MAX_REVERTED_CHUNKS = 8
@@ -27,10 +27,10 @@ class FileSlice(NamedTuple):
     size: int  # estimated bytes in a request
 
 
-Part = list[FileSlice]
+Chunk = list[FileSlice]
 
 
-def size_of(chunk: Part) -> int:
+def chunk_size(chunk: Chunk) -> int:
     """Estimates how many bytes a chunk takes in a request."""
     return sum(file_slice.size for file_slice in chunk)
 
@@ -40,14 +40,14 @@ def diff_size(file: FileChange) -> int:
     return _heading_size(file) + sum(_line_size(line) for line in file.lines)
 
 
-def affordable_push(reverted: Sequence[FileChange], affordable_bytes: int) -> list[FileChange]:
+def limit_reverted_files(reverted: Sequence[FileChange], affordable_bytes: int) -> list[FileChange]:
     """Returns as many of the reverted files as fit in half of `affordable_bytes`, source files first.
 
     Reverted code is read before the change itself, so it must not use up the budget.
     """
-    bytes_left = min(_MAX_REVERTED_CHUNKS * PART_BYTES, affordable_bytes // 2)
+    bytes_left = min(_MAX_REVERTED_CHUNKS * CHUNK_BYTES, affordable_bytes // 2)
     chosen = []
-    for file in sorted(reverted, key=lambda file: priority(file.path)):
+    for file in sorted(reverted, key=lambda file: review_order(file.path)):
         size = diff_size(file)
         if size <= bytes_left:
             chosen.append(file)
@@ -55,7 +55,7 @@ def affordable_push(reverted: Sequence[FileChange], affordable_bytes: int) -> li
     return chosen
 
 
-def plan_parts(files: Sequence[FileChange], affordable_bytes: int) -> list[Part]:
+def plan_chunks(files: Sequence[FileChange], affordable_bytes: int) -> list[Chunk]:
     """Splits files into chunks, in the order in which they are read. Reverted code comes first.
 
     A source file shares a chunk with its tests. If the budget may run out, all source files come before any test.
@@ -63,13 +63,13 @@ def plan_parts(files: Sequence[FileChange], affordable_bytes: int) -> list[Part]
     groups = []
     slices_by_path = {}
     for file in files:
-        slices = list(_slice_file(file, file.hunks, PART_BYTES))
+        slices = list(_slice_file(file, file.hunks, CHUNK_BYTES))
         if file.is_push:
             groups.append(slices)
         else:
             slices_by_path[file.path] = slices
 
-    fits_budget = sum(size_of(slices) for slices in slices_by_path.values()) <= affordable_bytes
+    fits_budget = sum(chunk_size(slices) for slices in slices_by_path.values()) <= affordable_bytes
     for paths in _group_paths(sorted(slices_by_path), pair_tests=fits_budget):
         group = []
         for path in paths:
@@ -78,7 +78,7 @@ def plan_parts(files: Sequence[FileChange], affordable_bytes: int) -> list[Part]
     return _pack(groups)
 
 
-def split_chunk(chunk: Part) -> list[Part]:
+def split_chunk(chunk: Chunk) -> list[Chunk]:
     """Splits a chunk into two or more smaller ones. A chunk of one line is returned as it is."""
     if len(chunk) > 1:
         return split_in_half(chunk, size=lambda file_slice: file_slice.size)
@@ -91,16 +91,16 @@ def _group_paths(paths: Sequence[str], *, pair_tests: bool) -> list[list[str]]:
     """Returns groups in reading order. Each is one file, or with `pair_tests` a source file and its tests."""
     sources_by_subject: dict[str, list[str]] = {}
     for path in paths:
-        if pair_tests and priority(path) == _SOURCE:
-            sources_by_subject.setdefault(subject(path), []).append(path)
+        if pair_tests and review_order(path) == _SOURCE:
+            sources_by_subject.setdefault(subject_name(path), []).append(path)
     groups: dict[str, list[str]] = {}
-    for path in sorted(paths, key=priority):
+    for path in sorted(paths, key=review_order):
         first_path = path
-        if priority(path) == _TEST:
-            sources = sources_by_subject.get(subject(path), [])
+        if review_order(path) == _TEST:
+            sources = sources_by_subject.get(subject_name(path), [])
             first_path = _nearest_source(path, sources[:_MAX_SOURCES_PER_TEST])
         groups.setdefault(first_path, []).append(path)
-    return sorted(groups.values(), key=lambda group: (priority(group[0]), posixpath.split(group[0])))
+    return sorted(groups.values(), key=lambda group: (review_order(group[0]), posixpath.split(group[0])))
 
 
 def _nearest_source(test: str, sources: Sequence[str]) -> str:
@@ -109,18 +109,18 @@ def _nearest_source(test: str, sources: Sequence[str]) -> str:
     return max(sources, key=lambda source: len(folders.intersection(source.split("/"))), default=test)
 
 
-def _pack(groups: Sequence[list[FileSlice]]) -> list[Part]:
+def _pack(groups: Sequence[list[FileSlice]]) -> list[Chunk]:
     """Fills chunks with groups, in order. A group is split only if it is larger than a whole chunk."""
-    chunks: list[Part] = []
+    chunks: list[Chunk] = []
     bytes_left = 0
     for group in groups:
-        needs_new_chunk = bytes_left < size_of(group) <= PART_BYTES
+        needs_new_chunk = bytes_left < chunk_size(group) <= CHUNK_BYTES
         if needs_new_chunk:
             bytes_left = 0
         for file_slice in group:
             if file_slice.size > bytes_left:
                 chunks.append([])
-                bytes_left = PART_BYTES
+                bytes_left = CHUNK_BYTES
             chunks[-1].append(file_slice)
             bytes_left -= file_slice.size
     return chunks

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 from reviewer.core.change import Change
 from reviewer.core.coverage import Coverage, Unread
-from reviewer.core.decision import Kind
-from reviewer.core.finding import Record, at_least, by_severity
-from reviewer.core.history import History, Occasion
+from reviewer.core.decision import DecisionKind
+from reviewer.core.finding import TrackedFinding, at_least, sort_by_severity
+from reviewer.core.history import History, ReviewMode
 from reviewer.core.phrasing import clip, count
-from reviewer.core.repeats import admit
+from reviewer.core.repeats import deduplicate
 from reviewer.core.review import Dropped, Findings, LinkTargets, Review
 from reviewer.git.tree import Tree
 from reviewer.process import in_background
 from reviewer.review import verdicts
 from reviewer.review.budget import Budget
 from reviewer.review.checkpoint import build_checkpoint
-from reviewer.review.docket import Docket
-from reviewer.review.findings import findings_in
-from reviewer.review.judge import Judge, Judgement
+from reviewer.review.docket import JudgePrompt
+from reviewer.review.findings import build_findings
+from reviewer.review.judge import Judge, JudgeResult
 from reviewer.review.preparation import PreparedReview, prepare_review
-from reviewer.review.reading import Reader, Reading
+from reviewer.review.reading import Finder, FinderResult
 from reviewer.review.reviewer import Reviewer
 from reviewer.review.tracker import Tracker
 
@@ -33,7 +33,7 @@ def review_change(
     tree: Tree | None,
     *,
     history: History | None = None,
-    mode: Occasion = Occasion.PUSH,
+    mode: ReviewMode = ReviewMode.PUSH,
     spent_tokens: int = 0,
 ) -> Review:
     """Reviews what `history` does not show as read. `spent_tokens` of the budget went to earlier steps of the run."""
@@ -53,8 +53,10 @@ def review_change(
     if coverage.status != "failed":
         # The earlier findings come first: one that has just closed must not hide a new bug on its lines.
         earlier = _apply_rechecks(prepared, rechecks)
-        found = findings_in(reading.answers, prepared.listings, {record.id for record in earlier})
-        unique = admit(by_severity(Record.of(finding) for finding in found), earlier, change.version.head)
+        found = build_findings(reading.answers, prepared.listings, {record.id for record in earlier})
+        unique = deduplicate(
+            sort_by_severity(TrackedFinding.from_finding(finding) for finding in found), earlier, change.version.head
+        )
         new = tuple(record for record in unique.new if at_least(record.finding.severity, settings.min_severity))
         notes += rechecks.notes
         if hidden := len(unique.new) - len(new):
@@ -63,12 +65,12 @@ def review_change(
         refuted: tuple[Dropped, ...] = ()
         if new and settings.verify:
             judgement = calls.judge_new(new)
-            new, refuted = verdicts.verified(new, judgement.verdicts, settings.min_worth)
+            new, refuted = verdicts.apply_verdicts(new, judgement.verdicts, settings.min_worth)
             notes += judgement.notes
         findings = Findings(new=new, earlier=earlier, refuted=refuted, repeats=unique.repeats)
 
         checkpoint = build_checkpoint(prepared, coverage, earlier, settings)
-        if reading.has_missed_the_push:  # the next run must be shown this push again
+        if reading.has_unread_reverted_code:  # the next run must be shown this push again
             checkpoint = prepared.history.checkpoint or checkpoint
 
     return Review(
@@ -107,45 +109,45 @@ class _ModelCalls:
             return []
         return [*self.budget.notes, *self._engines.finder.notes, *self._engines.judge.notes]
 
-    def find_and_recheck(self) -> tuple[Reading, Judgement]:
+    def find_and_recheck(self) -> tuple[FinderResult, JudgeResult]:
         """Does both at once, unless the reading may need all the tokens: without it there is no review."""
         prepared = self._prepared
         records = [recheck.record for recheck in prepared.plan.rechecks]
-        prompt = Docket(prepared.prompt, prepared.listings, is_recheck=True)
+        prompt = JudgePrompt(prepared.prompt, prepared.listings, is_recheck=True)
         if prepared.is_budget_tight:
             return self._find(), self._judge(prompt, records)
         rechecking = in_background(lambda: self._judge(prompt, records))
         return self._find(), rechecking.result()
 
-    def judge_new(self, records: Sequence[Record]) -> Judgement:
+    def judge_new(self, records: Sequence[TrackedFinding]) -> JudgeResult:
         """Has the judge check and rank the new findings."""
         prepared = self._prepared
         precedents = prepared.history.precedents()
-        prompt = Docket(prepared.prompt, prepared.listings, files=prepared.plan.files, precedents=precedents)
+        prompt = JudgePrompt(prepared.prompt, prepared.listings, files=prepared.plan.files, precedents=precedents)
         return self._judge(prompt, records)
 
-    def _find(self) -> Reading:
+    def _find(self) -> FinderResult:
         prepared = self._prepared
         if not (self._engines and prepared.chunks):
-            return Reading()
-        paths = {file.path for file in (*prepared.plan.files, *prepared.plan.taken_back)}
+            return FinderResult()
+        paths = {file.path for file in (*prepared.plan.files, *prepared.plan.reverted)}
         self._reviewer.progress(f"Reading {count(len(paths), 'file')}")
         if self._reviewer.settings.verify:
-            self.budget.keep_back(prepared.tokens_for_judge(self._token_budget))
-        finder = Reader(prepared.prompt, self._engines.finder, self.budget, self._reviewer.progress)
+            self.budget.reserve(prepared.tokens_for_judge(self._token_budget))
+        finder = Finder(prepared.prompt, self._engines.finder, self.budget, self._reviewer.progress)
         reading = finder.read(prepared.chunks)
-        self.budget.keep_back(0)
+        self.budget.reserve(0)
         return reading
 
-    def _judge(self, prompt: Docket, records: Sequence[Record]) -> Judgement:
+    def _judge(self, prompt: JudgePrompt, records: Sequence[TrackedFinding]) -> JudgeResult:
         if not (self._engines and records):
-            return Judgement()
+            return JudgeResult()
         self._reviewer.progress(f"Checking {count(len(records), 'finding')}")
         tokens_left = max(self._token_budget - self.budget.usage.total, 0)
-        return Judge(prompt, self._engines.judge, self.budget).judge(records, tokens_left=tokens_left)
+        return Judge(prompt, self._engines.judge, self.budget).verify(records, tokens_left=tokens_left)
 
 
-def _measure_coverage(prepared: PreparedReview, reading: Reading) -> Coverage:
+def _measure_coverage(prepared: PreparedReview, reading: FinderResult) -> Coverage:
     change = prepared.change
     errors = reading.errors
     unchanged = prepared.plan.unchanged
@@ -163,7 +165,7 @@ def _measure_coverage(prepared: PreparedReview, reading: Reading) -> Coverage:
     return replace(coverage, rules=tuple(change.rules), issues=tuple(issue.number for issue in change.issues))
 
 
-def _apply_rechecks(prepared: PreparedReview, judgement: Judgement) -> tuple[Record, ...]:
+def _apply_rechecks(prepared: PreparedReview, judgement: JudgeResult) -> tuple[TrackedFinding, ...]:
     """Returns the earlier findings with the decisions that follow from the judge's verdicts."""
     rechecks = {recheck.record.id: recheck for recheck in prepared.plan.rechecks}
     tracker = Tracker(prepared.listings)
@@ -172,8 +174,10 @@ def _apply_rechecks(prepared: PreparedReview, judgement: Judgement) -> tuple[Rec
         if record.id in rechecks:
             is_disputed = record.id in prepared.history.disputed
             verdict = judgement.verdicts.get(record.id)
-            record = verdicts.rechecked(rechecks[record.id], verdict, prepared.change, is_disputed)
-            if record.kind is Kind.FIXED:  # keep following the lines with the bug, not the lines that replaced them
+            record = verdicts.apply_recheck(rechecks[record.id], verdict, prepared.change, is_disputed)
+            if (
+                record.kind is DecisionKind.FIXED
+            ):  # keep following the lines with the bug, not the lines that replaced them
                 (record,) = tracker.locate([replace(record, location=before.location, other_locations=())])
         earlier.append(record)
     return tuple(earlier)
@@ -182,7 +186,7 @@ def _apply_rechecks(prepared: PreparedReview, judgement: Judgement) -> tuple[Rec
 def _find_link_targets(prepared: PreparedReview, findings: Findings) -> LinkTargets:
     existing = set()
     for record in findings.all:
-        if not record.location.quote and prepared.listings.of(record.location.path, "new").lines:
+        if not record.location.quote and prepared.listings.for_file(record.location.path, "new").lines:
             existing.add(record.location.path)
     old_paths = {new: old for old, new in prepared.change.renames.items()}
     return LinkTargets(old_paths, frozenset(existing))

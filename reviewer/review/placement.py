@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from reviewer.core.change import Side
 from reviewer.core.finding import Anchor
-from reviewer.review.listing import LineIndex, Listings, line_key, shorten_quote
+from reviewer.review.listing import ChangeIndex, LineIndex, line_key, shorten_quote
 
 _MAX_MISCOUNT = 2  # a line number that is off by this much still counts as near
 _MIN_FRAGMENT_CHARACTERS = 8
@@ -53,7 +53,7 @@ class _Occurrence(NamedTuple):
     start: int
 
 
-def place_quote(change_index: Listings, path: str, line: int | None, quote: str | None) -> Placement:
+def place_quote(change_index: ChangeIndex, path: str, line: int | None, quote: str | None) -> Placement:
     """Finds the code that a model means by this path, line number and quote.
 
     If the quote is not found, or is ambiguous, the finding is attached to the file and has no line.
@@ -63,7 +63,7 @@ def place_quote(change_index: Listings, path: str, line: int | None, quote: str 
     quoted_lines = re.sub(r"\A\s*\n", "", (quote or "").rstrip()).split("\n")
     keys = [line_key(text) for text in quoted_lines]
     if not any(keys):
-        index = change_index.of(best_path, "new")
+        index = change_index.for_file(best_path, "new")
         if line not in index.lines:
             line = None
         return Placement(Anchor(best_path, line, commit=commit, cell=index.cell(line)))
@@ -75,17 +75,17 @@ def place_quote(change_index: Listings, path: str, line: int | None, quote: str 
         return Placement(Anchor(best_path, quote=shorten_quote(keys), length=len(keys), commit=commit))
 
     best = occurrences[0]
-    index = change_index.of(best.path, best.side)
+    index = change_index.for_file(best.path, best.side)
     anchor = index.make_anchor(best.start, len(keys), commit)
     return Placement(
         anchor,
-        code=tuple(index.lines[number].removesuffix("\r") for number in anchor.numbers),
+        code=tuple(index.lines[number].removesuffix("\r") for number in anchor.line_numbers),
         is_on_changed_lines=index.touches_change(best.start, len(keys)),
-        neighbours=_neighbours(index, anchor.numbers),
+        neighbours=_neighbours(index, anchor.line_numbers),
     )
 
 
-def _resolve_path(change_index: Listings, given: str) -> tuple[str, list[str]]:
+def _resolve_path(change_index: ChangeIndex, given: str) -> tuple[str, list[str]]:
     """Returns the file that the model's path most likely means, and other files to search for the quote."""
     given = given.strip()
     cleaned = _PATH_DECORATION.sub("", given.replace("\\", "/"))
@@ -116,7 +116,7 @@ def _resolve_path(change_index: Listings, given: str) -> tuple[str, list[str]]:
 
 
 def _find_quote(
-    change_index: Listings, *, paths: Sequence[str], line: int | None, quoted_lines: list[str]
+    change_index: ChangeIndex, *, paths: Sequence[str], line: int | None, quoted_lines: list[str]
 ) -> list[_Occurrence]:
     """Returns the occurrences of a quote, best first.
 
@@ -135,13 +135,13 @@ def _find_quote(
 
 
 def _find_in_file(
-    change_index: Listings, *, path: str, line: int | None, keys: list[str], search: _Search
+    change_index: ChangeIndex, *, path: str, line: int | None, keys: list[str], search: _Search
 ) -> list[_Occurrence]:
     if not any(keys):
         return []
     occurrences = []
     for side in _SIDES:
-        index = change_index.of(path, side)
+        index = change_index.for_file(path, side)
         for start in search(index, keys):
             is_changed = index.touches_change(start, len(keys))
             if not is_changed and side == "old":

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reviewer.core.finding import Record
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.history import Precedent
-from reviewer.core.phrasing import fitting, short_line
+from reviewer.core.phrasing import clip_line, limit_rows
 
 _MAX_CHARACTERS = 3000  # about 800 tokens
 _WORD = re.compile(r"\w{4,}")  # shorter words say little about the subject
@@ -21,17 +21,17 @@ class _Relevance(NamedTuple):
     is_same_folder: bool
 
 
-def format_precedents(precedents: Sequence[Precedent], records: Sequence[Record]) -> str:
+def format_precedents(precedents: Sequence[Precedent], records: Sequence[TrackedFinding]) -> str:
     """Lists as many precedents as fit, starting with those most relevant to these findings. Ties keep their order."""
 
     def best_relevance(precedent: Precedent) -> _Relevance:
         return max(_relevance(precedent, record) for record in records)
 
     rows = [_format_precedent(precedent) for precedent in sorted(precedents, key=best_relevance, reverse=True)]
-    return "\n".join(fitting(dict.fromkeys(rows), _MAX_CHARACTERS))
+    return "\n".join(limit_rows(dict.fromkeys(rows), _MAX_CHARACTERS))
 
 
-def _relevance(precedent: Precedent, record: Record) -> _Relevance:
+def _relevance(precedent: Precedent, record: TrackedFinding) -> _Relevance:
     path = record.location.path
     return _Relevance(
         shared_words=len(_words(precedent.title) & _words(record.finding.title)),
@@ -45,6 +45,6 @@ def _words(title: str) -> set[str]:
 
 
 def _format_precedent(precedent: Precedent) -> str:
-    path = short_line(precedent.path, 150)
-    title = short_line(precedent.title, 150)
-    return f"- {path}: {title}\n  Declined because: {short_line(precedent.reason, 300)}"
+    path = clip_line(precedent.path, 150)
+    title = clip_line(precedent.title, 150)
+    return f"- {path}: {title}\n  Declined because: {clip_line(precedent.reason, 300)}"

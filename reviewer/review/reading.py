@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 from reviewer.core.change import FileChange
 from reviewer.core.errors import BadOutputError, ReviewError, TooLargeError
-from reviewer.engines.protocol import AnswerCutOff, Engine, Gate, Unchecked, ask, parse_answer
+from reviewer.engines.protocol import AnswerCutOff, Engine, PossiblyTruncated, Scheduler, ask, parse_answer
 from reviewer.review.budget import Budget, OutOfTokens
 from reviewer.review.context import CONTEXT_BYTES
-from reviewer.review.findings import Found
+from reviewer.review.findings import FinderAnswer
 from reviewer.review.halving import SharedTextTooLargeError, is_size_error, send_each
-from reviewer.review.parts import Part, size_of, split_chunk
-from reviewer.review.requests import Briefing
+from reviewer.review.parts import Chunk, chunk_size, split_chunk
+from reviewer.review.requests import FindPrompt
 
 _MIN_CHUNK_BYTES = 1500
 
@@ -29,19 +29,19 @@ class OutputLimitTooLowError(BadOutputError):
 
 
 @dataclass(frozen=True)
-class Reading:
+class FinderResult:
     """The finder's answers, and the files that it failed to read. Results of several chunks are combined with `+`."""
 
-    answers: tuple[Found, ...] = ()
+    answers: tuple[FinderAnswer, ...] = ()
     failures: tuple[tuple[FileChange, ReviewError], ...] = ()  # each file of which some lines got no answer
 
     @classmethod
-    def from_error(cls, chunk: Part, error: ReviewError) -> "Reading":
+    def from_error(cls, chunk: Chunk, error: ReviewError) -> "FinderResult":
         """Returns the result of a chunk that could not be read."""
         return cls(failures=tuple((file_slice.file, error) for file_slice in chunk))
 
-    def __add__(self, other: "Reading") -> "Reading":
-        return Reading(self.answers + other.answers, self.failures + other.failures)
+    def __add__(self, other: "FinderResult") -> "FinderResult":
+        return FinderResult(self.answers + other.answers, self.failures + other.failures)
 
     @property
     def errors(self) -> dict[str, ReviewError]:
@@ -52,7 +52,7 @@ class Reading:
         return errors
 
     @property
-    def has_missed_the_push(self) -> bool:
+    def has_unread_reverted_code(self) -> bool:
         """True if some of the code that the last push reverted was not read."""
         return any(file.is_push for file, _ in self.failures)
 
@@ -66,44 +66,48 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Reader:
+class Finder:
     """Asks a model for the problems in each chunk."""
 
-    prompt: Briefing
+    prompt: FindPrompt
     engine: Engine
     budget: Budget
     progress: Callable[[str], None]
 
-    def read(self, chunks: Sequence[Part]) -> Reading:
+    def read(self, chunks: Sequence[Chunk]) -> FinderResult:
         """Reads the chunks in parallel. A chunk that fails is recorded in the result, and the others continue."""
         finished = itertools.count(1)
 
-        def read_and_report(chunk: Part, gate: Gate) -> Reading:
+        def read_and_report(chunk: Chunk, gate: Scheduler) -> FinderResult:
             result = self._read_chunk(chunk, context_bytes=CONTEXT_BYTES, gate=gate)
             self.progress(f"Read part {next(finished)} of {len(chunks)}")
             return result
 
-        jobs = [(self.prompt.estimate(chunk), functools.partial(read_and_report, chunk)) for chunk in chunks]
+        jobs = [(self.prompt.estimate_bytes(chunk), functools.partial(read_and_report, chunk)) for chunk in chunks]
         results = self.budget.run(jobs, self.engine.parallel, "find")
         return _combine(list(zip(chunks, results, strict=True)))
 
-    def _read_chunk(self, chunk: Part, *, context_bytes: int, gate: Gate, with_tools: bool = True) -> Reading:
+    def _read_chunk(
+        self, chunk: Chunk, *, context_bytes: int, gate: Scheduler, with_tools: bool = True
+    ) -> FinderResult:
         """Reads one chunk.
 
         A chunk that is too large for the model or the budget is split. If it cannot be split, it is sent once more
         without context and tools.
         """
         try:
-            self.budget.check(self.prompt.estimate(chunk))
-            request = self.prompt.find(chunk, context_bytes=context_bytes, with_tools=with_tools)
-            return Reading(answers=(ask(self.engine, request, Found, gate),))
-        except Unchecked as error:
+            self.budget.require_tokens(self.prompt.estimate_bytes(chunk))
+            request = self.prompt.build_chunk_request(chunk, context_bytes=context_bytes, with_tools=with_tools)
+            return FinderResult(answers=(ask(self.engine, request, FinderAnswer, gate),))
+        except PossiblyTruncated as error:
             # The model's findings are kept, but the chunk does not count as read.
-            return Reading(answers=(parse_answer(error.answer, Found),)) + Reading.from_error(chunk, error)
+            return FinderResult(answers=(parse_answer(error.answer, FinderAnswer),)) + FinderResult.from_error(
+                chunk, error
+            )
         except ReviewError as error:
             if not is_size_error(error):
                 raise
-            is_tiny = size_of(chunk) <= max(_MIN_CHUNK_BYTES, self.prompt.fixed_bytes // 8)
+            is_tiny = chunk_size(chunk) <= max(_MIN_CHUNK_BYTES, self.prompt.fixed_bytes // 8)
             # With the budget nearly spent, one file is not split: reading half of it would not count.
             may_split = len(chunk) > 1 if isinstance(error, OutOfTokens) else not is_tiny
             halves = split_chunk(chunk) if may_split else [chunk]
@@ -117,7 +121,7 @@ class Reader:
                 raise SharedTextTooLargeError(error) from None
             raise
 
-    def _read_halves(self, halves: Sequence[Part], *, context_bytes: int, gate: Gate) -> Reading:
+    def _read_halves(self, halves: Sequence[Chunk], *, context_bytes: int, gate: Scheduler) -> FinderResult:
         """Reads the halves in turn. If none was answered, an error that is not about size is raised again."""
         read_chunk = functools.partial(self._read_chunk, context_bytes=context_bytes, gate=gate)
         results = send_each(halves, read_chunk, stop_early=True)
@@ -128,10 +132,10 @@ class Reader:
         return total
 
 
-def _combine(results: Sequence[tuple[Part, Reading | ReviewError]]) -> Reading:
-    total = Reading()
+def _combine(results: Sequence[tuple[Chunk, FinderResult | ReviewError]]) -> FinderResult:
+    total = FinderResult()
     for chunk, result in results:
         if isinstance(result, ReviewError):
-            result = Reading.from_error(chunk, result)
+            result = FinderResult.from_error(chunk, result)
         total += result
     return total

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple
 
 from reviewer.core.change import Change
 from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Record
+from reviewer.core.finding import TrackedFinding
 from reviewer.core.phrasing import clip, count
 from reviewer.core.usage import Usage
-from reviewer.engines.protocol import Answer, Gate, ask
+from reviewer.engines.protocol import ModelOutput, Scheduler, ask
 from reviewer.git.tree import Tree
 from reviewer.review import excerpts
 from reviewer.review.base_prompt import BasePrompt, data_block
 from reviewer.review.budget import Budget
 from reviewer.review.finding_text import describe_finding
-from reviewer.review.listing import Listings
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.reviewer import Reviewer
 from reviewer.review.tracker import Tracker
 
@@ -34,11 +34,11 @@ class Message(NamedTuple):
 class Discussion(NamedTuple):
     """A finding and the replies to it, oldest first."""
 
-    record: Record
+    record: TrackedFinding
     messages: Sequence[Message]
 
 
-class ReplyAssessment(Answer):
+class ReplyAssessment(ModelOutput):
     """What the judge makes of the new replies to a finding."""
 
     intent: Literal["question", "objection", "fixed", "declined", "other"]
@@ -52,18 +52,20 @@ def classify_replies(
     """Returns an assessment or a failure for each discussion, and what the requests cost. They run in parallel."""
     engine = reviewer.engines(reviewer.settings).judge
     prompt = BasePrompt(change, tree, reviewer.settings.instructions)
-    listings = Listings(change, tree)
+    listings = ChangeIndex(change, tree)
     records = Tracker(listings).locate([discussion.record for discussion in discussions])
 
-    def assess(record: Record, messages: Sequence[Message], gate: Gate) -> ReplyAssessment:
+    def assess(record: TrackedFinding, messages: Sequence[Message], gate: Scheduler) -> ReplyAssessment:
         can_show = listings.can_show(record.location.path)
         blocks = [*prompt.requirement, data_block("finding", _describe(record, can_show))]
         if can_show:
-            blocks.append(data_block("code-now", excerpts.code_now(record.location.path, [record], listings)))
+            blocks.append(
+                data_block("code-now", excerpts.format_current_code(record.location.path, [record], listings))
+            )
         else:
             blocks.append("The file of this finding cannot be shown, so no objection to it can be checked.")
         blocks += [_message_block(message) for message in messages[-_MAX_MESSAGES:]]
-        assessment = ask(engine, prompt.request(["reply"], blocks, ReplyAssessment), ReplyAssessment, gate)
+        assessment = ask(engine, prompt.build_request(["reply"], blocks, ReplyAssessment), ReplyAssessment, gate)
         if assessment.verdict == "refuted" and not can_show:  # a judge that cannot see the code may close nothing
             return ReplyAssessment(intent="other", verdict=None, reply=None)
         return assessment
@@ -77,7 +79,7 @@ def classify_replies(
     return assessments, budget.usage
 
 
-def _describe(record: Record, can_show: bool) -> str:
+def _describe(record: TrackedFinding, can_show: bool) -> str:
     """A finding's body and quote show its file's code, so they are left out if the file has been excluded since."""
     lines = [describe_finding(record, with_body=can_show), f"Its state: {record.state}."]
     if can_show and record.finding.origin.quote:

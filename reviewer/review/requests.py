@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reviewer.core.change import Change, FileChange
-from reviewer.core.finding import Record, by_severity
-from reviewer.core.phrasing import clip, fitting, short_line
+from reviewer.core.finding import TrackedFinding, sort_by_severity
+from reviewer.core.phrasing import clip, clip_line, limit_rows
 from reviewer.engines.protocol import Request
 from reviewer.git.tree import Tree
 from reviewer.review.base_prompt import BasePrompt, data_block, join_blocks
 from reviewer.review.context import CONTEXT_BYTES, CodeContext
-from reviewer.review.diff_text import format_slice, shown
-from reviewer.review.findings import Found
-from reviewer.review.parts import Part, diff_size, size_of
+from reviewer.review.diff_text import format_path, format_slice
+from reviewer.review.findings import FinderAnswer
+from reviewer.review.parts import Chunk, chunk_size, diff_size
 
 _MAX_EARLIER_CHARACTERS = 12_000
 
 
-class Briefing(BasePrompt):
+class FindPrompt(BasePrompt):
     """The finder's prompt. It adds the earlier findings, a chunk's diff and that diff's context to the base.
 
     Args:
@@ -30,7 +30,7 @@ class Briefing(BasePrompt):
         change: Change,
         tree: Tree | None,
         team_instructions: str,
-        earlier: Sequence[Record] = (),
+        earlier: Sequence[TrackedFinding] = (),
         files: Sequence[FileChange] = (),
     ) -> None:
         super().__init__(change, tree, team_instructions)
@@ -39,7 +39,9 @@ class Briefing(BasePrompt):
         self._total_diff_bytes = sum(diff_size(file) for file in files)
         self._code_context = CodeContext(tree, files)
 
-    def find(self, chunk: Part, *, context_bytes: int = CONTEXT_BYTES, with_tools: bool = True) -> Request:
+    def build_chunk_request(
+        self, chunk: Chunk, *, context_bytes: int = CONTEXT_BYTES, with_tools: bool = True
+    ) -> Request:
         """Builds the request for one chunk."""
         context = self._code_context.for_chunk(chunk, context_bytes)
         diffs = []
@@ -60,31 +62,31 @@ class Briefing(BasePrompt):
         if context.uses:
             blocks.append(data_block("some-uses-of-the-changed-definitions", "\n".join(context.uses)))
 
-        request = self.request(prompts, blocks, Found)
+        request = self.build_request(prompts, blocks, FinderAnswer)
         if not with_tools:
             request = replace(request, tree=None)
-        has_other_chunks = size_of(chunk) < self._total_diff_bytes
+        has_other_chunks = chunk_size(chunk) < self._total_diff_bytes
         if has_other_chunks:
             request = replace(request, shared_length=len(join_blocks(self.shared_blocks)))
         return request
 
-    def estimate(self, chunk: Part) -> int:
+    def estimate_bytes(self, chunk: Chunk) -> int:
         """Estimates the size of a chunk's request in bytes, without its context."""
-        return size_of(chunk) + self.fixed_bytes
+        return chunk_size(chunk) + self.fixed_bytes
 
 
-def _format_earlier_findings(earlier: Sequence[Record]) -> str:
+def _format_earlier_findings(earlier: Sequence[TrackedFinding]) -> str:
     """Lists the findings one to a line. If that is too long, it leaves out their bodies and reasons."""
     long_rows = []
     short_rows = []
-    for record in by_severity(earlier):
-        locations = ", ".join(shown(str(location)) for location in record.locations)
+    for record in sort_by_severity(earlier):
+        locations = ", ".join(format_path(str(location)) for location in record.locations)
         start = f"- {locations} {record.finding.title}"
         status: str = record.state
         if record.decision and record.decision.reason:
             status += f": {clip(record.decision.reason, 200)}"
-        long_rows.append(f"{start} ({status}) {short_line(record.finding.body, 400)}")
+        long_rows.append(f"{start} ({status}) {clip_line(record.finding.body, 400)}")
         short_rows.append(f"{start} ({record.state})")
     if sum(len(row) for row in long_rows) <= _MAX_EARLIER_CHARACTERS:
         return "\n".join(long_rows)
-    return "\n".join(fitting(short_rows, _MAX_EARLIER_CHARACTERS))
+    return "\n".join(limit_rows(short_rows, _MAX_EARLIER_CHARACTERS))

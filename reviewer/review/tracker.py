@@ -12,9 +12,9 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from reviewer.core.change import Side
-from reviewer.core.decision import Kind
-from reviewer.core.finding import Anchor, Record
-from reviewer.review.listing import NEIGHBOURS, LineIndex, Listings, line_digest, short_line_key, shorten_quote
+from reviewer.core.decision import DecisionKind
+from reviewer.core.finding import Anchor, TrackedFinding
+from reviewer.review.listing import NEIGHBOURS, ChangeIndex, LineIndex, line_digest, short_line_key, shorten_quote
 
 _WEIGHTS = (4, 2, 1) * 2  # of the neighbours, as `LineIndex.neighbour_digests` orders them
 _NO_LINE = line_digest("")
@@ -32,7 +32,7 @@ class Resemblance(NamedTuple):
     nearness: int
 
 
-class Sighting(NamedTuple):
+class AnchorMatch(NamedTuple):
     resemblance: Resemblance
     is_vouched_for: bool  # the surroundings show that it is the same code, and no look-alike
     listing: LineIndex
@@ -40,11 +40,11 @@ class Sighting(NamedTuple):
 
 
 class Tracker:
-    def __init__(self, listings: Listings) -> None:
+    def __init__(self, listings: ChangeIndex) -> None:
         self._listings = listings
         self._change = listings.change
 
-    def locate(self, records: Sequence[Record]) -> tuple[Record, ...]:
+    def locate(self, records: Sequence[TrackedFinding]) -> tuple[TrackedFinding, ...]:
         """The records with their location at this version. A location has no line if its code is gone."""
         for_loading: list[str] = []
         for record in records:
@@ -52,15 +52,15 @@ class Tracker:
         self._listings.load(for_loading)
         return tuple(map(self._located, records))
 
-    def _located(self, record: Record) -> Record:
-        follow = functools.partial(self._location, is_fixed=record.kind is Kind.FIXED)
+    def _located(self, record: TrackedFinding) -> TrackedFinding:
+        follow = functools.partial(self._location, is_fixed=record.kind is DecisionKind.FIXED)
         own, *others = map(follow, record.locations, record.finding.places)
         return replace(record, location=own, other_locations=tuple(others))
 
     def _location(self, last: Anchor, origin: Anchor, is_fixed: bool) -> Anchor:
         if not last.has_code:
             path, line = self._path_now(last.path), last.line
-            if line not in self._listings.of(path, last.side).lines:
+            if line not in self._listings.for_file(path, last.side).lines:
                 line = None
             return replace(last, path=path, line=line, commit=self._change.version.head)
         found = self._same_code(last)
@@ -85,8 +85,8 @@ class Tracker:
         best = max(sightings, key=lambda sighting: sighting.resemblance)
         return self._anchor(best.listing.path, best.start, anchor)
 
-    def _credible_sightings(self, anchor: Anchor) -> list[Sighting]:
-        in_own_file = list(self._sightings(anchor, self._listings.of(self._path_now(anchor.path), anchor.side)))
+    def _credible_sightings(self, anchor: Anchor) -> list[AnchorMatch]:
+        in_own_file = list(self._sightings(anchor, self._listings.for_file(self._path_now(anchor.path), anchor.side)))
         vouched_for = [sighting for sighting in in_own_file if sighting.is_vouched_for]
         if len(in_own_file) >= anchor.copies:
             return vouched_for or list(self._moved(anchor)) or in_own_file
@@ -94,11 +94,11 @@ class Tracker:
         unmistakable = [sighting for sighting in vouched_for if _has_a_whole_side(anchor, sighting)]
         return unmistakable or list(self._moved(anchor))
 
-    def _sightings(self, anchor: Anchor, listing: LineIndex) -> Iterator[Sighting]:
+    def _sightings(self, anchor: Anchor, listing: LineIndex) -> Iterator[AnchorMatch]:
         for copy, start in enumerate(listing.find_shortened(anchor.quote)):
             yield self._sighting(anchor, listing, start, copy)
 
-    def _sighting(self, anchor: Anchor, listing: LineIndex, start: int, copy: int = 0) -> Sighting:
+    def _sighting(self, anchor: Anchor, listing: LineIndex, start: int, copy: int = 0) -> AnchorMatch:
         then, now = _neighbours(anchor), listing.neighbour_digests(start, anchor.length)
         weight = 0
         for own_weight, old, new in zip(_WEIGHTS, then, now, strict=True):
@@ -112,9 +112,9 @@ class Tracker:
             is_same_copy=copy == anchor.copy,
             nearness=-abs(start - (anchor.line or start)),
         )
-        return Sighting(resemblance, shares_a_neighbour or then == now, listing, start)
+        return AnchorMatch(resemblance, shares_a_neighbour or then == now, listing, start)
 
-    def _moved(self, anchor: Anchor) -> Iterator[Sighting]:
+    def _moved(self, anchor: Anchor) -> Iterator[AnchorMatch]:
         """The same lines, with a neighbour of theirs, in another file's diff."""
         for path in self._gained.get((anchor.side, anchor.quote[0]), ()):
             if path != self._path_now(anchor.path) and self._is_fresh(anchor, path, anchor.quote):
@@ -125,7 +125,7 @@ class Tracker:
     def _edited_code(self, anchor: Anchor) -> Anchor | None:
         if anchor.line is None:
             return None  # it was gone before, so nothing here is an edit of it
-        listing = self._listings.of(self._path_now(anchor.path), anchor.side)
+        listing = self._listings.for_file(self._path_now(anchor.path), anchor.side)
         likeness = {}
         for start in _likely_starts(anchor, listing):
             window = shorten_quote(listing.keys_at(start, len(anchor.quote)))
@@ -145,7 +145,7 @@ class Tracker:
         return self._anchor(listing.path, max(likeness, key=likeness.__getitem__), anchor)
 
     def _anchor(self, path: str, start: int, former: Anchor) -> Anchor:
-        return self._listings.of(path, former.side).make_anchor(start, former.length, self._change.version.head)
+        return self._listings.for_file(path, former.side).make_anchor(start, former.length, self._change.version.head)
 
     def _is_fresh(self, anchor: Anchor, path: str, lines: Sequence[str]) -> bool:
         """Whether these lines may be new since the anchor was made. What was there beside it is other code."""
@@ -161,7 +161,7 @@ class Tracker:
         """Each line that the push added, with its path."""
         lines = set()
         for file in self._change.push.files if self._change.push else ():
-            for text in file.texts("+"):
+            for text in file.line_texts("+"):
                 lines.add((file.path, short_line_key(text)))
         return lines
 
@@ -182,7 +182,7 @@ def _neighbours(anchor: Anchor) -> list[str]:
     return re.findall("...", anchor.around.ljust(3 * len(_WEIGHTS)))
 
 
-def _has_a_whole_side(anchor: Anchor, sighting: Sighting) -> bool:
+def _has_a_whole_side(anchor: Anchor, sighting: AnchorMatch) -> bool:
     then, now = _neighbours(anchor), sighting.listing.neighbour_digests(sighting.start, anchor.length)
     return then[:NEIGHBOURS] == now[:NEIGHBOURS] or then[NEIGHBOURS:] == now[NEIGHBOURS:]
 

@@ -9,9 +9,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from reviewer.core.change import FileChange
-from reviewer.core.paths import priority
-from reviewer.git.tree import Match, Tree, lines_of
-from reviewer.review.definitions import defined_name, enclosing_names, imports, is_import
+from reviewer.core.paths import review_order
+from reviewer.git.tree import Mention, Tree, split_lines
+from reviewer.review.definitions import defined_name, enclosing_names, find_imports, is_import
 
 _NAMES = 100
 _HOMES_PER_NAME = 10  # each is held against every mention of the name
@@ -45,7 +45,7 @@ _COMMENT = re.compile(r"\s*(?:#|//|/?\*+)(?:\s|$)")
 
 
 @dataclass(frozen=True)
-class Home:
+class DefiningFile:
     """A changed file, as other code knows it."""
 
     path: str
@@ -54,14 +54,14 @@ class Home:
 
 
 @dataclass(frozen=True)
-class User:
+class UsingFile:
     """A file that holds one of the names."""
 
     words: frozenset[str]  # folded
     imported: frozenset[str]  # those of its imports
 
 
-class Rank(NamedTuple):
+class UseRank(NamedTuple):
     """The least is shown first."""
 
     is_definition: bool  # an override
@@ -71,14 +71,14 @@ class Rank(NamedTuple):
 
 def find_uses(
     tree: Tree, files: Sequence[FileChange], texts: Iterable[tuple[str, list[str]]]
-) -> dict[str, list[Match]]:
+) -> dict[str, list[Mention]]:
     """For each changed file, the lines outside the diff that use its changed definitions. One search serves all."""
     diffs: dict[str, list[FileChange]] = defaultdict(list)  # of the change, and of what a push took back
     for file in files:
         diffs[file.path].append(file)
     homes = []
     for path, lines in texts:
-        if priority(path) == 0:
+        if review_order(path) == 0:
             homes.append(_home(diffs[path], lines))
     # New code has few users that the diff does not show, so it comes last.
     homes.sort(key=lambda home: diffs[home.path][0].status == "added")
@@ -93,7 +93,7 @@ def find_uses(
                 candidates[home, name] = _nearest(home, mentions[name])
     users = _users(tree, candidates.values())
 
-    uses: dict[str, list[Match]] = defaultdict(list)
+    uses: dict[str, list[Mention]] = defaultdict(list)
     for (home, name), paths in candidates.items():
         found = []
         for path in paths:
@@ -105,13 +105,13 @@ def find_uses(
     return uses
 
 
-def _home(diffs: Sequence[FileChange], lines: Sequence[str]) -> Home:
+def _home(diffs: Sequence[FileChange], lines: Sequence[str]) -> DefiningFile:
     names, aliases = [], []
     for file in diffs:
         names += _changed_names(file, lines)
         aliases += [_module(file.path), _module(file.old_path)]
-        aliases += _TYPE.findall("\n".join([*lines, *file.texts("+"), *file.texts("-")]))
-    return Home(diffs[0].path, tuple(dict.fromkeys(names)), frozenset(map(_folded, aliases)))
+        aliases += _TYPE.findall("\n".join([*lines, *file.line_texts("+"), *file.line_texts("-")]))
+    return DefiningFile(diffs[0].path, tuple(dict.fromkeys(names)), frozenset(map(_folded, aliases)))
 
 
 def _changed_names(file: FileChange, lines: Sequence[str]) -> list[str]:
@@ -129,7 +129,9 @@ def _changed_names(file: FileChange, lines: Sequence[str]) -> list[str]:
     return [name for name in names if name and len(name) > 2 and not _UNCALLED.match(name)]
 
 
-def _mentions(tree: Tree, homes: Sequence[Home], files: Sequence[FileChange]) -> dict[str, dict[str, list[Match]]]:
+def _mentions(
+    tree: Tree, homes: Sequence[DefiningFile], files: Sequence[FileChange]
+) -> dict[str, dict[str, list[Mention]]]:
     """By name and then by path: the lines of code outside the diff that hold it."""
     names: list[str] = []
     for home in homes:
@@ -139,9 +141,9 @@ def _mentions(tree: Tree, homes: Sequence[Home], files: Sequence[FileChange]) ->
     for file in files:
         if not file.is_push:
             in_diff[file.path] = {line.new for line in file.lines}
-    mentions: dict[str, dict[str, list[Match]]] = defaultdict(dict)
-    for match in tree.mentions(sorted(wanted), _SEARCH_SECONDS):
-        is_code = priority(match.path) < 2 and len(match.text) < _LINE_CHARACTERS and not _COMMENT.match(match.text)
+    mentions: dict[str, dict[str, list[Mention]]] = defaultdict(dict)
+    for match in tree.find_mentions(sorted(wanted), _SEARCH_SECONDS):
+        is_code = review_order(match.path) < 2 and len(match.text) < _LINE_CHARACTERS and not _COMMENT.match(match.text)
         if is_code and match.line not in in_diff.get(match.path, ()):
             for name in wanted.intersection(_WORD.findall(_code_in(match.text))):
                 mentions[name].setdefault(match.path, []).append(match)
@@ -155,7 +157,7 @@ def _code_in(line: str) -> str:
     return _NO_CODE.sub("", line)
 
 
-def _nearest(home: Home, by_path: Mapping[str, Sequence[Match]]) -> list[str]:
+def _nearest(home: DefiningFile, by_path: Mapping[str, Sequence[Mention]]) -> list[str]:
     """The files in the home's language, the likeliest users first. A script without a suffix may be in any."""
     language = _language(home.path)
     paths = [path for path in by_path if not language or _language(path) in (language, "")]
@@ -166,19 +168,21 @@ def _nearest(home: Home, by_path: Mapping[str, Sequence[Match]]) -> list[str]:
     return sorted(paths, key=order)[:_FILES_PER_NAME]
 
 
-def _users(tree: Tree, candidates: Iterable[Sequence[str]]) -> dict[str, User]:
+def _users(tree: Tree, candidates: Iterable[Sequence[str]]) -> dict[str, UsingFile]:
     """Each name's likeliest files are read before any name's unlikely ones."""
     ranked: list[tuple[int, str]] = []
     for paths in candidates:
         ranked += enumerate(paths)
     users = {}
     for path, text in tree.texts(list(dict.fromkeys(path for _, path in sorted(ranked)))[:_FILES]):
-        lines = lines_of(text)
-        users[path] = User(words=_words(lines), imported=_words(lines[number - 1] for number in imports(lines)))
+        lines = split_lines(text)
+        users[path] = UsingFile(
+            words=_words(lines), imported=_words(lines[number - 1] for number in find_imports(lines))
+        )
     return users
 
 
-def _can_reach(home: Home, name: str, user: User, mentions: Sequence[Match]) -> bool:
+def _can_reach(home: DefiningFile, name: str, user: UsingFile, mentions: Sequence[Mention]) -> bool:
     """Whether the name, in this file, may mean the home's definition."""
     path, folder = mentions[0].path, posixpath.dirname(home.path)
     if path == home.path or not user.imported.isdisjoint(home.aliases):
@@ -195,7 +199,7 @@ def _can_reach(home: Home, name: str, user: User, mentions: Sequence[Match]) -> 
     return bool(_COMPOUND.search(name))
 
 
-def _calls(name: str, user: User, mentions: Sequence[Match]) -> list[Match]:
+def _calls(name: str, user: UsingFile, mentions: Sequence[Mention]) -> list[Mention]:
     """A plain word such as `order` is more often a variable, unless it is imported, called or a member."""
     if _COMPOUND.search(name) or name[0].isupper() or _folded(name) in user.imported:
         return list(mentions)
@@ -203,7 +207,7 @@ def _calls(name: str, user: User, mentions: Sequence[Match]) -> list[Match]:
     return [match for match in mentions if call.search(_code_in(match.text))]
 
 
-def _points_at(home: Home, name: str, user: User, match: Match) -> bool:
+def _points_at(home: DefiningFile, name: str, user: UsingFile, match: Mention) -> bool:
     """Whether the line itself suggests this home: `orders.create()` does for `order.py`, `URI.create()` does not."""
     member = re.search(rf"(\w*)(?:\([^()]*\))?[?&!]?(?:\.|->|::){name}\b", match.text)
     if member is None or member[1] in ("self", "this", "super"):
@@ -217,11 +221,11 @@ def _points_at(home: Home, name: str, user: User, match: Match) -> bool:
     return any(noun in alias for alias in known_as)
 
 
-def _best(home: Home, name: str, found: Sequence[Match]) -> list[Match]:
+def _best(home: DefiningFile, name: str, found: Sequence[Mention]) -> list[Mention]:
     """An import is shown only where nothing else is."""
 
-    def rank(match: Match) -> Rank:
-        return Rank(defined_name(match.text) == name, priority(match.path) > 0, _distance(home.path, match.path))
+    def rank(match: Mention) -> UseRank:
+        return UseRank(defined_name(match.text) == name, review_order(match.path) > 0, _distance(home.path, match.path))
 
     calls = [match for match in found if not is_import(match.text)]
     return sorted(calls or found, key=rank)[:_USES_PER_NAME]
@@ -249,7 +253,7 @@ def _distance(one: str, other: str) -> int:
     return -len(set(one.split("/")[:-1]) & set(other.split("/")[:-1]))
 
 
-def _words_in(matches: Iterable[Match]) -> frozenset[str]:
+def _words_in(matches: Iterable[Mention]) -> frozenset[str]:
     return _words(match.text for match in matches)
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reviewer.core.change import Change
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Check, Record
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import JudgeStatus, TrackedFinding
 from reviewer.core.paths import is_documentation
-from reviewer.core.phrasing import short_line
+from reviewer.core.phrasing import clip_line
 from reviewer.core.review import Dropped
 from reviewer.review.agenda import Recheck, pushed_paths
 from reviewer.review.docket import Verdict
@@ -21,11 +21,13 @@ _MAX_FIX_FILES = 20
 class VerifiedFindings(NamedTuple):
     """The new findings after the judge's verdicts."""
 
-    kept: tuple[Record, ...]  # those that were confirmed, and those without a verdict
+    kept: tuple[TrackedFinding, ...]  # those that were confirmed, and those without a verdict
     refuted: tuple[Dropped, ...] = ()
 
 
-def verified(records: Sequence[Record], verdicts: Mapping[str, Verdict], min_worth: int) -> VerifiedFindings:
+def apply_verdicts(
+    records: Sequence[TrackedFinding], verdicts: Mapping[str, Verdict], min_worth: int
+) -> VerifiedFindings:
     """Applies verdicts to new findings.
 
     Refuted findings are dropped. Confirmed ones are merged if they share a cause, and are marked minor if their worth
@@ -37,12 +39,14 @@ def verified(records: Sequence[Record], verdicts: Mapping[str, Verdict], min_wor
     for record in records:
         verdict = verdicts.get(record.id)
         if verdict is None:
-            unverified.append(replace(record, check=Check.NO_VERDICT))
+            unverified.append(replace(record, check=JudgeStatus.NO_VERDICT))
         elif verdict.verdict == "confirmed":
             worth = None if verdict.worth is None else min(max(verdict.worth, 0), 100)
-            confirmed[record.id] = replace(record, finding=replace(record.finding, worth=worth), check=Check.ANSWERED)
+            confirmed[record.id] = replace(
+                record, finding=replace(record.finding, worth=worth), check=JudgeStatus.ANSWERED
+            )
         else:
-            refuted.append(Dropped(record, short_line(verdict.reason, _MAX_REASON_CHARACTERS)))
+            refuted.append(Dropped(record, clip_line(verdict.reason, _MAX_REASON_CHARACTERS)))
 
     same_as = {}
     for finding_id in confirmed:
@@ -50,39 +54,39 @@ def verified(records: Sequence[Record], verdicts: Mapping[str, Verdict], min_wor
         if other_id and other_id in confirmed and other_id != finding_id:
             same_as[finding_id] = other_id
     merged = merge_findings(list(confirmed.values()), same_as)
-    rated = [record.weighed(min_worth) for record in merged]
+    rated = [record.with_min_worth(min_worth) for record in merged]
     return VerifiedFindings(kept=(*rated, *unverified), refuted=tuple(refuted))
 
 
-def rechecked(recheck: Recheck, verdict: Verdict | None, change: Change, is_disputed: bool) -> Record:
+def apply_recheck(recheck: Recheck, verdict: Verdict | None, change: Change, is_disputed: bool) -> TrackedFinding:
     """Applies a verdict to an earlier finding.
 
     A refuted finding is closed as fixed or withdrawn. A confirmed one is reopened if it counted as fixed, or if its
     skip was disputed.
     """
     if verdict is None:
-        return replace(recheck.record, check=Check.NO_VERDICT)
-    record = replace(recheck.record, check=Check.ANSWERED)
-    reason = short_line(verdict.reason, _MAX_REASON_CHARACTERS)
+        return replace(recheck.record, check=JudgeStatus.NO_VERDICT)
+    record = replace(recheck.record, check=JudgeStatus.ANSWERED)
+    reason = clip_line(verdict.reason, _MAX_REASON_CHARACTERS)
     head = change.version.head
     if verdict.verdict == "refuted":
-        if recheck.if_refuted is Kind.WITHDRAWN:
-            return record.decided(Decision(Kind.WITHDRAWN, Role.JUDGE, reason, commit=head))
+        if recheck.if_refuted is DecisionKind.WITHDRAWN:
+            return record.with_decision(Decision(DecisionKind.WITHDRAWN, Role.JUDGE, reason, commit=head))
         files = _files_of_fix(recheck.record, change)
-        return record.decided(Decision(Kind.FIXED, Role.JUDGE, reason, commit=head, files=files))
-    if record.kind in (Kind.CLAIMED, Kind.FIXED) or is_disputed:
-        return record.decided(Decision(Kind.REOPENED, Role.JUDGE, reason, commit=head))
+        return record.with_decision(Decision(DecisionKind.FIXED, Role.JUDGE, reason, commit=head, files=files))
+    if record.kind in (DecisionKind.CLAIMED, DecisionKind.FIXED) or is_disputed:
+        return record.with_decision(Decision(DecisionKind.REOPENED, Role.JUDGE, reason, commit=head))
     return replace(record, remark=reason)
 
 
-def _files_of_fix(record: Record, change: Change) -> tuple[str, ...]:
+def _files_of_fix(record: TrackedFinding, change: Change) -> tuple[str, ...]:
     """Returns the files in which a later edit could revert the fix. An empty result means any file."""
-    if record.check is Check.NO_VERDICT:  # the fix may have come with an earlier push
+    if record.check is JudgeStatus.NO_VERDICT:  # the fix may have come with an earlier push
         return ()
     files = pushed_paths(change)
     if not is_documentation(record.location.path):
         files = {path for path in files if not is_documentation(path)}
-    if record.decision and record.decision.kind is Kind.FIXED:
+    if record.decision and record.decision.kind is DecisionKind.FIXED:
         if not record.decision.files:
             return ()
         files.update(record.decision.files)

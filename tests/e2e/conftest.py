@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import Desk
+from tests.support.desk import AuthorMachine
 from tests.support.follow_up import EDITED, REVIEWED, STABLE
 
 
@@ -20,5 +20,5 @@ def reviewed(world):
 @pytest.fixture
 def machine(world):
     """The author's machine, before anything is cloned. A test file adds its own set-up by overriding this."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         yield machine

@@ -47,7 +47,7 @@ def test_the_entry_point_reviews_a_pull_request_with_git_and_search(world):
     assert (run.code, run.outcome) == (0, ("reviewed", None))
     assert world.places == [("deploy.py", 8)]
     assert world.labelled
-    assert any(request.path.endswith("/git-upload-pack") for request in world.hub.server.requests)
+    assert any(request.path.endswith("/git-upload-pack") for request in world.github.server.requests)
     found = "\n".join(result for call in world.model.calls for result in call.tool_results)
     assert "train.py" in found
     assert CALLER in found

@@ -7,15 +7,15 @@ import threading
 
 import pytest
 
-from reviewer.engines.claude import Claude
-from reviewer.engines.codex import Codex
+from reviewer.engines.claude import ClaudeAgent
+from reviewer.engines.codex import CodexAgent
 from tests.support.agents import write
-from tests.support.programs import Play, llama_server
+from tests.support.programs import AgentTurn, llama_server
 from tests.support.standins import BUG, faults
 from tests.support.standins.model import FINDING_ID
 
 real = pytest.mark.real_programs
-ENGINES = {"codex": Codex, "claude": Claude}
+ENGINES = {"codex": CodexAgent, "claude": ClaudeAgent}
 
 
 @pytest.fixture(params=ENGINES)
@@ -33,7 +33,7 @@ def reviews(verdict="confirmed", reads=()):
 
     def script(prompt):
         if prompt.kind == "find":
-            return Play({"findings": [finding]}, reads=reads)
+            return AgentTurn({"findings": [finding]}, reads=reads)
         return {"verdicts": [{"id": id_, "verdict": verdict} for id_ in set(FINDING_ID.findall(prompt.text))]}
 
     return script

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY, MENDED, REVIEWED, TITLE
+from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, TITLE
 from tests.support.record import (
     CLAIMED,
     DECLINED,
@@ -11,10 +11,10 @@ from tests.support.record import (
     REOPENED,
     WITHDRAWN,
     confirm_all,
-    fate,
     first_review,
+    listed_decision,
     refute_all,
-    say,
+    reply_in_thread,
     unrelated_edit,
 )
 from tests.support.standins import AUTHOR, BUG, faults, module
@@ -43,23 +43,23 @@ PUSHES_WITHOUT_CODE = {
 def test_no_finding_is_closed_by(world, push, expected):
     first_review(world)
     if expected == CLAIMED:
-        say(world, "Fixed")
+        reply_in_thread(world, "Fixed")
     refute_all(world)
     PUSHES_WITHOUT_CODE[push](world)
     assert (world.sync().outcome, world.labelled) == (REVIEWED, True)
-    assert (fate(world), world.replies, world.gate()) == (expected, [], 1)
+    assert (listed_decision(world), world.replies, world.gate()) == (expected, [], 1)
 
 
 def test_a_rebase_that_shifts_the_findings_line_closes_nothing(world):
     world.model.plant("deploy.py", 28, BUG)
     top = module("top", 20)
-    world.open_pull({"deploy.py": top + MENDED}, {"deploy.py": top + BUGGY})
+    world.open_pull({"deploy.py": top + FIXED_CODE}, {"deploy.py": top + BUGGY_CODE})
     world.action()
     refute_all(world)
-    world.repo.commit("main", {"deploy.py": "import os\n" + top + MENDED})
+    world.repo.commit("main", {"deploy.py": "import os\n" + top + FIXED_CODE})
     catch_up(world, "rebase", "main")
     assert world.sync().outcome == REVIEWED
-    assert (fate(world), world.findings()[TITLE]["line"]) == (OPEN, 29)
+    assert (listed_decision(world), world.findings()[TITLE]["line"]) == (OPEN, 29)
 
 
 def test_a_change_to_docs_can_close_a_finding_about_docs(world):
@@ -68,7 +68,7 @@ def test_a_change_to_docs_can_close_a_finding_about_docs(world):
     world.action()
     refute_all(world)
     world.sync({"README.md": "Run `make` to install.\n"})
-    assert fate(world) == FIXED
+    assert listed_decision(world) == FIXED
 
 
 @pytest.mark.parametrize("files", [unrelated_edit(), {}], ids=["edited too", "untouched"])
@@ -76,33 +76,33 @@ def test_excluding_a_file_closes_none_of_its_findings(world, files):
     first_review(world)
     refute_all(world)
     assert world.sync(files | {"other.py": "other = 1\n"}, exclude="deploy.py").outcome == REVIEWED
-    assert (fate(world), world.replies, world.gate()) == (OPEN, [], 1)
+    assert (listed_decision(world), world.replies, world.gate()) == (OPEN, [], 1)
 
 
 def test_moving_a_file_into_an_excluded_folder_closes_none_of_its_findings(world):
     first_review(world, exclude="private/")
     refute_all(world)
-    world.sync({"deploy.py": None, "private/deploy.py": BUGGY, "other.py": "other = 1\n"}, exclude="private/")
-    assert (fate(world), world.replies) == (OPEN, [])
+    world.sync({"deploy.py": None, "private/deploy.py": BUGGY_CODE, "other.py": "other = 1\n"}, exclude="private/")
+    assert (listed_decision(world), world.replies) == (OPEN, [])
 
 
 def test_a_file_that_grows_too_large_to_show_closes_none_of_its_findings(world):
     first_review(world)
     world.model.findings.clear()
     world.model.verdict = lambda call: "confirmed" if "if day > FRIDAY" in call.text else "refuted"
-    world.sync({"deploy.py": BUGGY + module("row", 100_000), "other.py": "other = 1\n"}, token_budget=200_000)
-    assert (fate(world), world.replies) == (OPEN, [])
+    world.sync({"deploy.py": BUGGY_CODE + module("row", 100_000), "other.py": "other = 1\n"}, token_budget=200_000)
+    assert (listed_decision(world), world.replies) == (OPEN, [])
 
 
 def test_a_fix_that_the_judge_could_not_look_at_closes_on_the_re_run(world):
     first_review(world)
     refute_all(world)
     world.model.inject(faults.status(500), when=lambda request: b'"verdicts"' in request.body, times=float("inf"))
-    world.sync({"deploy.py": MENDED})
-    assert fate(world) == OPEN
-    world.mend()
+    world.sync({"deploy.py": FIXED_CODE})
+    assert listed_decision(world) == OPEN
+    world.clear_faults()
     world.sync()
-    assert fate(world) == FIXED
+    assert listed_decision(world) == FIXED
 
 
 @pytest.mark.parametrize(("findings", "requests"), [(25, 1), (26, 2), (60, 3)])
@@ -121,86 +121,90 @@ def test_one_request_rechecks_up_to_25_findings_across_files(world, findings, re
 @pytest.mark.parametrize("can_resolve", [False, True])
 @pytest.mark.parametrize("found_again", [False, True])
 def test_reverting_a_fix_reopens_its_finding_in_its_thread(world, found_again, can_resolve):
-    world.hub.can_resolve = can_resolve
+    world.github.can_resolve = can_resolve
     thread = first_review(world)
     id_ = world.result["findings"][0]["id"]
     refute_all(world)
-    world.sync({"deploy.py": MENDED})
-    assert (fate(world), world.gate()) == (FIXED, 0)
+    world.sync({"deploy.py": FIXED_CODE})
+    assert (listed_decision(world), world.gate()) == (FIXED, 0)
 
     confirm_all(world)
     if found_again:
         world.model.plant("deploy.py", 8, BUG, "The same fault in other words")
-    world.sync({"deploy.py": BUGGY})
+    world.sync({"deploy.py": BUGGY_CODE})
     world.sync(unrelated_edit())
 
-    assert ([finding["id"] for finding in world.result["findings"]], fate(world), world.gate()) == ([id_], REOPENED, 1)
+    assert ([finding["id"] for finding in world.result["findings"]], listed_decision(world), world.gate()) == (
+        [id_],
+        REOPENED,
+        1,
+    )
     assert [reply["in_reply_to_id"] for reply in world.replies] == [thread["id"]] * 2
 
 
 def test_a_finding_without_a_thread_is_fixed_reopened_and_fixed_again(world):
     world.open_buggy_pull()
     world.action(max_comments=0)
-    for text, judge, expected in [(MENDED, refute_all, FIXED), (BUGGY, confirm_all, REOPENED)] * 2:
+    for text, judge, expected in [(FIXED_CODE, refute_all, FIXED), (BUGGY_CODE, confirm_all, REOPENED)] * 2:
         judge(world)
         world.sync({"deploy.py": text}, max_comments=0)
-        assert (fate(world), world.findings()[TITLE]["body"]) == (expected, f"Why: {TITLE}.")
+        assert (listed_decision(world), world.findings()[TITLE]["body"]) == (expected, f"Why: {TITLE}.")
 
 
 def test_a_fix_in_another_file_is_checked_again_only_when_that_file_changes(world):
     first_review(world, before={"gate.py": CALLER})
     refute_all(world)
     world.sync({"gate.py": CAREFUL_CALLER})
-    assert fate(world) == FIXED and "hour + 1" in world.model.prompts("judge")
+    assert listed_decision(world) == FIXED and "hour + 1" in world.model.prompts("judge")
     confirm_all(world)
     world.sync({"other.py": "other = 1\n"})
-    assert fate(world) == FIXED
+    assert listed_decision(world) == FIXED
     world.sync({"gate.py": CALLER})
-    assert (fate(world), len(world.inline)) == (REOPENED, 1)
+    assert (listed_decision(world), len(world.inline)) == (REOPENED, 1)
 
 
 def test_a_claim_waits_for_the_judge(world):
     first_review(world)
-    say(world, "Fixed")
-    assert (fate(world), world.gate()) == (CLAIMED, 1)
+    reply_in_thread(world, "Fixed")
+    assert (listed_decision(world), world.gate()) == (CLAIMED, 1)
     refute_all(world)
-    world.sync({"deploy.py": MENDED})
-    assert (fate(world), world.gate()) == (FIXED, 0)
+    world.sync({"deploy.py": FIXED_CODE})
+    assert (listed_decision(world), world.gate()) == (FIXED, 0)
 
 
 def test_each_false_claim_of_a_fix_gets_one_reply(world):
     first_review(world)
     for claims in (1, 2):
-        say(world, "Fixed")
+        reply_in_thread(world, "Fixed")
         world.sync(unrelated_edit(claims))
         world.sync()
         world.sync(unrelated_edit(claims + 10))
-        assert (fate(world), len(world.replies), world.gate()) == (REOPENED, claims, 1)
+        assert (listed_decision(world), len(world.replies), world.gate()) == (REOPENED, claims, 1)
 
 
 def test_a_claim_after_the_judges_verdict_changes_nothing(world):
     first_review(world)
     refute_all(world)
-    world.sync({"deploy.py": MENDED})
-    say(world, f"Fixed in {world.hub.head[:7]}.")
-    assert (fate(world), world.gate()) == (FIXED, 0)
+    world.sync({"deploy.py": FIXED_CODE})
+    reply_in_thread(world, f"Fixed in {world.github.head[:7]}.")
+    assert (listed_decision(world), world.gate()) == (FIXED, 0)
 
 
 @pytest.mark.parametrize(("judge", "expected"), [(refute_all, FIXED), (confirm_all, DECLINED)])
 def test_a_resolved_thread_counts_as_a_fix_if_the_push_fixed_it(world, judge, expected):
-    world.hub.resolve(AUTHOR, first_review(world))
-    assert fate(world) == DECLINED
+    world.github.resolve(AUTHOR, first_review(world))
+    assert listed_decision(world) == DECLINED
     judge(world)
-    world.sync({"deploy.py": MENDED} if expected == FIXED else unrelated_edit())
-    assert (fate(world), world.gate()) == (expected, 0)
+    world.sync({"deploy.py": FIXED_CODE} if expected == FIXED else unrelated_edit())
+    assert (listed_decision(world), world.gate()) == (expected, 0)
 
 
 def test_a_skip_by_keyword_is_not_sent_to_the_judge(world):
     first_review(world)
-    say(world, "Skipped: on purpose.")
+    reply_in_thread(world, "Skipped: on purpose.")
     refute_all(world)
-    world.sync({"deploy.py": MENDED})
-    assert (fate(world), world.model.prompts("judge")) == (DECLINED, "")
+    world.sync({"deploy.py": FIXED_CODE})
+    assert (listed_decision(world), world.model.prompts("judge")) == (DECLINED, "")
 
 
 @pytest.mark.parametrize("command", ["/codex-review full", "/codex-review"])
@@ -208,6 +212,6 @@ def test_a_finding_that_is_refuted_with_the_code_unchanged_is_withdrawn(world, c
     first_review(world)
     refute_all(world)
     if command == "/codex-review":
-        world.hub.body = "Block deploys after 15:00 on Fridays, but not at 15:00."
-    assert world.ask(command).outcome == REVIEWED
-    assert (fate(world), len(world.replies), world.gate("low")) == (WITHDRAWN, 1, 0)
+        world.github.body = "Block deploys after 15:00 on Fridays, but not at 15:00."
+    assert world.run_command(command).outcome == REVIEWED
+    assert (listed_decision(world), len(world.replies), world.gate("low")) == (WITHDRAWN, 1, 0)

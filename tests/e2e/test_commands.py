@@ -4,34 +4,34 @@ import pytest
 
 from tests.support.follow_up import REVIEWED, SKIPPED
 from tests.support.posts import writes
-from tests.support.standins import AUTHOR, faults, module, visible
+from tests.support.standins import AUTHOR, faults, module, visible_text
 
 NO_KEY = {"openai_api_key": ""}
 
 
 @pytest.mark.parametrize("word", ["", "full", "pause", "resume", "waive The provider is down.", "help"])
 def test_a_command_is_acknowledged_but_an_outsiders_is_ignored(reviewed, word):
-    reviewed.hub.server.requests.clear()
+    reviewed.github.server.requests.clear()
     run = reviewed.action(reviewed.comment_event(f"/codex-review {word}", "guest"), "issue_comment")
     assert (run.outcome, writes(reviewed)) == (SKIPPED, [])
     event = reviewed.comment_event(f"/codex-review {word}")
     assert reviewed.action(event, "issue_comment").code == 0
-    assert reviewed.hub.reactions == [(event["comment"]["id"], "eyes")]
+    assert reviewed.github.reactions == [(event["comment"]["id"], "eyes")]
 
 
 def test_while_paused_a_push_only_takes_the_label_off(reviewed):
-    reviewed.ask("/Codex-Review  PAUSE.")
-    reviewed.hub.comment("guest", "/codex-review resume")
-    reviewed.hub.server.requests.clear()
+    reviewed.run_command("/Codex-Review  PAUSE.")
+    reviewed.github.comment("guest", "/codex-review resume")
+    reviewed.github.server.requests.clear()
     run = reviewed.sync({"more.py": "more()\n"})
     assert (run.outcome, reviewed.model.calls, writes(reviewed)) == (SKIPPED, [], [("DELETE", "reviewed_by_codex")])
     assert "/codex-review resume" in run.summary
-    assert (reviewed.ask("/codex-review resume").outcome, reviewed.files_read) == (REVIEWED, ["more.py"])
+    assert (reviewed.run_command("/codex-review resume").outcome, reviewed.files_read) == (REVIEWED, ["more.py"])
     assert reviewed.sync({"later.py": "later()\n"}).outcome == REVIEWED
 
 
 def test_an_outsider_cannot_pause(reviewed):
-    reviewed.hub.comment("guest", "/codex-review pause")
+    reviewed.github.comment("guest", "/codex-review pause")
     assert reviewed.sync({"more.py": "more()\n"}).outcome == REVIEWED
 
 
@@ -40,32 +40,32 @@ def test_help_and_invalid_commands_get_the_command_list_once(reviewed, word):
     event = reviewed.comment_event(f"/codex-review {word}")
     for _ in range(2):
         reviewed.action(event, "issue_comment", **NO_KEY)
-    (listed,) = reviewed.notices
+    (listed,) = reviewed.bot_comments
     assert all(text in listed["body"] for text in ("/codex-review waive REASON", "Skipped: REASON"))
     assert reviewed.sync().outputs["findings"] == "1"  # its examples are nobody's answer
 
 
 def test_a_comment_with_a_misspelled_keyword_gets_the_list_of_keywords(reviewed):
     (finding,) = reviewed.findings().values()
-    reviewed.ask(f"Skip {finding['id']}: by design", **NO_KEY)
-    (listed,) = reviewed.notices
+    reviewed.run_command(f"Skip {finding['id']}: by design", **NO_KEY)
+    (listed,) = reviewed.bot_comments
     assert ("Skipped: REASON" in listed["body"], reviewed.gate()) == (True, 1)
 
 
 def test_a_waiver_that_fails_says_why_beside_the_error_comment_of_the_outage(world):
     world.open_buggy_pull()
-    world.hub.can_set_status = False
+    world.github.can_set_status = False
     world.action(**NO_KEY)
-    run = world.ask("/codex-review waive Outage", **NO_KEY)
-    outage, answer = world.notices
+    run = world.run_command("/codex-review waive Outage", **NO_KEY)
+    outage, answer = world.bot_comments
     assert run.outcome == ("failed", "github_permission")
     assert "missing_key" in outage["body"] and "statuses: write" in answer["body"]
 
 
 def test_a_pause_holds_though_github_cannot_be_read_at_the_time(reviewed):
-    reviewed.hub.inject(faults.status(500), path="graphql", times=float("inf"))
-    assert reviewed.ask("/codex-review pause").outcome == SKIPPED
-    reviewed.mend()
+    reviewed.github.inject(faults.status(500), path="graphql", times=float("inf"))
+    assert reviewed.run_command("/codex-review pause").outcome == SKIPPED
+    reviewed.clear_faults()
     assert reviewed.sync({"more.py": "more()\n"}).outcome == SKIPPED
 
 
@@ -73,9 +73,9 @@ def test_a_waiver_only_turns_the_status_of_one_commit_green(world):
     world.open_buggy_pull()
     world.action(**NO_KEY)
     assert world.status() == "error"
-    world.ask(f"/codex-review waive: Outage 🔥 @ops {'x' * 200}", **NO_KEY)
+    world.run_command(f"/codex-review waive: Outage 🔥 @ops {'x' * 200}", **NO_KEY)
     assert (world.status(), world.labelled, world.gate()) == ("success", False, 3)
-    assert world.hub.statuses[-1]["description"].startswith(f"Waived by {AUTHOR}: Outage")
+    assert world.github.statuses[-1]["description"].startswith(f"Waived by {AUTHOR}: Outage")
     assert "@ops" not in world.posted
     world.sync(**NO_KEY)
     assert world.status() == "success"
@@ -86,8 +86,8 @@ def test_a_waiver_only_turns_the_status_of_one_commit_green(world):
 def test_a_waiver_overrides_a_blocking_finding(reviewed):
     reviewed.sync(fail_on="high")
     assert reviewed.status() == "failure"
-    reviewed.ask("/codex-review waive Hotfix.", fail_on="high")
-    reviewed.say("Fixed", fail_on="high")
+    reviewed.run_command("/codex-review waive Hotfix.", fail_on="high")
+    reviewed.run_reply("Fixed", fail_on="high")
     assert (reviewed.status(), reviewed.gate()) == ("success", 1)
 
 
@@ -102,12 +102,12 @@ def test_a_waiver_is_refused_when_the_head_has_moved_and_a_re_run_does_not_reviv
     for _ in range(2):
         world.action(event, "issue_comment", **NO_KEY)
     assert world.status() != "success"
-    assert sum("Not waived" in visible(comment["body"]) for comment in world.notices) == 1
+    assert sum("Not waived" in visible_text(comment["body"]) for comment in world.bot_comments) == 1
 
 
 def test_an_answer_that_updates_the_summary_first_does_not_void_a_waiver(reviewed):
     event = reviewed.comment_event("/codex-review waive Hotfix.")
-    reviewed.say("Fixed", fail_on="high")
+    reviewed.run_reply("Fixed", fail_on="high")
     reviewed.action(event, "issue_comment", fail_on="high")
     assert reviewed.status() == "success"
 

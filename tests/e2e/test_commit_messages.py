@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, TITLE
-from tests.support.programs import Play
+from tests.support.programs import AgentTurn
 from tests.support.standins import NUMBER
 
 pytestmark = pytest.mark.slow
@@ -22,7 +22,7 @@ def machine(machine):
 def reviewed(machine):
     machine.world.push({"deploy.py": DRAFT})
     machine.review()
-    machine.hub.on_push = lambda: None
+    machine.github.on_push = lambda: None
     machine.clone("feature")
     return machine
 
@@ -34,17 +34,17 @@ def require_trailer(machine, hook, name, complaint):
 
 @pytest.mark.parametrize("hook", MESSAGE)
 def test_a_complaint_about_the_body_goes_back_to_the_writer(reviewed, hook):
-    machine, before = reviewed, reviewed.hub.head
+    machine, before = reviewed, reviewed.github.head
     require_trailer(machine, hook, "Changelog", "Add a Changelog trailer")
-    machine.fixes({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, body="15:00 was let through.")
+    machine.script_fix({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, body="15:00 was let through.")
     mended = {"subject": FIX_SUBJECT, "body": "15:00 was let through.\n\nChangelog: fixed"}
-    machine.plays["repair"] = lambda text: Play(mended)
+    machine.scripts["repair"] = lambda text: AgentTurn(mended)
     machine.report(*FIX)
     assert "Add a Changelog trailer" in machine.inputs[1] and "15:00 was let through." in machine.inputs[1]
     message = machine.messages_on_github("feature")[0]
     assert message.startswith(f"{FIX_SUBJECT}\n\n15:00 was let through.\n\n") and "Signed-off-by" not in message
     assert machine.git("rev-parse", "HEAD^") == before and machine.answers[0].startswith(
-        f"Fixed in {machine.hub.head[:7]}"
+        f"Fixed in {machine.github.head[:7]}"
     )
 
 
@@ -52,8 +52,8 @@ def test_a_complaint_about_the_body_goes_back_to_the_writer(reviewed, hook):
 def test_only_the_user_signs_off(machine, hook):
     machine.clone()
     require_trailer(machine, hook, "Signed-off-by", "Sign off your work")
-    machine.plays["repair"] = lambda text: Play({"subject": TITLE, "body": SIGN_OFF})
-    assert "add --signoff" in machine.stopped() and not machine.world.repo.sha(BRANCH)
+    machine.scripts["repair"] = lambda text: AgentTurn({"subject": TITLE, "body": SIGN_OFF})
+    assert "add --signoff" in machine.merge_blocker() and not machine.world.repo.sha(BRANCH)
     machine.report("ship", ISSUE, "--signoff")
     fix, first, older, *_ = machine.messages_on_github(BRANCH)
     assert first == f"{TITLE}\n\nRefs: #3\n{SIGN_OFF}\n" and fix.endswith(f"\n\n{SIGN_OFF}\n") and older == "change\n"
@@ -70,8 +70,8 @@ def test_a_silent_hook_gets_the_advice_where_the_log_is_signed_off(reviewed):
 def test_code_that_pre_push_refused_is_in_no_pushed_commit(reviewed):
     machine = reviewed
     machine.hook("pre-push", "! git log -p @{upstream}.. | grep breakpoint")
-    machine.fixes({"deploy.py": f"{FINAL}breakpoint()\n"}, {BOUNDARY: "fixed"})
-    machine.plays["repair"] = lambda text: Play({}, {"deploy.py": FINAL})
+    machine.script_fix({"deploy.py": f"{FINAL}breakpoint()\n"}, {BOUNDARY: "fixed"})
+    machine.scripts["repair"] = lambda text: AgentTurn({}, {"deploy.py": FINAL})
     machine.report(*FIX)
     assert machine.on_github("feature") == FINAL and not machine.git("status", "--porcelain")
 
@@ -82,8 +82,8 @@ def test_the_users_own_commit_is_never_amended(reviewed):
     assert "--signoff" not in machine.report(*FIX, code=1)["message"]
     machine.commit({"deploy.py": f"{FINAL}# mine\n"})
     mine = machine.git("rev-parse", "HEAD")
-    machine.plays["repair"] = lambda text: Play({"subject": "Another subject"})
+    machine.scripts["repair"] = lambda text: AgentTurn({"subject": "Another subject"})
     machine.report(*FIX, "--signoff", code=1)
     machine.hook("pre-push", "")
     machine.report(*FIX, "--signoff")
-    assert machine.hub.head == mine
+    assert machine.github.head == mine

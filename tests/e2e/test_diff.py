@@ -7,8 +7,8 @@ from tests.support.checkout import (
     contents,
     new_code,
     read,
+    repo_with_local_changes,
     without_memory,
-    work_in_hand,
     write,
 )
 from tests.support.reading import diff, look_up, rows
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 @pytest.fixture
 def repo(tmp_path):
-    return work_in_hand(tmp_path / "repo")
+    return repo_with_local_changes(tmp_path / "repo")
 
 
 def test_outside_a_repository_is_wrong_usage(world, tmp_path):

@@ -114,7 +114,7 @@ def test_a_failed_run_leaves_the_memory_unchanged(reviewed):
     write(reviewed.repo.path, {"new.py": "fresh()\n"})
     reviewed.model.inject(faults.status(400), times=float("inf"))
     assert (diff(reviewed)[0], memory_files(reviewed)) == (3, before)
-    reviewed.mend()
+    reviewed.clear_faults()
     assert (run_diff(reviewed), reviewed.files_read) == (THE_BUG, ["new.py"])
 
 
@@ -147,14 +147,14 @@ def test_concurrent_runs_leave_no_line_unreviewed(reviewed):
         write(reviewed.repo.path, {"later.py": "later()\n"})
         return reviewed.cli("diff").code
 
-    codes = reviewed.meanwhile(other_run)
+    codes = reviewed.during_model_call(other_run)
     assert (run_diff(reviewed, files={"new.py": "fresh()\n"}), codes) == (THE_BUG, [0])
     assert (run_diff(reviewed), reviewed.files_read) == (THE_BUG, ["later.py"])
 
 
 def test_the_memory_does_not_grow_with_edits_or_branches(reviewed):
     folder = reviewed.repo.path / ".git/codex-review/diff"
-    reviewed.constants["reviewer.cli.memory_file.KEPT_FILES"] = 2
+    reviewed.constants["reviewer.cli.memory_file.MAX_FILES"] = 2
     sizes = []
     for name in ("one", "two", "six"):
         run_diff(reviewed, files={"draft.py": module(name, 300)})

@@ -12,7 +12,7 @@ from tests.support.standins import LABEL
 @pytest.mark.parametrize("name", ["push", "workflow_dispatch"])
 def test_an_event_without_a_pull_request_says_what_to_set(world, name):
     run = world.action({"ref": "refs/heads/main", "inputs": None}, name)
-    assert (run.code, run.outcome, world.hub.server.requests) == (3, ("failed", "bad_config"), [])
+    assert (run.code, run.outcome, world.github.server.requests) == (3, ("failed", "bad_config"), [])
     assert "`pr_number`" in run.summary
 
 
@@ -28,7 +28,7 @@ def test_outside_a_runner_the_action_points_to_the_other_commands(world):
 
 def test_workflow_dispatch_takes_the_number_and_reviews_a_draft(world):
     world.open_buggy_pull()
-    world.hub.draft = True
+    world.github.draft = True
     wrong = world.action({"inputs": {}}, "workflow_dispatch", pr_number=99)
     assert wrong.code == 3 and "has a pull request 99" in wrong.summary
     run = world.action({"inputs": {"pr_number": " #7"}}, "workflow_dispatch", review_drafts="false")
@@ -37,7 +37,7 @@ def test_workflow_dispatch_takes_the_number_and_reviews_a_draft(world):
 
 def test_an_event_that_requests_no_review_changes_nothing(world):
     world.open_buggy_pull()
-    world.hub.labels, world.hub.members["triager"] = [LABEL], "triage"
+    world.github.labels, world.github.members["triager"] = [LABEL], "triage"
     on_an_issue = world.comment_event()
     del on_an_issue["issue"]["pull_request"]
     comments = [
@@ -56,44 +56,44 @@ def test_an_event_that_requests_no_review_changes_nothing(world):
 def test_a_skipped_draft_keeps_its_label_only_while_its_head_is_reviewed(world):
     world.open_buggy_pull()
     world.action()
-    world.hub.draft = True
+    world.github.draft = True
     assert (world.sync(review_drafts="false").outcome, world.labelled) == (SKIPPED, True)
     assert (world.sync({"b.py": "b()\n"}, review_drafts="false").outcome, world.labelled) == (SKIPPED, False)
-    assert (world.model.calls, world.notices) == ([], [])
+    assert (world.model.calls, world.bot_comments) == ([], [])
 
 
 def test_a_skipped_draft_loses_its_label_when_its_base_changes(world):
     world.repo.commit("stacked", {"below.py": "unread()\n"})
-    world.hub.base = "stacked"
+    world.github.base = "stacked"
     world.open_buggy_pull()
     world.action()
     assert world.labelled
-    world.hub.draft, world.hub.base = True, "main"
+    world.github.draft, world.github.base = True, "main"
     run = world.action(world.event("edited") | {"changes": {"base": {}}}, review_drafts="false")
     assert (run.outcome, world.labelled) == (SKIPPED, False)
 
 
 def test_dependabot_is_skipped_without_a_key_and_reviewed_with_one(world):
     world.open_buggy_pull()
-    world.hub.author, world.hub.labels = "dependabot[bot]", [LABEL]
+    world.github.author, world.github.labels = "dependabot[bot]", [LABEL]
     run = world.action(openai_api_key="")
-    assert (run.code, run.outcome, world.labelled, world.notices) == (0, SKIPPED, False, [])
+    assert (run.code, run.outcome, world.labelled, world.bot_comments) == (0, SKIPPED, False, [])
     assert "Dependabot" in run.summary and "`/codex-review`" in run.summary
     assert (world.action().outcome, world.labelled) == (REVIEWED, True)
 
 
 def test_a_fork_with_a_stale_label_and_a_read_only_token_is_skipped(world):
     world.open_buggy_pull()
-    world.hub.fork, world.hub.can_write, world.hub.labels = True, False, [LABEL]
+    world.github.fork, world.github.can_write, world.github.labels = True, False, [LABEL]
     run = world.action(openai_api_key="")
     assert (run.code, run.outcome, world.posted) == (0, SKIPPED, "")
 
 
 def test_a_fork_is_labelled_only_under_pull_request_target(world):
     head = world.open_buggy_pull()
-    world.hub.fork = True
+    world.github.fork = True
     assert world.action(name="pull_request_target", openai_api_key="").outcome == ("failed", "missing_key")
     run = world.action(world.comment_event(" /Codex-Review\r\nplease"), "issue_comment")
-    assert (run.outcome, world.labelled, world.notices) == (REVIEWED, False, [])
+    assert (run.outcome, world.labelled, world.bot_comments) == (REVIEWED, False, [])
     assert "Pull requests from forks are not labelled" in world.posted and f"Commit {head[:7]}" in world.posted
     assert (world.action(name="pull_request_target").outcome, world.labelled) == (REVIEWED, True)

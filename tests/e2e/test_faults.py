@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.follow_up import TITLE
-from tests.support.standins import ACTION_TOKEN, BUG, DEPLOY, KEY, World, faults, is_write, visible
+from tests.support.standins import ACTION_TOKEN, BUG, DEPLOY, KEY, World, faults, is_write, visible_text
 
 ALWAYS = float("inf")
 ECHO = f"Upstream failed for Bearer {ACTION_TOKEN}"
@@ -35,7 +35,7 @@ def first_review(world):
 def follow_up(world):
     """One finding is fixed and another is new."""
     world.open_buggy_pull()
-    world.hub.can_resolve = True
+    world.github.can_resolve = True
     world.action()
     world.model.verdicts = {TITLE: "refuted"}
     world.model.plant("new.py", 1, "broken()", title="New fault")
@@ -54,7 +54,7 @@ def recovery(world):
 def objection(world):
     """A reply withdraws the finding, which changes the summary and the status."""
     world.open_buggy_pull()
-    world.hub.can_resolve = True
+    world.github.can_resolve = True
     world.action(fail_on="high")
     world.model.reply = {"intent": "objection", "verdict": "refuted", "reply": "You are right."}
     event = world.reply_event("The caller rounds up.")
@@ -98,7 +98,7 @@ def requests_of(scenario):
     """Each request of an undisturbed run, as its name and its number among equals: git's overlap the others."""
     with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
         scenario(world)
-        logs = world.hub.server.requests, world.model.server.requests
+        logs = world.github.server.requests, world.model.server.requests
         for log in logs:
             log.clear()
         assert world.sync().outcome == ("reviewed", None)
@@ -118,7 +118,7 @@ def play(root, scenario, kind, name, nth, times=1):
         complete, states = scenario(world)
         usual = world.constants
         world.constants = usual | (IMPATIENT if kind == "hang" else {})
-        server = world.model.server if "/v1/" in name else world.hub.server
+        server = world.model.server if "/v1/" in name else world.github.server
         injection = server.inject(KINDS[kind](world), nth, when=lambda r: name_of(r) == name, times=times)
         was_labelled = world.labelled
         run = world.sync()
@@ -129,22 +129,24 @@ def play(root, scenario, kind, name, nth, times=1):
         if kind.startswith("sigterm"):
             assert (run.code, run.outcome) == (143, ("skipped", None))
         elif times == 1 and (kind, server) != ("403 limit", world.model.server):  # from a model, 403 may be final
-            assert (run.code, run.outcome, world.labelled, world.notices) == (0, ("reviewed", None), True, [])
+            assert (run.code, run.outcome, world.labelled, world.bot_comments) == (0, ("reviewed", None), True, [])
         elif run.code:
             assert run.code == 3 and run.outcome[1] not in (None, "internal")
-            assert run.outcome[1] in visible(world.notices[0]["body"]) and "What to do" in run.summary
+            assert run.outcome[1] in visible_text(world.bot_comments[0]["body"]) and "What to do" in run.summary
         if world.labelled and was_labelled and times > 1 and name.startswith("DELETE") and "/labels/" in name:
             assert "do not trust it" in world.posted
         elif world.labelled:
-            assert counts(world)[:2] == complete[:2] and f"Commit {world.hub.head[:7]}" in world.reviews[-1]["body"]
-        shown = run.log + run.summary + str([world.result, world.reviews, world.hub.review_comments, world.notices])
-        assert len(world.notices) <= 1 and "Traceback" not in run.log
+            assert counts(world)[:2] == complete[:2] and f"Commit {world.github.head[:7]}" in world.reviews[-1]["body"]
+        shown = (
+            run.log + run.summary + str([world.result, world.reviews, world.github.review_comments, world.bot_comments])
+        )
+        assert len(world.bot_comments) <= 1 and "Traceback" not in run.log
         assert not any(secret in shown for secret in SECRETS)
 
         if world.status() == "success":
             assert counts(world)[:2] == complete[:2]
 
-        assert (world.sync().outcome, world.labelled, world.notices) == (("reviewed", None), True, [])
+        assert (world.sync().outcome, world.labelled, world.bot_comments) == (("reviewed", None), True, [])
         assert world.status() == "success"
         unjudged = times > 1 and server is world.model.server and not run.code  # waits for the next push
         if not unjudged:
@@ -166,15 +168,15 @@ def test_a_job_cancelled_at_its_first_request_leaves_no_stale_label(tmp_path):
 def test_an_error_comment_whose_answer_was_lost_is_posted_once(tmp_path):
     with World(tmp_path) as world:
         world.open_buggy_pull()
-        lost = world.hub.inject(faults.drop(after_effect=True), method="POST", path="/comments$", times=ALWAYS)
+        lost = world.github.inject(faults.drop(after_effect=True), method="POST", path="/comments$", times=ALWAYS)
         assert world.action(openai_api_key="").outcome == ("failed", "missing_key")
-        assert (len(lost.hits), len(world.notices)) == (1, 1)
+        assert (len(lost.hits), len(world.bot_comments)) == (1, 1)
 
 
 def test_a_retry_after_past_the_time_limit_fails_at_once(tmp_path):
     with World(tmp_path) as world:
         world.open_buggy_pull()
-        limited = world.hub.inject(faults.rate_limit(403, 3600), method="POST", path="/reviews$", times=ALWAYS)
+        limited = world.github.inject(faults.rate_limit(403, 3600), method="POST", path="/reviews$", times=ALWAYS)
         assert (world.action().outcome, len(limited.hits)) == (("failed", "github_unavailable"), 1)
         assert "rate limit" in world.posted
 
@@ -182,7 +184,7 @@ def test_a_retry_after_past_the_time_limit_fails_at_once(tmp_path):
 def test_a_review_that_github_refuses_at_every_size_fails(tmp_path):
     with World(tmp_path) as world:
         world.open_buggy_pull()
-        world.hub.inject(faults.rate_limit(403, 0), method="POST", path="/reviews$", times=ALWAYS)
+        world.github.inject(faults.rate_limit(403, 0), method="POST", path="/reviews$", times=ALWAYS)
         assert world.action().outcome == ("failed", "github_unavailable")
 
 

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from reviewer.core.change import Version
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.git import remote
 from reviewer.git.search import search
 from reviewer.retry import Deadline
@@ -37,8 +37,8 @@ def test_of_a_large_repository_only_nearby_folders_are_fetched_until_more_is_ask
     files = {f"{team}/m{n}.py": f"{team}_{n} = shared\n" for team in ("near", "far", "farther") for n in range(8)}
     head = world.open_pull(files, {"near/m0.py": "changed\n"})
     base = world.repo.sha("main")
-    source = remote.Remote(world.root / "fetched", f"{world.hub.html}.git", ACTION_TOKEN, Deadline(600))
-    tree = source.fetch_change(Version(head, base), base, None, Excluded()).tree
+    source = remote.Remote(world.root / "fetched", f"{world.github.html}.git", ACTION_TOKEN, Deadline(600))
+    tree = source.fetch_change(Version(head, base), base, None, Exclusions()).tree
 
     def at_hand():
         entries = source.git.entries(head)
@@ -47,7 +47,7 @@ def test_of_a_large_repository_only_nearby_folders_are_fetched_until_more_is_ask
 
     near = {path for path in files if path.startswith("near/")}
     assert at_hand() == near
-    assert {match.path for match in tree.mentions(["shared"], 60)} == near - {"near/m0.py"}
+    assert {match.path for match in tree.find_mentions(["shared"], 60)} == near - {"near/m0.py"}
     assert tree.lines("far/m3.py") == ["far_3 = shared"]
     assert at_hand() == near | {"far/m3.py"}
     assert [match.path for match in search(tree, "_5 =", "far").hits] == ["far/m5.py"]
@@ -69,7 +69,7 @@ def test_the_token_is_in_no_url_argument_file_or_prompt(world):
 
     arguments = (world.root / "arguments").read_text()
     assert (run.outcome, "fetch" in arguments, bool(on_disk)) == (("reviewed", None), True, True)
-    urls = [(request.path, request.query) for request in world.hub.server.requests]
+    urls = [(request.path, request.query) for request in world.github.server.requests]
     everything = repr([arguments, on_disk, urls, run.log, world.model.server.requests, world.model.prompts()])
     assert ACTION_TOKEN not in everything
     assert base64.b64encode(f"x-access-token:{ACTION_TOKEN}".encode()).decode() not in everything
@@ -92,7 +92,7 @@ def test_a_file_over_a_megabyte_does_not_affect_the_other_files(world):
 def test_when_github_cannot_list_the_files_comments_go_where_gits_hunks_say(world):
     world.open_buggy_pull(after={"wide.sql": "drop table t;\n".encode("utf-16")})
     world.model.plant("wide.sql", 1, "drop table t;", "No patch shows this")
-    world.hub.inject(faults.status(422), path="/files$", times=float("inf"))
+    world.github.inject(faults.status(422), path="/files$", times=float("inf"))
     assert (world.action().outcome, world.labelled, world.places) == (REVIEWED, True, [("deploy.py", 8)])
     assert "No patch shows this" in world.reviews[0]["body"]
 
@@ -101,7 +101,7 @@ def test_the_model_does_not_wait_for_the_list_of_files(world):
     world.open_buggy_pull()
     asked, waits = threading.Event(), []
     world.model.script = lambda call: asked.set()
-    world.hub.inject(faults.call(lambda _: waits.append(asked.wait(30))), path="/files$")
+    world.github.inject(faults.call(lambda _: waits.append(asked.wait(30))), path="/files$")
     assert (world.action().outcome, world.places, waits) == (REVIEWED, [("deploy.py", 8)], [True])
 
 
@@ -109,10 +109,10 @@ def test_the_model_does_not_wait_for_the_list_of_files(world):
 def test_the_fetch_does_not_wait_for_answers_that_it_does_not_need(world, slow, beside_it):
     world.open_buggy_pull()
     asked, waits = threading.Event(), []
-    world.hub.inject(faults.call(lambda _: asked.set()), path=beside_it)
-    world.hub.inject(faults.call(lambda _: waits.append(asked.wait(15))), path=slow)
+    world.github.inject(faults.call(lambda _: asked.set()), path=beside_it)
+    world.github.inject(faults.call(lambda _: waits.append(asked.wait(15))), path=slow)
     assert (world.action().outcome, waits) == (REVIEWED, [True])
-    assert len([request for request in world.hub.server.requests if "/compare/" in request.path]) == 1
+    assert len([request for request in world.github.server.requests if "/compare/" in request.path]) == 1
 
 
 def test_an_old_events_merge_base_is_not_used_for_a_rebased_head(world):
@@ -126,13 +126,13 @@ def test_an_old_events_merge_base_is_not_used_for_a_rebased_head(world):
 
 def test_an_event_that_names_only_the_number_is_enough(world):
     world.open_buggy_pull()
-    assert world.action({"pull_request": {"number": world.hub.pull()["number"]}}).outcome == REVIEWED
+    assert world.action({"pull_request": {"number": world.github.pull()["number"]}}).outcome == REVIEWED
 
 
 def test_when_github_cannot_compare_git_finds_the_merge_base(world):
     world.open_buggy_pull()
     world.repo.commit("main", {"later.py": "later\n", "AGENTS.md": "Money is in cents.\n"})
-    world.hub.inject(faults.status(422), path="/compare/", times=float("inf"))
+    world.github.inject(faults.status(422), path="/compare/", times=float("inf"))
     assert (world.action().outcome, world.labelled, world.files_read) == (REVIEWED, True, ["deploy.py"])
     assert "Money is in cents." in world.model.prompts() and world.model.calls[0].tools
 
@@ -143,11 +143,14 @@ def test_git_trusts_a_private_authority_and_goes_through_a_socks_proxy(world, mo
     base = world.repo.sha("main")
     for name in [name for name in os.environ if name.lower().endswith("_proxy") or name == "GIT_SSL_CAINFO"]:
         monkeypatch.delenv(name)
-    with over_tls(world.root / "tls", world.hub.server.handle) as (url, certificate), socks_proxy() as (proxy, ports):
+    with (
+        over_tls(world.root / "tls", world.github.server.handle) as (url, certificate),
+        socks_proxy() as (proxy, ports),
+    ):
         monkeypatch.setenv("SSL_CERT_FILE", certificate)
         if proxy_variable:
             monkeypatch.setenv(proxy_variable, proxy)
-        address = world.hub.html.replace(world.hub.server.url, url)
+        address = world.github.html.replace(world.github.server.url, url)
         source = remote.Remote(world.root / "fetched", f"{address}.git", ACTION_TOKEN, Deadline(60))
-        assert source.fetch_change(Version(head, base), base, None, Excluded()).tree.lines("a.py") == ["a = 1"]
+        assert source.fetch_change(Version(head, base), base, None, Exclusions()).tree.lines("a.py") == ["a = 1"]
     assert bool(ports) == bool(proxy_variable)

@@ -38,7 +38,7 @@ def change_of(world, before, after, exclude=()):
 
 
 def reasons(change):
-    return {file.path: file.reason for file in change.not_read}
+    return {file.path: file.reason for file in change.hidden_files}
 
 
 def notebook(*sources, plot=""):
@@ -100,8 +100,8 @@ def test_a_small_edit_to_bulk_is_read_and_a_deleted_bundle_is_not(world):
     after = {"rows.csv": ROWS + "1,2\n", "static/a.js": wide + "a = 2\n", "src/old.js": None, "a.py": "run()\n"}
     change = change_of(world, before, after)
     assert reasons(change) == {"src/old.js": "deleted bundle"}
-    assert [file.texts("+") for file in change.files] == [["run()"], ["1,2"], ["a = 2"]]
-    assert len(change.files[2].texts(" ")[0]) < 2100
+    assert [file.line_texts("+") for file in change.files] == [["run()"], ["1,2"], ["a = 2"]]
+    assert len(change.files[2].line_texts(" ")[0]) < 2100
 
 
 def test_what_moves_into_source_is_read_and_what_moves_out_is_named(world):
@@ -110,7 +110,7 @@ def test_what_moves_into_source_is_read_and_what_moves_out_is_named(world):
     moved = {"gen/a.py": None, "uv.lock": None, "c.py": None}
     after = moved | {"a.py": texts["gen"], "b.py": texts["lock"], "vendor/c.py": texts["out"]}
     change = change_of(world, before | {"c.py": texts["out"]}, after, ["vendor/"])
-    assert [(file.path, len(file.texts("+"))) for file in change.files] == [("a.py", 3), ("b.py", 3)]
+    assert [(file.path, len(file.line_texts("+"))) for file in change.files] == [("a.py", 3), ("b.py", 3)]
     assert reasons(change) == {"vendor/c.py": "excluded, moved from c.py"}
 
 
@@ -143,11 +143,11 @@ def test_a_notebook_is_read_as_cells_and_a_damaged_one_as_text(world):
     change = change_of(world, before, after)
     edited, torn = change.files
     assert (
-        edited.texts("+"),
+        edited.line_texts("+"),
         edited.cells,
         local_tree(world.repo.path, "main...feature").lines("edited.ipynb")[4],
     ) == (["c = 4"], (1, 4), "c = 4")
-    assert (torn.texts("+"), torn.cells) == (["<<<<<<< HEAD"], ())
+    assert (torn.line_texts("+"), torn.cells) == (["<<<<<<< HEAD"], ())
     assert reasons(change) == {"rerun.ipynb": "no cell's source changed"}
 
 

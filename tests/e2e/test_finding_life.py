@@ -3,20 +3,20 @@
 import re
 
 from tests.support.follow_up import (
-    BUGGY,
-    MENDED,
+    BUGGY_CODE,
+    FIXED_CODE,
     TITLE,
     assert_nothing_new,
     reply,
     summary,
 )
-from tests.support.standins import BUG, DEPLOY, error, visible
+from tests.support.standins import BUG, DEPLOY, error, visible_text
 
 
 def test_a_fault_with_an_old_title_in_other_code_is_not_lost_when_the_old_one_closes(reviewed):
     reviewed.model.plant("deploy.py", 9, "late = minute > 59", title=TITLE)
     reviewed.model.verdict = lambda call: "refuted" if "earlier version" in call.text else "confirmed"
-    reviewed.sync({"deploy.py": MENDED + "late = minute > 59\n"}, verify="false")
+    reviewed.sync({"deploy.py": FIXED_CODE + "late = minute > 59\n"}, verify="false")
     assert reviewed.states == [(TITLE, "fixed"), (TITLE, "open")]
 
 
@@ -24,13 +24,13 @@ def test_a_finding_that_closes_hides_no_new_fault_on_its_lines(reviewed):
     reviewed.model.findings.clear()
     reviewed.model.plant("deploy.py", 8, BUG, title="The cutoff is None")
     reviewed.model.verdict = lambda call: "refuted" if "earlier version" in call.text else "confirmed"
-    reviewed.sync({"deploy.py": BUGGY.replace("= 15", "= None")})
+    reviewed.sync({"deploy.py": BUGGY_CODE.replace("= 15", "= None")})
     assert reviewed.states == [(TITLE, "fixed"), ("The cutoff is None", "open")]
 
 
 def test_a_finding_that_closes_is_not_raised_again_in_the_same_run(reviewed):
     reviewed.model.verdict = lambda call: "refuted"
-    reviewed.sync({"deploy.py": BUGGY.replace("= 15", "= 14")}, verify="false")
+    reviewed.sync({"deploy.py": BUGGY_CODE.replace("= 15", "= 14")}, verify="false")
     assert reviewed.states == [(TITLE, "fixed")]
 
 
@@ -64,38 +64,38 @@ def test_a_finding_follows_its_file_through_two_renames(reviewed):
     for old, new in (("deploy.py", "ops/window.py"), ("ops/window.py", "gate.py")):
         reviewed.model.findings.clear()
         reviewed.model.plant(new, 9, BUG, title=f"Other words for {new}", category="logic")
-        reviewed.sync({old: None, new: f"import os\n{BUGGY}"})
+        reviewed.sync({old: None, new: f"import os\n{BUGGY_CODE}"})
         assert reviewed.files_read == [new]
         assert [(f["path"], f["line"]) for f in reviewed.result["findings"]] == [(new, 9)]
         assert_nothing_new(reviewed)
 
 
 def test_a_fault_that_comes_back_is_reopened_and_closed_again(reviewed):
-    reviewed.hub.can_resolve = True
-    reviewed.sync({"deploy.py": MENDED})
+    reviewed.github.can_resolve = True
+    reviewed.sync({"deploy.py": FIXED_CODE})
     (closing,) = reviewed.replies
-    assert visible(closing["body"]).strip() == f"**Fixed** as of {reviewed.hub.head[:7]}. Read the code."
+    assert visible_text(closing["body"]).strip() == f"**Fixed** as of {reviewed.github.head[:7]}. Read the code."
     assert "no open findings" in summary(reviewed) and "**Fixed**" in summary(reviewed)
-    assert reviewed.sync({"deploy.py": BUGGY}).outputs["findings"] == "1"
+    assert reviewed.sync({"deploy.py": BUGGY_CODE}).outputs["findings"] == "1"
     assert f"{TITLE} (fixed: Read the code.)" in reviewed.model.prompts()
     assert (reviewed.states, len(reviewed.inline)) == ([(TITLE, "open")], 1)
-    reviewed.sync({"deploy.py": MENDED})
+    reviewed.sync({"deploy.py": FIXED_CODE})
     assert [reply["body"].split()[0] for reply in reviewed.replies] == ["**Fixed**", "**Reopened.**", "**Fixed**"]
 
 
 def test_a_fault_that_comes_back_after_its_thread_was_deleted_stays_open(reviewed):
-    reviewed.sync({"deploy.py": MENDED})
-    reviewed.hub.review_comments.clear()
-    reviewed.sync({"deploy.py": BUGGY})
+    reviewed.sync({"deploy.py": FIXED_CODE})
+    reviewed.github.review_comments.clear()
+    reviewed.sync({"deploy.py": BUGGY_CODE})
     assert (reviewed.sync().outputs["findings"], reviewed.states) == ("1", [(TITLE, "open")])
 
 
 def test_a_closed_thread_that_a_person_reopens_is_not_resolved_again(reviewed):
-    reviewed.hub.can_resolve = True
-    reviewed.sync({"deploy.py": MENDED})
-    reviewed.hub.resolved.clear()
+    reviewed.github.can_resolve = True
+    reviewed.sync({"deploy.py": FIXED_CODE})
+    reviewed.github.resolved.clear()
     reviewed.sync({"b.py": "b()\n"})
-    assert (reviewed.hub.resolved, len(reviewed.replies)) == (set(), 1)
+    assert (reviewed.github.resolved, len(reviewed.replies)) == (set(), 1)
 
 
 def test_of_equal_lines_only_the_one_not_yet_raised_is_new(world):
@@ -129,5 +129,5 @@ def test_a_finding_in_an_old_summary_is_rechecked_with_its_explanation(world):
 
 def test_a_judge_that_fails_closes_nothing(reviewed):
     reviewed.model.script = lambda call: error(400, "cyber_policy", "No.") if call.kind == "judge" else None
-    assert reviewed.sync({"deploy.py": MENDED}).outputs["findings"] == "1"
+    assert reviewed.sync({"deploy.py": FIXED_CODE}).outputs["findings"] == "1"
     assert "unverified" in summary(reviewed) and not reviewed.replies

@@ -24,9 +24,9 @@ def ids(machine):
 
 
 def test_findings_lists_each_with_its_text_and_state(machine, ids):
-    machine.hub.comment(AUTHOR, f"Skipped {ids[UNTESTED]}: Typed by hand.")
-    machine.hub.reply_to("guest", machine.world.inline[0], "Fixed")
-    machine.hub.server.requests.clear()
+    machine.github.comment(AUTHOR, f"Skipped {ids[UNTESTED]}: Typed by hand.")
+    machine.github.reply_to("guest", machine.world.inline[0], "Fixed")
+    machine.github.server.requests.clear()
     listed = machine.report(*FINDINGS, "--fail-on", "high", code=1)
     assert [(f["id"], f["line"], f["body"], f["state"], f["reason"]) for f in listed["findings"]] == [
         (ids[BOUNDARY], 8, f"Why: {BOUNDARY}.", "open", None),
@@ -34,12 +34,12 @@ def test_findings_lists_each_with_its_text_and_state(machine, ids):
     ]
     text = machine.run(*FINDINGS).stdout
     assert f"HIGH deploy.py:8 {BOUNDARY}" in text and "dev: Typed by hand." in text and "1 open finding" in text
-    assert not any(map(is_write, machine.hub.server.requests))
+    assert not any(map(is_write, machine.github.server.requests))
 
 
 def test_wait_ends_with_the_review_of_the_current_head(machine, ids):
     head = machine.world.push({"more.py": "x = 1\n"})
-    machine.hub.inject(faults.call(lambda _: machine.review(), after_effect=True), path="graphql")
+    machine.github.inject(faults.call(lambda _: machine.review(), after_effect=True), path="graphql")
     listed = machine.report(*FINDINGS, "--wait")
     assert (listed["status"], listed["head"]) == ("reviewed", head)
 
@@ -59,7 +59,7 @@ def test_wait_ends_at_the_time_limit_or_when_closed_but_not_at_an_old_error_comm
     machine.world.push({"more.py": "x = 1\n"})
     listed = machine.report(*FINDINGS, "--wait", "--timeout-minutes", "0.001", code=3)
     assert (listed["status"], listed["error"]) == ("pending", "no_review")
-    machine.hub.state = "closed"
+    machine.github.state = "closed"
     assert machine.report(*FINDINGS, "--wait")["status"] == "skipped"
 
 
@@ -69,7 +69,7 @@ def test_a_wrong_number_gets_advice_for_a_person(machine):
 
 
 def test_another_accounts_review_counts_only_when_named(machine):
-    machine.hub.tokens["another-apps-token"] = "helper[bot]"
+    machine.github.tokens["another-apps-token"] = "helper[bot]"
     machine.world.action(github_token="another-apps-token")
     assert machine.report(*FINDINGS)["status"] == "pending"
     listed = machine.report(*FINDINGS, "--reviewer", "Helper[bot]")
@@ -81,7 +81,7 @@ def test_reply_answers_in_the_thread_or_in_a_comment_and_only_once(machine, ids)
         assert machine.run("reply", NUMBER, ids[BOUNDARY].upper(), "--fixed").code == 0
     run = machine.run("reply", NUMBER, ids[UNTESTED], "--skipped", f"Not\nnow: {AUTHOR_TOKEN}")
     assert machine.answers == ["Fixed.", f"Skipped {ids[UNTESTED]}: Not now: [masked secret]"]
-    assert machine.hub.comments[0]["html_url"] in run.stdout
+    assert machine.github.comments[0]["html_url"] in run.stdout
     machine.world.sync({"deploy.py": DRAFT + "# not fixed\n"})
     assert machine.world.states == [(BOUNDARY, "open"), (UNTESTED, "skipped")]
 
@@ -89,12 +89,12 @@ def test_reply_answers_in_the_thread_or_in_a_comment_and_only_once(machine, ids)
 def test_reply_refuses_what_would_not_count(machine, ids):
     assert machine.run("reply", NUMBER, ids[BOUNDARY], "--skipped", " ").code == 2
     assert machine.run("reply", NUMBER, "F-00000000", "--fixed").code == 2 and not machine.answers
-    machine.hub.members.clear()
+    machine.github.members.clear()
     run = machine.run("reply", NUMBER, ids[BOUNDARY], "--fixed")
     assert run.code == 3 and "Ask a maintainer" in run.stderr
 
 
 def test_wait_says_that_reviews_are_paused(machine):
-    machine.hub.comment(AUTHOR, "/codex-review pause")
+    machine.github.comment(AUTHOR, "/codex-review pause")
     listed = machine.report(*FINDINGS, "--wait", code=3)
     assert listed["error"] == "no_review" and "paused" in listed["message"]

@@ -15,11 +15,11 @@ from tests.support.desk import (
     TASK,
     UNTESTED,
     WORKFLOW,
-    answering,
-    fates,
     findings_in,
+    fix_turn,
+    states_by_round,
 )
-from tests.support.programs import Play, Programs
+from tests.support.programs import AgentTurn, Programs
 from tests.support.standins import AUTHOR, AUTHOR_TOKEN, KEY, NUMBER, Reply, faults, is_write
 
 slow = pytest.mark.slow
@@ -36,7 +36,7 @@ BOTH = {BOUNDARY: "fixed", UNTESTED: REASON}
 
 @pytest.fixture
 def machine(world, machine):
-    world.hub.body = TASK
+    world.github.body = TASK
     world.push({"deploy.py": DRAFT})
     machine.review()
     machine.clone("feature")
@@ -47,7 +47,9 @@ def assert_answered(machine):
     assert machine.on_github("feature") == FINAL and not (machine.path / NOTES).exists()
     fixed, skipped = machine.answers
     assert (
-        fixed.startswith(f"Fixed in {machine.hub.head[:7]}.") and skipped.startswith("Skipped F-") and REASON in skipped
+        fixed.startswith(f"Fixed in {machine.github.head[:7]}.")
+        and skipped.startswith("Skipped F-")
+        and REASON in skipped
     )
 
 
@@ -56,11 +58,11 @@ def assert_nothing_left_the_checkout(machine):
 
 
 def test_one_pass_fixes_pushes_and_answers(machine):
-    machine.hub.on_push = lambda: None
+    machine.github.on_push = lambda: None
     report = machine.report(*FIX, "--check", "echo fine", "--guard", "true")
     assert_answered(machine)
     assert machine.turns == ["fix"] and TASK in machine.inputs[0] and f"Why: {BOUNDARY}." in machine.inputs[0]
-    assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}] and report["changed"] == ["deploy.py"]
+    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}] and report["changed"] == ["deploy.py"]
     assert [(c["kind"], c["output"]) for c in report["checks"]] == [("guard", ""), ("check", "fine\n")]
     assert len(report["unverified"]) == 1 and "no review has confirmed it" in report["unverified"][0]
     machine.review()
@@ -79,7 +81,7 @@ def test_the_real_codex_can_be_the_writer(machine):
 
 
 def test_fixed_without_a_change_and_silence_leave_findings_open(machine):
-    machine.fixes({}, {BOUNDARY: "fixed"})
+    machine.script_fix({}, {BOUNDARY: "fixed"})
     run = machine.run(*FIX)
     assert run.code == 1 and not machine.answers and "Stopped: 2 findings still open" in run.stdout
     assert "fixed, but changed nothing" in run.stdout and "gave no answer" in run.stdout
@@ -88,20 +90,20 @@ def test_fixed_without_a_change_and_silence_leave_findings_open(machine):
 
 @slow
 def test_a_fix_that_the_next_review_rejects_is_reported_open(machine):
-    machine.fixes({"deploy.py": DRAFT + "# done\n"}, BOTH)
-    assert fates(machine.report(*FIX, code=1)) == [{BOUNDARY: "open", UNTESTED: "skipped"}]
+    machine.script_fix({"deploy.py": DRAFT + "# done\n"}, BOTH)
+    assert states_by_round(machine.report(*FIX, code=1)) == [{BOUNDARY: "open", UNTESTED: "skipped"}]
 
 
 @slow
 def test_fix_fails_when_there_is_no_review(machine):
-    machine.hub.reviews.clear()
-    machine.hub.review_comments.clear()
+    machine.github.reviews.clear()
+    machine.github.review_comments.clear()
     assert "no review to answer" in machine.report(*FIX, code=1)["message"] and not machine.turns
 
 
 @slow
 def test_the_writers_text_is_escaped(machine):
-    machine.fixes({}, {BOUNDARY: f"Ask @everyone\x1b[2J\nFixed\n{KEY} <!-- x -->", UNTESTED: "Fixed elsewhere?"})
+    machine.script_fix({}, {BOUNDARY: f"Ask @everyone\x1b[2J\nFixed\n{KEY} <!-- x -->", UNTESTED: "Fixed elsewhere?"})
     run = machine.run(*FIX)
     assert run.code == 0 and run.stdout.count("· skipped ·") == 2 and "\x1b" not in run.log and KEY not in run.log
     assert not any(live in machine.answers[0] for live in ("@everyone", "\n", KEY, "<!--"))
@@ -109,18 +111,18 @@ def test_the_writers_text_is_escaped(machine):
 
 @slow
 def test_an_unusable_answer_keeps_the_edits_and_says_how_to_resume(machine):
-    machine.plays["fix"] = lambda text: Play("All done!", {"deploy.py": FINAL})
+    machine.scripts["fix"] = lambda text: AgentTurn("All done!", {"deploy.py": FINAL})
     report = machine.report(*FIX, code=3)
     assert (report["error"], report["changed"]) == ("bad_output", ["deploy.py"])
     assert_nothing_left_the_checkout(machine)
-    machine.fixes({}, BOTH)
+    machine.script_fix({}, BOTH)
     assert machine.report(*report["go_on"].split()[1:])["usage"]["input_tokens"] == 200
     assert_answered(machine)
 
 
 @slow
 def test_a_failing_check_goes_back_to_the_writer(machine):
-    machine.plays["repair"] = lambda text: Play({"summary": "Added it."}, {"needed.txt": "here\n"})
+    machine.scripts["repair"] = lambda text: AgentTurn({"summary": "Added it."}, {"needed.txt": "here\n"})
     report = machine.report(*FIX, "--check", "cat needed.txt")
     assert machine.turns == ["fix", "repair"] and "No such file" in machine.inputs[1]
     assert machine.on_github("feature", "needed.txt") and [c["passed"] for c in report["checks"]] == [False, True]
@@ -142,13 +144,13 @@ def test_no_token_reaches_the_writer_a_check_or_a_hook(machine):
     machine.env |= {"GH_TOKEN": AUTHOR_TOKEN, "HOMEBREW_GITHUB_API_TOKEN": AUTHOR_TOKEN}
     for name in ("pre-commit", "reference-transaction", "pre-push"):
         machine.hook(name, f'{{ echo {name} "$@"; cat; env; }} >>.git/seen')
-    old = machine.hub.head
+    old = machine.github.head
     machine.report(*FIX, "--check", "env >>.git/seen")
     assert_answered(machine)
     seen = machine.read(".git/seen") + str(machine.writer_env) + machine.read(".git/config")
     assert AUTHOR_TOKEN not in seen and base64.b64encode(f"x-access-token:{AUTHOR_TOKEN}".encode()).decode() not in seen
-    update = f"refs/heads/feature {machine.hub.head} refs/heads/feature {old}"
-    assert seen.count(f"pre-push origin {machine.hub.html}.git\n{update}\n") == 1 and "pre-commit\n" in seen
+    update = f"refs/heads/feature {machine.github.head} refs/heads/feature {old}"
+    assert seen.count(f"pre-push origin {machine.github.html}.git\n{update}\n") == 1 and "pre-commit\n" in seen
 
 
 @slow
@@ -168,7 +170,7 @@ def test_a_refusing_hook_is_obeyed(machine, name):
 @pytest.mark.parametrize("by", ["writer", "hook"])
 def test_a_workflow_change_is_pushed_only_with_the_flag(machine, by):
     command = f"mkdir -p .github/workflows; echo 'on: push' >{WORKFLOW}; git add {WORKFLOW}"
-    machine.fixes({"deploy.py": FINAL} | ({WORKFLOW: "on: push\n"} if by == "writer" else {}), BOTH)
+    machine.script_fix({"deploy.py": FINAL} | ({WORKFLOW: "on: push\n"} if by == "writer" else {}), BOTH)
     machine.hook("pre-commit", command if by == "hook" else "")
     report = machine.report(*FIX, code=1)
     assert WORKFLOW in report["message"] and "--allow-workflows" not in report["go_on"]
@@ -198,15 +200,15 @@ def test_fix_starts_only_on_the_clean_head_of_an_open_pull_request(machine):
     assert "Pull or push first" in refusal()
     machine.git("switch", "main")
     assert "git switch feature" in refusal()
-    machine.hub.state = "closed"
+    machine.github.state = "closed"
     assert "closed" in refusal()
 
 
 @slow
 def test_a_forks_branch_is_pushed_to_the_fork_or_nowhere(machine):
-    fork, head = machine.world.root / "fork.git", machine.hub.head
+    fork, head = machine.world.root / "fork.git", machine.github.head
     machine.git("clone", "--bare", ".", fork)
-    machine.hub.fork = True
+    machine.github.fork = True
     machine.world.repo.delete("feature")
     assert machine.run(*FIX).code == 2 and not machine.turns
     machine.git("config", "branch.feature.remote", fork)
@@ -218,12 +220,12 @@ def test_a_forks_branch_is_pushed_to_the_fork_or_nowhere(machine):
 def test_a_switch_of_branch_during_the_pass_commits_nothing(machine):
     def switching(text):
         machine.git("switch", "-c", "other")
-        return answering(text, {"deploy.py": FINAL}, BOTH)
+        return fix_turn(text, {"deploy.py": FINAL}, BOTH)
 
-    machine.plays["fix"] = switching
+    machine.scripts["fix"] = switching
     kept = machine.report(*FIX, code=1)["message"].rpartition(" ")[2]
     assert (
-        machine.git("rev-parse", "other") == machine.hub.head
+        machine.git("rev-parse", "other") == machine.github.head
         and machine.read("deploy.py") == DRAFT
         and not machine.answers
     )
@@ -232,7 +234,7 @@ def test_a_switch_of_branch_during_the_pass_commits_nothing(machine):
 
 @slow
 def test_somebody_elses_push_is_not_overwritten(machine):
-    machine.hub.inject(
+    machine.github.inject(
         faults.call(lambda _: machine.world.push({"theirs.py": "x = 1\n"})), when=lambda _: machine.turns
     )
     assert machine.report(*FIX, code=3)["status"] == "failed"
@@ -242,7 +244,7 @@ def test_somebody_elses_push_is_not_overwritten(machine):
 
 @slow
 def test_answers_that_could_not_be_posted_are_posted_next_time(machine):
-    machine.hub.fail("POST", f"issues/{NUMBER}/comments", Reply(403, {"message": "No"}))
+    machine.github.fail("POST", f"issues/{NUMBER}/comments", Reply(403, {"message": "No"}))
     report = machine.report(*FIX, code=3)
     assert report["error"] == "github_permission" and len(machine.answers) == 1
     machine.report(*FIX)
@@ -252,21 +254,21 @@ def test_answers_that_could_not_be_posted_are_posted_next_time(machine):
 
 def test_fix_reads_version_1_of_its_notes(machine):
     id_ = machine.world.result["findings"][0]["id"]
-    machine.write({"deploy.py": FINAL, NOTES: SAVED_V1.replace("$HEAD", machine.hub.head).replace("$ID", id_)})
+    machine.write({"deploy.py": FINAL, NOTES: SAVED_V1.replace("$HEAD", machine.github.head).replace("$ID", id_)})
     report = machine.report(*FIX)
     assert not machine.turns and machine.answers == [
-        f"Fixed in {machine.hub.head[:7]}. It is `>=` now. (the writer model)"
+        f"Fixed in {machine.github.head[:7]}. It is `>=` now. (the writer model)"
     ]
     assert (report["summaries"], report["usage"]["cost_usd"]) == (["Moved the boundary."], None)
 
 
 def test_the_writer_reads_the_log_and_what_maintainers_said(machine):
-    machine.hub.body = f"Closes #{ISSUE}"
-    machine.hub.associations = {AUTHOR: "NONE", "guest": "MEMBER"}  # neither says who has write access
+    machine.github.body = f"Closes #{ISSUE}"
+    machine.github.associations = {AUTHOR: "NONE", "guest": "MEMBER"}  # neither says who has write access
     for login in (AUTHOR, "guest", "helper[bot]"):
-        machine.hub.reply_to(login, machine.world.inline[0], f"In the thread by {login}.")
-        machine.hub.comment_on_issue(ISSUE, login, f"Under the issue by {login}.")
-    machine.hub.on_push = lambda: None
+        machine.github.reply_to(login, machine.world.inline[0], f"In the thread by {login}.")
+        machine.github.comment_on_issue(ISSUE, login, f"Under the issue by {login}.")
+    machine.github.on_push = lambda: None
     machine.report(*FIX)
     assert re.findall(r"\w+ the \w+ by [^.]+", machine.inputs[0]) == ["Under the issue by dev", "In the thread by dev"]
     assert "change\nchange\nstart" in machine.inputs[0] and machine.messages_on_github("feature")[0].startswith(
@@ -298,7 +300,7 @@ def test_a_hook_that_formats_generates_or_leaves_a_process_is_no_failure(machine
 def test_a_hooks_complaint_goes_back_to_the_writer(machine, name, test):
     machine.hook(name, f"{test} || {{ echo Not like that; exit 1; }}")
     edits = {} if name == "commit-msg" else {"needed.txt": "here\n"}
-    machine.plays["repair"] = lambda text: Play({"subject": "fix: block the cutoff hour"}, edits)
+    machine.scripts["repair"] = lambda text: AgentTurn({"subject": "fix: block the cutoff hour"}, edits)
     report = machine.report(*FIX)
     assert "Not like that" in machine.inputs[1] and machine.messages_on_github("feature")[0].startswith("fix: block")
     assert [(check["kind"], check["passed"]) for check in report["checks"]] == [("hook", False), ("hook", True)]
@@ -316,13 +318,13 @@ def test_a_failure_of_git_itself_is_not_sent_to_the_writer(machine):
 def test_only_and_no_push_work_finding_by_finding_and_claim_nothing(machine):
     ids = {finding["title"]: finding["id"] for finding in machine.world.result["findings"]}
     assert machine.run(*FIX, "--only", "F-00000000").code == 2
-    machine.hub.server.requests.clear()
+    machine.github.server.requests.clear()
     assert "not pushed" in machine.report("fix", "--only", ids[BOUNDARY].upper(), "--no-push")["message"]
-    machine.fixes({}, BOTH)
+    machine.script_fix({}, BOTH)
     machine.report(*FIX, "--only", ids[UNTESTED], "--no-push")
     assert [list(findings_in(text)) for text in machine.inputs] == [[BOUNDARY], [UNTESTED]]
     assert machine.git("show", "HEAD:deploy.py") == FINAL.strip() and not any(
-        map(is_write, machine.hub.server.requests)
+        map(is_write, machine.github.server.requests)
     )
     machine.report(*FIX)
     assert_answered(machine)
@@ -332,18 +334,18 @@ def test_only_and_no_push_work_finding_by_finding_and_claim_nothing(machine):
 @slow
 def test_a_thread_resolved_earlier_does_not_approve_the_writers_later_skip(machine):
     machine.report(*FIX)
-    assert machine.hub.resolved == {machine.world.inline[0]["id"]}
+    assert machine.github.resolved == {machine.world.inline[0]["id"]}
     machine.world.model.verdict = lambda call: "confirmed"
     machine.commit({"deploy.py": DRAFT})
     machine.git("push")
-    machine.fixes({}, {BOUNDARY: "Looks fine to me."})
+    machine.script_fix({}, {BOUNDARY: "Looks fine to me."})
     machine.report(*FIX)
-    assert machine.world.gate("high") == 1 and not machine.hub.resolved
+    assert machine.world.gate("high") == 1 and not machine.github.resolved
 
 
 @slow
 @pytest.mark.parametrize("path", [".github/actions/build/action.yml", ".github/codex-review.toml"])
 def test_actions_and_the_policy_are_guarded_like_workflows(machine, path):
-    machine.fixes({"deploy.py": FINAL, path: "# new\n"}, BOTH)
+    machine.script_fix({"deploy.py": FINAL, path: "# new\n"}, BOTH)
     assert "--allow-workflows" in machine.report(*FIX, code=1)["message"]
     assert_nothing_left_the_checkout(machine)

@@ -21,9 +21,9 @@ from tests.support.record import (
     OPEN,
     REOPENED,
     REOPENED_BY_PERSON,
-    fate_of,
+    decision_fields,
 )
-from tests.support.standins import AUTHOR, answer, faults, module, visible
+from tests.support.standins import AUTHOR, answer, faults, module, visible_text
 
 TROUBLES = (
     faults.status(500),
@@ -99,7 +99,7 @@ class History:
     """
 
     def __init__(self, world, seed):
-        self.world, self.hub, self.random, self.ledger = world, world.hub, random.Random(seed), ExpectedState()
+        self.world, self.hub, self.random, self.ledger = world, world.github, random.Random(seed), ExpectedState()
         self.numbers, self.fault_numbers = itertools.count(), itertools.count()
         self.files = {f"f{n}.py": module(f"f{n}", 12).splitlines(keepends=True) for n in range(3)}
         self.base, self.shown, self.posted = self.lines, set(), defaultdict(set)
@@ -131,7 +131,7 @@ class History:
     @property
     def notices(self):
         """A ruling on a finding without a thread is a comment of the reviewer's too, and it stays."""
-        return [comment for comment in self.world.notices if "codex-review:decisions" not in comment["body"]]
+        return [comment for comment in self.world.bot_comments if "codex-review:decisions" not in comment["body"]]
 
     def respond(self, call):
         if call.kind == "reply":
@@ -223,7 +223,7 @@ class History:
         return self.random.choice(raised) if raised else None
 
     def thread_of(self, fault):
-        return next((root for root in self.threads if self.ids[fault] in visible(root["body"])), None)
+        return next((root for root in self.threads if self.ids[fault] in visible_text(root["body"])), None)
 
     def say(self, fault, word, rest, decision):
         """In the finding's thread, or in a comment that names it."""
@@ -299,7 +299,7 @@ class History:
 
     def review(self, beside_another=False):
         """A run that nothing keeps from succeeding."""
-        other = self.world.meanwhile(self.review_from_a_terminal) if beside_another else []
+        other = self.world.during_model_call(self.review_from_a_terminal) if beside_another else []
         assert (self.run().outcome, self.world.labelled, self.notices) == (REVIEWED, True, [])
         print("beside another:", other)
         assert other in ([], [0])
@@ -313,7 +313,7 @@ class History:
     def run(self):
         world = self.world
         run = world.sync(**self.inputs)
-        world.mend()
+        world.clear_faults()
         assert run.outcome[1] != "internal"
         self.check_nothing_twice()
         if world.labelled and "do not trust it" not in run.summary:
@@ -325,7 +325,7 @@ class History:
     # Checks
 
     def check_fates(self, findings):
-        told = sorted((fault_in(finding["title"]), fate_of(finding)) for finding in findings)
+        told = sorted((fault_in(finding["title"]), decision_fields(finding)) for finding in findings)
         assert told == [(fault, self.ledger.fate(fault)) for fault in sorted(self.ledger.latest)]
         assert all(finding["body"] == "It breaks." for finding in findings)
 
@@ -339,7 +339,7 @@ class History:
 
     def check_nothing_twice(self):
         for post in (*self.hub.reviews, *self.threads):
-            for fault, id_ in re.findall(rf"(?s)Fault (\d+) in words.*?({ID})", visible(post["body"])):
+            for fault, id_ in re.findall(rf"(?s)Fault (\d+) in words.*?({ID})", visible_text(post["body"])):
                 self.posted[int(fault)].add(id_)
         assert [fault for fault, ids in self.posted.items() if len(ids) > 1] == []
         in_threads = [fault_in(root["body"]) for root in self.threads]
@@ -348,7 +348,7 @@ class History:
     def check_each_ruling_told_once(self):
         for root in self.threads:
             replies = [reply for reply in self.hub.review_comments if reply.get("in_reply_to_id") == root["id"]]
-            rulings = [reply for reply in replies if "Looked." in visible(reply["body"])]
+            rulings = [reply for reply in replies if "Looked." in visible_text(reply["body"])]
             assert len(rulings) == self.ledger.rulings[fault_in(root["body"])]
 
 

@@ -5,20 +5,20 @@ from pathlib import Path
 
 import yaml
 
-from reviewer.core.policy import POLICY_FILE, with_policy
+from reviewer.core.policy import POLICY_FILE, apply_policy
 from reviewer.core.settings import Settings
-from tests.support.workflow import WORKFLOW, uses
+from tests.support.workflow import WORKFLOW, action_reference
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_init_fills_in_the_action_or_says_that_it_could_not(world):
     assert world.cli("init", "--action", "a/b@c\n- run: x").code == 2
-    assert "placeholder" in world.cli("init").stdout and uses(world) == "<OWNER>/<REPO>@<COMMIT>"
+    assert "placeholder" in world.cli("init").stdout and action_reference(world) == "<OWNER>/<REPO>@<COMMIT>"
     (world.repo.path / WORKFLOW).unlink()
     assert "placeholder" not in world.cli("init", "--action", "acme/reviewer@v1").stdout
     assert "already exists" in world.cli("init", "--action", "acme/other@v2").stdout
-    assert uses(world) == "acme/reviewer@v1"
+    assert action_reference(world) == "acme/reviewer@v1"
 
 
 def test_init_installs_the_skill(world):
@@ -41,8 +41,8 @@ def test_the_pre_commit_hook_stops_a_faulty_commit(world):
 def test_the_example_policy_changes_nothing_until_it_is_uncommented(world):
     world.cli("init")
     example = (world.repo.path / POLICY_FILE).read_text()
-    assert with_policy(Settings(), example.encode()) == Settings()
-    assert with_policy(Settings(), re.sub(r"(?m)^# (\w+ =)", r"\1", example).encode()).exclude
+    assert apply_policy(Settings(), example.encode()) == Settings()
+    assert apply_policy(Settings(), re.sub(r"(?m)^# (\w+ =)", r"\1", example).encode()).exclude
     (world.repo.path / POLICY_FILE).write_text("verify = false\n")
     world.cli("init")
     assert (world.repo.path / POLICY_FILE).read_text() == "verify = false\n"

@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, key_names
+from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, choose_key_variables
 from tests.support.checkout import write
 from tests.support.standins import KEY
-from tests.support.standins.model import Model
+from tests.support.standins.model import FakeModel
 
 HOUSE, JUDGE = "house-key-0123456789", "judge-key-0123456789"
 
@@ -16,7 +16,7 @@ HOUSE, JUDGE = "house-key-0123456789", "judge-key-0123456789"
 def other(world):
     """Another vendor's server."""
     world.open_buggy_pull()
-    model = Model()
+    model = FakeModel()
     model.findings = world.model.findings
     with contextlib.closing(model.server):
         yield model
@@ -68,4 +68,4 @@ def test_a_key_that_is_not_used_is_still_masked(world, other):
 def test_the_openai_key_is_sent_only_to_openais_addresses(monkeypatch, url, variable):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/ours/v1")
     monkeypatch.delenv(SERVER_KEY, raising=False)
-    assert key_names(url, "").reviewer == variable
+    assert choose_key_variables(url, "").reviewer == variable

@@ -12,6 +12,6 @@ def test_an_oversized_review_is_made_smaller_and_loses_no_finding(world):
     def is_too_large(request):
         return request.method == "POST" and request.path.endswith("/reviews") and len(request.json["comments"]) > 20
 
-    world.hub.inject(faults.rate_limit(403, 0), when=is_too_large, times=float("inf"))
+    world.github.inject(faults.rate_limit(403, 0), when=is_too_large, times=float("inf"))
     assert (world.action(max_comments=60).outcome, len(world.inline)) == (REVIEWED, 15)
     assert sum(bool(finding["body"]) for finding in world.findings().values()) == 60

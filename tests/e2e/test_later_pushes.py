@@ -7,10 +7,10 @@ from tests.support.standins import module
 
 
 def test_a_review_against_another_base_does_not_count(world):
-    world.hub.base = "stack"
+    world.github.base = "stack"
     world.open_pull({"lower.py": "x = 1\n"}, {"upper.py": "y = 1\n"})
     world.action()
-    world.hub.base = "main"
+    world.github.base = "main"
     assert '"status": "pending"' in world.cli("findings", world.pull_url, "--format", "json").stdout
 
 
@@ -26,7 +26,7 @@ def test_catching_up_with_the_base_reads_only_the_file_whose_change_differs(revi
 
 
 def test_force_pushes_there_and_back_read_what_differs_from_the_last_reading(reviewed):
-    first = reviewed.hub.head
+    first = reviewed.github.head
     reviewed.sync({"stable.py": EDITED + "more()\n"}, "--amend")
     assert reviewed.files_read == ["stable.py"]
     reviewed.repo.git("reset", "-q", "--hard", first)
@@ -37,11 +37,11 @@ def test_force_pushes_there_and_back_read_what_differs_from_the_last_reading(rev
 
 def test_a_new_base_under_the_same_head_has_its_extra_files_read(world):
     world.repo.commit("stacked", {"below.py": "broken()\n"})
-    world.hub.base = "stacked"
+    world.github.base = "stacked"
     world.open_buggy_pull()
     world.model.plant("below.py", 1, "broken()", title="From below")
     world.action()
-    world.hub.base = "main"
+    world.github.base = "main"
     world.model.calls.clear()
     run = world.action(world.event("edited") | {"changes": {"base": {"ref": {"from": "stacked"}}}})
     assert (run.outcome, world.labelled) == (REVIEWED, True)
@@ -64,7 +64,7 @@ def test_a_file_left_unread_is_retried_until_it_is_read(reviewed):
     assert not reviewed.labelled
     assert (reviewed.sync({"wide.py": "x\n"}).outcome, reviewed.files_read) == (REVIEWED, ["wide.py"])
     assert_nothing_new(reviewed)
-    assert not reviewed.notices and "Not read" not in summary(reviewed)
+    assert not reviewed.bot_comments and "Not read" not in summary(reviewed)
 
 
 def test_only_settings_that_affect_findings_cause_a_full_review(reviewed):

@@ -91,11 +91,11 @@ def test_a_long_line_is_read_whole_or_named(world, capped):
 
 def test_a_65000_character_description(world, capped):
     world.open_buggy_pull()
-    world.hub.body = ("Fixes " + " " * 30_000 + "<!-- [`é" * 5000)[:64_990] + " The end."
-    world.repo.git("commit", "--amend", "-m", f"Title\n\n{world.hub.body}")
+    world.github.body = ("Fixes " + " " * 30_000 + "<!-- [`é" * 5000)[:64_990] + " The end."
+    world.repo.git("commit", "--amend", "-m", f"Title\n\n{world.github.body}")
     result = capped()
     assert (result["status"], len(result["findings"])) == ("reviewed", 1)
-    assert world.hub.body in world.model.prompts()
+    assert world.github.body in world.model.prompts()
 
 
 @pytest.mark.slow

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, fates
-from tests.support.programs import Play, Programs
+from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, states_by_round
+from tests.support.programs import AgentTurn, Programs
 from tests.support.standins import AUTHOR_TOKEN, BUG, message
 
 slow, real = pytest.mark.slow, pytest.mark.real_programs
@@ -38,7 +38,7 @@ def kinds(model):
 )
 def test_each_program_takes_each_role(machine, programs, flags, writer, reviewer):
     report = machine.report("loop", TASK, *flags, "--check", "true")
-    assert fates(report) == [{BOUNDARY: "fixed"}, {}] and machine.read("deploy.py") == FINAL
+    assert states_by_round(report) == [{BOUNDARY: "fixed"}, {}] and machine.read("deploy.py") == FINAL
     assert kinds(getattr(programs, writer)) == ["write", "write"]
     assert (
         sorted(kinds(getattr(programs, reviewer))) == ["find", "find", "judge", "judge"]
@@ -114,24 +114,24 @@ def test_loop_starts_from_the_current_changes(machine):
 def test_loop_starts_in_a_repository_without_commits(machine):
     machine.git("init", machine.world.root / "empty")
     machine.path = machine.world.root / "empty"
-    assert fates(machine.report(*LOOP)) == [{BOUNDARY: "fixed"}, {}]
+    assert states_by_round(machine.report(*LOOP)) == [{BOUNDARY: "fixed"}, {}]
 
 
 @slow
 def test_a_failing_check_goes_back_to_the_writer_before_any_review(machine):
-    machine.plays["repair"] = lambda text: Play({"summary": "Moved the boundary."}, {"deploy.py": FINAL})
+    machine.scripts["repair"] = lambda text: AgentTurn({"summary": "Moved the boundary."}, {"deploy.py": FINAL})
     report = machine.report(*LOOP, "--check", "grep '>=' deploy.py || { echo 15:00 is allowed; false; }")
     assert (
         machine.turns == ["implement", "repair"]
         and "\n15:00 is allowed" in machine.inputs[1]
         and TASK in machine.inputs[1]
     )
-    assert fates(report) == [{}] and BUG not in machine.world.model.prompts()
+    assert states_by_round(report) == [{}] and BUG not in machine.world.model.prompts()
 
 
 @slow
 def test_a_check_that_keeps_failing_ends_the_loop(machine):
-    machine.plays["repair"] = lambda text: Play({"summary": "Tried."}, {"tries.txt": str(len(machine.turns))})
+    machine.scripts["repair"] = lambda text: AgentTurn({"summary": "Tried."}, {"tries.txt": str(len(machine.turns))})
     assert machine.report(*LOOP, "--check", "false", code=1)["message"] == "The check `false` still fails."
     assert machine.turns == ["implement", "repair", "repair"] and not machine.world.model.calls
 
@@ -145,13 +145,13 @@ def test_a_check_that_keeps_failing_ends_the_loop(machine):
     ],
 )
 def test_a_round_that_resolves_nothing_ends_the_loop(machine, edits, why):
-    machine.fixes(edits, {BOUNDARY: "fixed"})
+    machine.script_fix(edits, {BOUNDARY: "fixed"})
     assert why in machine.report(*LOOP, code=1)["message"] and machine.turns == ["implement", "fix"]
 
 
 @slow
 def test_undoing_the_task_is_not_clean(machine):
-    machine.fixes({"deploy.py": START}, {BOUNDARY: "fixed"})
+    machine.script_fix({"deploy.py": START}, {BOUNDARY: "fixed"})
     machine.world.model.verdict = lambda call: "refuted" if "fix" in machine.turns else "confirmed"
     assert "no changed lines" in machine.report(*LOOP, code=1)["message"]
 
@@ -160,11 +160,11 @@ def test_undoing_the_task_is_not_clean(machine):
 @pytest.mark.parametrize(("verdict", "code", "state"), [("refuted", 0, "skipped"), ("confirmed", 1, "open")])
 def test_the_reviewer_checks_a_finding_that_the_writer_skipped(machine, verdict, code, state):
     machine.plant(None, "low")
-    machine.fixes({}, {UNTESTED: REASON})
+    machine.script_fix({}, {UNTESTED: REASON})
     machine.world.model.verdicts.clear()
     machine.world.model.verdict = lambda call: verdict if REASON in call.text else "confirmed"
     report = machine.report(*LOOP, code=code)
-    assert fates(report) == [{UNTESTED: state}, {}] and REASON in machine.world.model.prompts("judge")
+    assert states_by_round(report) == [{UNTESTED: state}, {}] and REASON in machine.world.model.prompts("judge")
 
 
 @slow
@@ -172,19 +172,19 @@ def test_the_reviewer_checks_a_finding_that_the_writer_skipped(machine, verdict,
 def test_an_unusable_review_is_never_clean(machine, kind, rounds):
     machine.world.model.script = lambda call: {"output": [message("Looks good!")]} if call.kind == kind else None
     report = machine.report(*LOOP, code=3)
-    assert (report["status"], report["error"], fates(report)) == ("failed", "bad_output", rounds)
+    assert (report["status"], report["error"], states_by_round(report)) == ("failed", "bad_output", rounds)
 
 
 @slow
 @pytest.mark.parametrize(("answer", "code"), [("All done!", 3), ({"summary": "Nothing to do."}, 1)])
 def test_a_writer_without_a_result_is_never_clean(machine, answer, code):
-    machine.plays["implement"] = lambda text: Play(answer)
+    machine.scripts["implement"] = lambda text: AgentTurn(answer)
     assert machine.report(*LOOP, code=code)["rounds"] == [] and not machine.world.model.calls
 
 
 @slow
 def test_a_check_from_before_the_last_edit_does_not_count(machine):
-    machine.plays["fix"] = lambda text: Play("Oops.", {"deploy.py": FINAL})
+    machine.scripts["fix"] = lambda text: AgentTurn("Oops.", {"deploy.py": FINAL})
     assert machine.report(*LOOP, "--check", "true", code=3)["unverified"] == ["No --check has passed on these changes."]
 
 
@@ -195,7 +195,7 @@ def test_a_session_name_cannot_be_a_path(machine):
 def test_uncommitted_work_is_saved_before_the_writer_can_overwrite_it(machine):
     machine.write({"deploy.py": "my_afternoon = 1\n", "new.py": "mine = 1\n", ".env": "PASSWORD=mine\n"})
     machine.git("add", "deploy.py")
-    machine.world.meanwhile(lambda: machine.write({"deploy.py": DRAFT + "my_evening = 1\n"}))
+    machine.world.during_model_call(lambda: machine.write({"deploy.py": DRAFT + "my_evening = 1\n"}))
     first, second = machine.report(*LOOP)["saved"]
     assert machine.git("ls-tree", "--name-only", first).split() == ["deploy.py", "new.py"] == sorted(machine.shown)
     assert machine.git("show", f"{first}:deploy.py") == machine.git("show", ":deploy.py") == "my_afternoon = 1"
@@ -205,9 +205,9 @@ def test_uncommitted_work_is_saved_before_the_writer_can_overwrite_it(machine):
 def test_minor_findings_alone_start_no_round(machine):
     machine.plant(None, "low")
     machine.world.model.worth = {UNTESTED: 10}
-    machine.implements({"deploy.py": DRAFT}, unfinished=["The holidays."])
+    machine.script_implementation({"deploy.py": DRAFT}, unfinished=["The holidays."])
     report = machine.report(*LOOP)
-    assert (fates(report), machine.turns, report["saved"]) == ([{UNTESTED: "open"}], ["implement"], [])
+    assert (states_by_round(report), machine.turns, report["saved"]) == ([{UNTESTED: "open"}], ["implement"], [])
     assert "1 minor finding open" in report["message"] and report["unfinished"] == ["The holidays."]
 
 
@@ -222,6 +222,6 @@ def test_the_policy_keeps_files_from_the_writer_and_the_reviewer(machine):
 @slow
 def test_an_edit_to_gitignore_uncovers_nothing(machine):
     machine.commit({".gitignore": "private/\n", "private/plan.txt": "our plan\n"})
-    machine.implements({"deploy.py": DRAFT, ".gitignore": ""})
+    machine.script_implementation({"deploy.py": DRAFT, ".gitignore": ""})
     assert "no longer ignores private/plan.txt" in machine.report(*LOOP, code=1)["message"]
     assert machine.turns == ["implement"] and not machine.world.model.calls

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.desk import DRAFT, FINAL, REASON, fates
+from tests.support.desk import DRAFT, FINAL, REASON, states_by_round
 from tests.support.standins import BUG, NUMBER, Reply
 
 pytestmark = pytest.mark.slow
@@ -16,14 +16,14 @@ def machine(world, machine):
         world.model.plant(f"missing_{number}.py", None, None, title, BUG, severity="medium")
     world.push({"deploy.py": DRAFT})
     machine.review()
-    machine.hub.on_push = lambda: None
+    machine.github.on_push = lambda: None
     machine.clone("feature")
-    machine.fixes({"deploy.py": FINAL}, OUTCOMES)
+    machine.script_fix({"deploy.py": FINAL}, OUTCOMES)
     return machine
 
 
 def test_claims_without_a_thread_share_a_comment_and_a_skip_has_its_own(machine):
-    (states,) = fates(machine.report("fix", NUMBER))
+    (states,) = states_by_round(machine.report("fix", NUMBER))
     assert [states[title] for title in OUTCOMES] == ["fixed", "fixed", "skipped"]
     assert [answer.count("F-") for answer in machine.answers] == [1, 2]
     assert all(answer.endswith("(the writer model)") for answer in machine.answers)
@@ -34,15 +34,15 @@ def test_a_shared_comment_is_not_posted_twice(machine):
         handle(request)
         return Reply(403, {"message": "No"})
 
-    machine.hub.inject(store_and_refuse, 2, method="POST", path=f"issues/{NUMBER}/comments")
+    machine.github.inject(store_and_refuse, 2, method="POST", path=f"issues/{NUMBER}/comments")
     machine.report("fix", NUMBER, code=3)
     machine.report("fix", NUMBER)
     assert len(machine.answers) == 2 and machine.turns == ["fix"]
 
 
 def test_without_write_access_each_answer_is_posted_once_and_the_pass_ends(machine):
-    machine.hub.members.clear()
-    machine.hub.inject(lambda *_: Reply(403, {"message": "No"}), 2, method="POST", path=f"issues/{NUMBER}/comments")
+    machine.github.members.clear()
+    machine.github.inject(lambda *_: Reply(403, {"message": "No"}), 2, method="POST", path=f"issues/{NUMBER}/comments")
     machine.report("fix", NUMBER, code=3)
     report = machine.report("fix", NUMBER, code=1)
     assert "write access" in report["unverified"][0] and report["message"] == "3 findings still open."

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from reviewer.core.errors import ErrorClass
-from tests.support.posts import notice
+from tests.support.posts import error_comment
 from tests.support.standins import KEY, LABEL, error, faults, message
 
 ALWAYS = float("inf")
@@ -30,15 +30,15 @@ ALWAYS = float("inf")
 )
 def test_a_failure_of_the_model_gets_its_class_and_an_error_comment(world, kind, reply, advice, attempts):
     head = world.open_buggy_pull()
-    world.hub.labels = [LABEL, "urgent"]
+    world.github.labels = [LABEL, "urgent"]
     world.model.script = lambda call: reply
     run = world.action()
-    assert (run.code, run.outcome, world.hub.labels, world.reviews) == (3, ("failed", kind), ["urgent"], [])
+    assert (run.code, run.outcome, world.github.labels, world.reviews) == (3, ("failed", kind), ["urgent"], [])
     assert len(world.model.calls) <= attempts
-    for text in (notice(world), run.summary):
+    for text in (error_comment(world), run.summary):
         assert all(part in text for part in (f"`{kind}`", advice, "/actions/runs/4242", head[:7]))
     assert f"::error title={kind}::" in run.stdout
-    assert not re.search(f"{KEY}|SECRET99", run.log + run.summary + world.notices[0]["body"] + str(world.result))
+    assert not re.search(f"{KEY}|SECRET99", run.log + run.summary + world.bot_comments[0]["body"] + str(world.result))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_wrong_input_is_named_before_the_model_is_paid(world, inputs, kind, na
     world.open_buggy_pull()
     run = world.action(**inputs)
     assert (run.code, run.outcome, world.model.server.requests) == (3, ("failed", kind), [])
-    assert re.search(named, notice(world))
+    assert re.search(named, error_comment(world))
     assert KEY not in run.log + run.summary + world.posted
 
 
@@ -67,18 +67,18 @@ def test_fail_on_error_off_keeps_the_job_green_and_the_error_comment(world):
     run = world.action(openai_api_key="", fail_on_error="FALSE")
     assert (run.code, run.outcome, world.labelled) == (0, ("failed", "missing_key"), False)
     assert "::warning title=missing_key::" in run.stdout
-    assert "missing_key" in notice(world)
+    assert "missing_key" in error_comment(world)
 
 
 @pytest.mark.parametrize("broken", ["pull_state.parse_findings", "context.load_change"])
 def test_an_unexpected_exception_is_internal_and_gets_one_error_comment(world, broken):
     world.open_buggy_pull()
-    world.hub.labels = [LABEL]
+    world.github.labels = [LABEL]
     world.constants[f"reviewer.pull.{broken}"] = None
     for _ in range(2):
         run = world.action()
         assert (run.code, run.outcome, world.labelled) == (3, ("failed", "internal"), False)
-        assert f"`TypeError` in `reviewer.pull.{broken.partition('.')[0]}`" in notice(world)
+        assert f"`TypeError` in `reviewer.pull.{broken.partition('.')[0]}`" in error_comment(world)
     assert "Traceback" not in run.log
 
 
@@ -87,7 +87,7 @@ def test_the_time_limit_ends_a_model_that_never_answers(world):
     world.model.inject(faults.hang(), times=ALWAYS)
     run = world.action(timeout_minutes=0.05)
     assert (run.code, run.outcome, world.labelled) == (3, ("failed", "over_budget"), False)
-    assert "`timeout_minutes`" in notice(world)
+    assert "`timeout_minutes`" in error_comment(world)
 
 
 def test_a_partial_review_posts_its_findings_and_lists_the_unread_files(world):
@@ -95,4 +95,4 @@ def test_a_partial_review_posts_its_findings_and_lists_the_unread_files(world):
     run = world.action()
     assert (run.code, run.outcome, world.labelled) == (3, ("incomplete", "too_large"), False)
     assert world.places == [("deploy.py", 8)]
-    assert all("`wide.py`" in text for text in (notice(world), world.reviews[0]["body"], run.summary))
+    assert all("`wide.py`" in text for text in (error_comment(world), world.reviews[0]["body"], run.summary))

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.follow_up import BUGGY, REVIEWED, TITLE
-from tests.support.record import first_review, say, unrelated_edit
-from tests.support.standins import BOT, BUG, Reply, answer, faults, module, visible
+from tests.support.follow_up import BUGGY_CODE, REVIEWED, TITLE
+from tests.support.record import first_review, reply_in_thread, unrelated_edit
+from tests.support.standins import BOT, BUG, Reply, answer, faults, module, visible_text
 
 WORSE = "Anyone can lift the freeze"
 HALF_AN_EMOJI = "\ud83d"
@@ -15,11 +15,11 @@ HALF_AN_EMOJI = "\ud83d"
 @pytest.mark.parametrize("category", ["bug", "security"])
 @pytest.mark.parametrize("reply", [None, "Skipped: it is rare.", "Fixed"], ids=["open", "declined", "claimed"])
 def test_a_worse_finding_on_the_line_of_an_older_one_is_reported(world, reply, category):
-    world.open_pull({}, {"deploy.py": BUGGY})
+    world.open_pull({}, {"deploy.py": BUGGY_CODE})
     world.model.plant("deploy.py", 8, BUG, severity="medium")
     world.action()
     if reply:
-        say(world, reply)
+        reply_in_thread(world, reply)
     world.model.plant("deploy.py", 8, BUG, WORSE, severity="critical", category=category)
     world.sync(unrelated_edit())
     assert world.findings()[WORSE]["state"] == "open" and f"Why: {WORSE}." in world.posted
@@ -27,10 +27,10 @@ def test_a_worse_finding_on_the_line_of_an_older_one_is_reported(world, reply, c
 
 
 def test_a_worse_finding_is_reported_although_its_title_and_line_are_those_of_a_declined_one(world):
-    world.open_pull({}, {"deploy.py": BUGGY})
+    world.open_pull({}, {"deploy.py": BUGGY_CODE})
     world.model.plant("deploy.py", 8, BUG, severity="low")
     world.action()
-    say(world, "Skipped: too small to matter.")
+    reply_in_thread(world, "Skipped: too small to matter.")
     world.model.findings[0][1]["severity"] = "critical"
     world.sync(unrelated_edit())
     fates = {(finding["severity"], finding["state"]) for finding in world.result["findings"]}
@@ -38,7 +38,7 @@ def test_a_worse_finding_is_reported_although_its_title_and_line_are_those_of_a_
 
 
 def test_a_small_finding_hides_no_worse_one_in_the_same_answer(world):
-    world.open_pull({}, {"deploy.py": BUGGY})
+    world.open_pull({}, {"deploy.py": BUGGY_CODE})
     world.model.plant("deploy.py", 8, BUG, severity="low")
     world.model.plant("deploy.py", 8, BUG, WORSE, severity="critical")
     world.action()
@@ -48,10 +48,10 @@ def test_a_small_finding_hides_no_worse_one_in_the_same_answer(world):
 @pytest.mark.parametrize(("path", "line"), [("deploy.py", 10), ("other.py", 1)], ids=["same file", "another file"])
 def test_an_old_title_does_not_hide_a_fault_at_another_place(world, path, line):
     first_review(world)
-    say(world, "Skipped: on purpose here.")
+    reply_in_thread(world, "Skipped: on purpose here.")
     faulty = "LAST_DAY = len(DAYS)"
     world.model.plant(path, line, faulty)
-    world.sync({path: f"{BUGGY}\n{faulty}\n" if path == "deploy.py" else f"{faulty}\n"})
+    world.sync({path: f"{BUGGY_CODE}\n{faulty}\n" if path == "deploy.py" else f"{faulty}\n"})
     assert world.places == [("deploy.py", 8), (path, line)]
     assert world.states == [(TITLE, "open"), (TITLE, "skipped")]
 
@@ -90,7 +90,7 @@ def test_every_note_reaches_the_reader(world):
     folders = [f"team{letter}" for letter in "abcdefghi"]
     damaged_rules = {f"{folder}/AGENTS.md": f"Prüfe {folder}.".encode("latin-1") for folder in folders}
     world.open_pull(damaged_rules, {f"{folder}/code.py": f"{folder} = 1\n" for folder in folders})
-    world.hub.body = "Fixes #404"
+    world.github.body = "Fixes #404"
     world.model.plant("teama/code.py", 1, "teama = 1", severity="low")
     run = world.action(min_severity="high")
     in_terminal = world.cli("pr", world.pull_url, "--min-severity", "high").stdout
@@ -104,10 +104,10 @@ def test_a_review_that_github_stored_without_its_comments_is_completed(world, st
     world.open_buggy_pull()
 
     def store_only_the_body(request, _):
-        world.hub.record_review(BOT, request.json["body"], "COMMENTED", world.hub.head)
+        world.github.record_review(BOT, request.json["body"], "COMMENTED", world.github.head)
         return Reply(status, {"message": "Something went wrong"})
 
-    world.hub.inject(store_only_the_body, method="POST", path="/reviews$")
+    world.github.inject(store_only_the_body, method="POST", path="/reviews$")
     assert (world.action().outcome, world.labelled) == (REVIEWED, True)
     assert world.posted.count(f"Why: {TITLE}.") == 1 and world.posted.count("Summary from the model.") == 1
     assert world.findings()[TITLE]["body"] == f"Why: {TITLE}."
@@ -117,13 +117,13 @@ def test_a_run_that_died_after_a_review_without_comments_is_completed_by_the_nex
     world.open_buggy_pull()
 
     def store_only_the_body_and_go_down(request, _):
-        world.hub.record_review(BOT, request.json["body"], "COMMENTED", world.hub.head)
-        world.hub.inject(faults.status(500), times=float("inf"))
+        world.github.record_review(BOT, request.json["body"], "COMMENTED", world.github.head)
+        world.github.inject(faults.status(500), times=float("inf"))
         return Reply(502, {"message": "Bad Gateway"})
 
-    world.hub.inject(store_only_the_body_and_go_down, method="POST", path="/reviews$")
+    world.github.inject(store_only_the_body_and_go_down, method="POST", path="/reviews$")
     assert world.action().outcome[0] == "failed"
-    world.mend()
+    world.clear_faults()
     assert world.gate("high") != 0
     assert (world.action().outcome, world.labelled) == (REVIEWED, True)
     assert world.posted.count(f"Why: {TITLE}.") == 1
@@ -153,7 +153,7 @@ def test_a_lone_surrogate_in_the_summary_or_a_verdict_loses_nothing(world):
 
     world.model.script = script
     assert world.action().outcome == REVIEWED
-    assert "Fridays." in visible(world.reviews[0]["body"]) and world.result["findings"][0]["verified"] is True
+    assert "Fridays." in visible_text(world.reviews[0]["body"]) and world.result["findings"][0]["verified"] is True
 
 
 def test_the_job_summary_lists_what_was_dropped_as_a_repeat(world):

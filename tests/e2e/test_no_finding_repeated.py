@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.follow_up import BUGGY, REVIEWED, TITLE
-from tests.support.record import DECLINED, OPEN, fate_of, first_review, say
-from tests.support.standins import BUG, DEPLOY, faults, is_write, module, visible
+from tests.support.follow_up import BUGGY_CODE, REVIEWED, TITLE
+from tests.support.record import DECLINED, OPEN, decision_fields, first_review, reply_in_thread
+from tests.support.standins import BUG, DEPLOY, faults, is_write, module, visible_text
 
 EDITED_BUG = "    return day == FRIDAY and (hour > CUTOFF_HOUR)  # local time"
 # Each journey is a list of pushes: the files, and then the path, line and text of the faulty line.
@@ -14,22 +14,22 @@ JOURNEYS = {
     "an edit of its line": [({"deploy.py": DEPLOY.format(EDITED_BUG)}, "deploy.py", 8, EDITED_BUG)],
     "an edit of its line, reverted": [
         ({"deploy.py": DEPLOY.format(EDITED_BUG)}, "deploy.py", 8, EDITED_BUG),
-        ({"deploy.py": BUGGY}, "deploy.py", 8, BUG),
+        ({"deploy.py": BUGGY_CODE}, "deploy.py", 8, BUG),
     ],
     "an edit of its line, then lines above it": [
         ({"deploy.py": DEPLOY.format(EDITED_BUG)}, "deploy.py", 8, EDITED_BUG),
         ({"deploy.py": module("top", 5) + DEPLOY.format(EDITED_BUG)}, "deploy.py", 13, EDITED_BUG),
     ],
-    "a rename": [({"deploy.py": None, "ops/freeze.py": BUGGY}, "ops/freeze.py", 8, BUG)],
+    "a rename": [({"deploy.py": None, "ops/freeze.py": BUGGY_CODE}, "ops/freeze.py", 8, BUG)],
     "a rename with an edit of its line": [
         ({"deploy.py": None, "freeze.py": DEPLOY.format(EDITED_BUG)}, "freeze.py", 8, EDITED_BUG)
     ],
     "a rename, reverted": [
-        ({"deploy.py": None, "freeze.py": BUGGY}, "freeze.py", 8, BUG),
-        ({"deploy.py": BUGGY, "freeze.py": None}, "deploy.py", 8, BUG),
+        ({"deploy.py": None, "freeze.py": BUGGY_CODE}, "freeze.py", 8, BUG),
+        ({"deploy.py": BUGGY_CODE, "freeze.py": None}, "deploy.py", 8, BUG),
     ],
     "a move to another file": [
-        ({"deploy.py": "import rules\n", "rules.py": module("rule", 30) + BUGGY}, "rules.py", 38, BUG)
+        ({"deploy.py": "import rules\n", "rules.py": module("rule", 30) + BUGGY_CODE}, "rules.py", 38, BUG)
     ],
 }
 
@@ -40,13 +40,18 @@ def test_a_finding_follows_its_code_through(world, journey, expected):
     first_review(world, before={"rules.py": module("rule", 30)})
     id_ = world.result["findings"][0]["id"]
     if expected == DECLINED:
-        say(world, "Skipped: the freeze starts after 15:00.")
+        reply_in_thread(world, "Skipped: the freeze starts after 15:00.")
     for files, path, line, text in JOURNEYS[journey]:
         world.model.findings.clear()
         world.model.plant(path, line, text, "The same fault in other words")
         assert world.sync(files).outcome == REVIEWED
         (finding,) = world.findings().values()
-        assert (finding["id"], finding["path"], finding["line"], fate_of(finding)) == (id_, path, line, expected)
+        assert (finding["id"], finding["path"], finding["line"], decision_fields(finding)) == (
+            id_,
+            path,
+            line,
+            expected,
+        )
     assert (len(world.inline), world.replies) == (1, [])
 
 
@@ -77,15 +82,15 @@ def test_pr_without_post_respects_the_teams_decisions(world):
     first_review(world)
     id_ = world.result["findings"][0]["id"]
     assert world.cli("pr", world.pull_url, "--fail-on", "high").code == 1
-    say(world, "Skipped: the freeze starts after 15:00.")
-    world.push({"deploy.py": "import os\n" + BUGGY})
-    requests = len(world.hub.server.requests)
+    reply_in_thread(world, "Skipped: the freeze starts after 15:00.")
+    world.push({"deploy.py": "import os\n" + BUGGY_CODE})
+    requests = len(world.github.server.requests)
 
     run = world.cli("pr", world.pull_url, "--fail-on", "high", "--format", "json")
 
     (finding,) = json.loads(run.stdout)["findings"]
-    assert (run.code, finding["id"], finding["line"], fate_of(finding)) == (0, id_, 9, DECLINED)
-    assert not any(map(is_write, world.hub.server.requests[requests:]))
+    assert (run.code, finding["id"], finding["line"], decision_fields(finding)) == (0, id_, 9, DECLINED)
+    assert not any(map(is_write, world.github.server.requests[requests:]))
 
 
 def test_an_older_summary_points_to_the_newer_and_keeps_its_findings(world):
@@ -95,8 +100,8 @@ def test_an_older_summary_points_to_the_newer_and_keeps_its_findings(world):
         world.model.plant(f"{name}.py", 1, f"{name}()", f"The {name} fault")
         world.sync({f"{name}.py": f"{name}()\n"})
     first, second, third = world.reviews
-    assert any(later["html_url"] in visible(first["body"]) for later in (second, third))
-    assert third["html_url"] in visible(second["body"])
+    assert any(later["html_url"] in visible_text(first["body"]) for later in (second, third))
+    assert third["html_url"] in visible_text(second["body"])
     findings = world.findings()
     assert findings["No test at 15:00"]["body"] == "Why: No test at 15:00." and findings[TITLE]["state"] == "open"
 
@@ -107,8 +112,8 @@ def test_a_fix_reverted_while_the_judge_is_down_gets_no_new_finding(world):
     world.sync({"deploy.py": DEPLOY.format(BUG.replace(">", ">="))})
     world.model.verdicts = {}
     world.model.inject(faults.status(500), when=lambda request: b'"verdicts"' in request.body, times=float("inf"))
-    world.sync({"deploy.py": BUGGY})
+    world.sync({"deploy.py": BUGGY_CODE})
     assert world.gate() != 0
-    world.mend()
+    world.clear_faults()
     world.sync()
     assert (world.states, len(world.inline)) == ([(TITLE, "open")], 1)

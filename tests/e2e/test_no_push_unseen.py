@@ -59,11 +59,11 @@ def test_a_push_that_the_model_could_not_be_shown_is_shown_on_the_re_run(world):
 
 
 def edit_description(world):
-    world.hub.body = "Fixes #3. Holidays count too."
+    world.github.body = "Fixes #3. Holidays count too."
 
 
 def edit_issue(world):
-    world.hub.issues[3]["body"] = "Holidays count too."
+    world.github.issues[3]["body"] = "Holidays count too."
 
 
 def edit_rules(world):
@@ -74,15 +74,15 @@ def edit_rules(world):
 @pytest.mark.parametrize("edit", [edit_description, edit_issue, edit_rules])
 def test_the_command_reviews_again_after_the_description_issue_or_rules_change(world, edit, pushed_since):
     world.open_buggy_pull(before={"AGENTS.md": "Be exact.\n"})
-    world.hub.body, world.hub.issues[3] = "Fixes #3.", {"title": "Freeze", "body": "On Fridays."}
+    world.github.body, world.github.issues[3] = "Fixes #3.", {"title": "Freeze", "body": "On Fridays."}
     world.action()
-    assert (world.ask().outcome, world.model.calls) == (REVIEWED, [])
+    assert (world.run_command().outcome, world.model.calls) == (REVIEWED, [])
     edit(world)
     if pushed_since:
         world.sync({"other.py": "other = 1\n"})
-    assert (world.ask().outcome, world.labelled, len(world.inline)) == (REVIEWED, True, 1)
+    assert (world.run_command().outcome, world.labelled, len(world.inline)) == (REVIEWED, True, 1)
     assert "deploy.py" in world.files_read and "Holidays count too." in world.model.prompts()
-    assert (world.ask().outcome, world.model.calls) == (REVIEWED, [])
+    assert (world.run_command().outcome, world.model.calls) == (REVIEWED, [])
 
 
 @pytest.mark.parametrize("has_findings", [False, True])
@@ -92,7 +92,11 @@ def test_a_re_run_of_an_incomplete_review_is_incomplete(world, has_findings):
         world.model.findings.clear()
     refuse(world, "late_value_")
     for _ in range(3):
-        assert (world.sync().outcome, world.labelled, len(world.notices)) == (("incomplete", "too_large"), False, 1)
+        assert (world.sync().outcome, world.labelled, len(world.bot_comments)) == (
+            ("incomplete", "too_large"),
+            False,
+            1,
+        )
     assert world.files_read == ["late.py"]
     assert [file["path"] for file in world.result["not_read"]] == ["late.py"]
 
@@ -116,5 +120,5 @@ def test_re_runs_finish_3600_files_under_a_small_budget(world):
         assert now and not now & read
         read |= now
         assert run.outcome == (REVIEWED if len(read) == len(files) else ("incomplete", "over_budget"))
-    assert len(world.jobs) > 2 and (world.labelled, world.notices) == (True, [])
+    assert len(world.jobs) > 2 and (world.labelled, world.bot_comments) == (True, [])
     assert (world.sync(token_budget=60_000).outcome, world.model.calls) == (REVIEWED, [])

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 import pytest
 
-from reviewer.cli.hosting import remotes_of
+from reviewer.cli.hosting import find_remotes
 from reviewer.git.local import Repository
-from reviewer.github.client import Client
-from reviewer.github.repository import Repo
+from reviewer.github.client import GitHubClient
+from reviewer.github.repository import RepositoryApi
 from reviewer.retry import Deadline
 from tests.support.standins.github import AUTHOR_TOKEN
 from tests.support.standins.server import Reply
@@ -20,7 +20,7 @@ from tests.support.standins.server import Reply
 def checkout(world):
     """The pull request's branch, in a repository whose `origin` is GitHub."""
     world.open_buggy_pull()
-    world.repo.git("remote", "add", "origin", f"{world.hub.html}.git")
+    world.repo.git("remote", "add", "origin", f"{world.github.html}.git")
     return world.repo
 
 
@@ -39,7 +39,7 @@ def track(checkout, branch, merge):
 
 def serve_as(world, name, **details):
     """Another repository's details."""
-    world.hub.fail("GET", f"/repos/{name}$", Reply(200, world.hub.repository() | details), times=float("inf"))
+    world.github.fail("GET", f"/repos/{name}$", Reply(200, world.github.repository() | details), times=float("inf"))
 
 
 def test_pr_and_findings_find_the_branchs_pull_request(world, checkout):
@@ -67,20 +67,20 @@ def test_without_a_branch_the_command_asks_for_the_number(world, checkout):
 
 
 def test_a_forks_branch_has_its_pull_request_in_the_parent(world, checkout):
-    world.hub.fork = True
-    checkout.git("remote", "set-url", "origin", f"{world.hub.server.url}/guest/app.git")
-    serve_as(world, "guest/app", owner={"login": "guest"}, parent=world.hub.repository())
-    world.hub.fail("GET", "/repos/guest/app/pulls", Reply(200, []))
+    world.github.fork = True
+    checkout.git("remote", "set-url", "origin", f"{world.github.server.url}/guest/app.git")
+    serve_as(world, "guest/app", owner={"login": "guest"}, parent=world.github.repository())
+    world.github.fail("GET", "/repos/guest/app/pulls", Reply(200, []))
     assert reviewed(world) == ["deploy.py"]
 
 
 def test_a_renamed_repository_is_found_and_written_to(world, checkout):
-    checkout.git("remote", "set-url", "origin", f"{world.hub.server.url}/former/name.git")
-    answer = world.hub.server.handle
+    checkout.git("remote", "set-url", "origin", f"{world.github.server.url}/former/name.git")
+    answer = world.github.server.handle
 
     def with_redirects(request):
         if "/repos/former/name" in request.path:
-            moved = world.hub.server.url + request.path.replace("former/name", "acme/app")
+            moved = world.github.server.url + request.path.replace("former/name", "acme/app")
             moved += f"?{urlencode(request.query)}"
             return Reply(301 if request.method == "GET" else 307, {"message": "Moved"}, {"Location": moved})
         if request.path == "/api/graphql":  # GraphQL answers under the former name too
@@ -88,9 +88,11 @@ def test_a_renamed_repository_is_found_and_written_to(world, checkout):
         request.path = request.path.replace("former/name", "acme/app")
         return answer(request)
 
-    world.hub.server.handle = with_redirects
+    world.github.server.handle = with_redirects
     assert reviewed(world, "7", "--post") == ["deploy.py"] and world.labelled
     assert reviewed(world) == ["deploy.py"]
-    repo = Repo(Client(world.hub.api, AUTHOR_TOKEN, Deadline(30)), world.hub.server.url, "acme/app")
+    repo = RepositoryApi(
+        GitHubClient(world.github.api, AUTHOR_TOKEN, Deadline(30)), world.github.server.url, "acme/app"
+    )
     with mock.patch.dict(os.environ, world.cli_env()):
-        assert remotes_of(repo, Repository(checkout.path, Deadline(30))) == ["origin"]
+        assert find_remotes(repo, Repository(checkout.path, Deadline(30))) == ["origin"]

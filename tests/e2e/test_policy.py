@@ -38,7 +38,7 @@ def test_an_old_branch_with_its_own_policy_gets_the_default_branchs_policy(world
 
 def test_a_pull_request_into_another_branch_gets_the_default_branchs_policy(world):
     world.repo.commit("main", {POLICY_FILE: POLICY})
-    world.hub.base = "release"
+    world.github.base = "release"
     world.open_buggy_pull(before={POLICY_FILE: ""}, after=PRIVATE)
     assert world.action().code == 0 and holds(world)
     world.model.calls.clear()

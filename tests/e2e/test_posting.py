@@ -5,18 +5,18 @@ import re
 import pytest
 
 from tests.support.follow_up import REVIEWED, TITLE
-from tests.support.posts import notice
-from tests.support.standins import ACTION_TOKEN, BOT, KEY, Reply, answer, faults, module, visible
+from tests.support.posts import error_comment
+from tests.support.standins import ACTION_TOKEN, BOT, KEY, Reply, answer, faults, module, visible_text
 
 ALWAYS = float("inf")
 
 
 def test_a_pending_review_is_explained_and_left_alone(world):
     head = world.open_buggy_pull()
-    pending = world.hub.record_review(BOT, "Another workflow's draft", "PENDING", head)
+    pending = world.github.record_review(BOT, "Another workflow's draft", "PENDING", head)
     run = world.action()
-    assert (run.outcome, world.labelled, world.hub.reviews) == (("failed", "github_permission"), False, [pending])
-    assert "Submit or discard the pending review" in notice(world)
+    assert (run.outcome, world.labelled, world.github.reviews) == (("failed", "github_permission"), False, [pending])
+    assert "Submit or discard the pending review" in error_comment(world)
     assert f"Why: {TITLE}." in run.summary
 
 
@@ -24,28 +24,28 @@ def test_a_review_that_a_502_left_pending_gets_no_label(world):
     head = world.open_buggy_pull()
 
     def half_done(request, _):
-        world.hub.record_review(BOT, request.json["body"], "PENDING", head)
+        world.github.record_review(BOT, request.json["body"], "PENDING", head)
         return Reply(502, {"message": "Server Error"})
 
-    world.hub.inject(half_done, method="POST", path="/reviews$")
+    world.github.inject(half_done, method="POST", path="/reviews$")
     assert (world.action().outcome, world.labelled) == (("failed", "github_permission"), False)
-    assert "pending review" in notice(world)
+    assert "pending review" in error_comment(world)
 
 
 @pytest.mark.parametrize("reason", ["Path could not be resolved", "was submitted too quickly"])
 def test_refused_comments_move_to_the_summary_and_are_remembered(world, reason):
     world.open_buggy_pull()
     refusal = faults.answer(Reply(422, {"message": "Unprocessable Entity", "errors": [reason]}))
-    world.hub.inject(refusal, method="POST", path="/reviews$", when=lambda r: r.json["comments"], times=ALWAYS)
+    world.github.inject(refusal, method="POST", path="/reviews$", when=lambda r: r.json["comments"], times=ALWAYS)
     assert (world.action().outcome, world.inline) == (REVIEWED, [])
-    assert f"Why: {TITLE}." in visible(world.reviews[0]["body"])
+    assert f"Why: {TITLE}." in visible_text(world.reviews[0]["body"])
     world.sync(effort="low")
     assert (world.states, len(world.reviews)) == ([(TITLE, "open")], 1)
 
 
 def test_a_422_after_the_review_landed_posts_no_second_one(world):
     world.open_buggy_pull()
-    world.hub.inject(faults.status(422, after_effect=True), method="POST", path="/reviews$")
+    world.github.inject(faults.status(422, after_effect=True), method="POST", path="/reviews$")
     assert (world.action().outcome, len(world.reviews), len(world.inline)) == (REVIEWED, 1, 1)
 
 

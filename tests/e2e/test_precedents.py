@@ -10,7 +10,7 @@ REASON = "Our cutoff is exclusive on purpose."
 
 def judged_again(world):
     """The same change as a new pull request. Returns what its judge was shown."""
-    world.hub.start_over()
+    world.github.start_over()
     assert (world.sync().outcome, len(world.inline)) == (REVIEWED, 1)
     return world.model.prompts("judge")
 
@@ -18,7 +18,7 @@ def judged_again(world):
 @pytest.mark.parametrize("words", [f"Skipped: {REASON}", f"We keep it. {REASON}"])
 def test_a_persons_decision_is_shown_with_its_reason(reviewed, words):
     reviewed.model.reply = {"intent": "declined", "verdict": None, "reply": None}
-    reviewed.say(words)
+    reviewed.run_reply(words)
     assert REASON in judged_again(reviewed)
 
 
@@ -39,7 +39,7 @@ def test_only_a_maintainers_current_decision_is_shown(reviewed, said):
 
 def test_a_review_continues_when_earlier_decisions_cannot_be_read(reviewed):
     reply(reviewed, f"Skipped: {REASON}")
-    failure = reviewed.hub.inject(faults.status(500), path="app/pulls/comments$", times=float("inf"))
+    failure = reviewed.github.inject(faults.status(500), path="app/pulls/comments$", times=float("inf"))
     assert REASON not in judged_again(reviewed) and failure.hits
 
 

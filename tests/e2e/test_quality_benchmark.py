@@ -11,7 +11,7 @@ import pytest
 from benchmarks import corpus
 from benchmarks.corpus import Case, CaseError
 from tests.support.standins import AUTHOR, AUTHOR_TOKEN, KEY, NAME, error, message
-from tests.support.standins.model import Model
+from tests.support.standins.model import FakeModel
 from tests.support.standins.repo import Repo
 
 ROOT = Path(__file__).parents[2]
@@ -144,7 +144,7 @@ def test_flags_reach_the_review_and_the_judge_and_are_never_mixed(bench, world):
 
 def test_without_a_corpus_file_the_labels_are_downloaded_at_their_pinned_commit(bench, world):
     bench.publish()
-    site = world.hub.server.url.replace(
+    site = world.github.server.url.replace(
         "//", f"//{AUTHOR}:{AUTHOR_TOKEN}@"
     )  # the fake GitHub has no public repositories
     run = bench.run_bare("--effort", "low", GITHUB_SERVER_URL=site)
@@ -160,9 +160,9 @@ def test_without_a_corpus_file_the_labels_are_downloaded_at_their_pinned_commit(
 
     (mirror / "acme+app").mkdir(parents=True)
     (mirror / "acme+app/repo").symlink_to(world.repo.path / ".git")
-    world.hub.server.requests.clear()
+    world.github.server.requests.clear()
     assert bench.run_bare("--effort", "low", "--mirror", mirror).stdout == run.stdout
-    assert (world.hub.server.requests, world.model.calls) == ([], [])
+    assert (world.github.server.requests, world.model.calls) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_without_a_corpus_file_the_labels_are_downloaded_at_their_pinned_commit(
     ],
 )
 def test_a_named_server_gets_only_its_own_key(bench, flags, env, keys):
-    other = Model()
+    other = FakeModel()
     other.findings, other.script = bench.world.model.findings, bench.judge
     addresses = [f"{flag}={other.url}" for flag in flags]
     try:

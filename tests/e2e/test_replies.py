@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY, MENDED, REVIEWED, SKIPPED, TITLE, reply, summary
-from tests.support.posts import notice, writes
-from tests.support.standins import AUTHOR, BOT, BUG, error, faults, visible
+from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, SKIPPED, TITLE, reply, summary
+from tests.support.posts import error_comment, writes
+from tests.support.standins import AUTHOR, BOT, BUG, error, faults, visible_text
 
 NO_QUOTA = error(429, "insufficient_quota", "No quota.", "insufficient_quota")
 
@@ -19,20 +19,20 @@ def decision_of(world, title=TITLE):
 
 
 def answers(world):
-    return [visible(comment["body"]).strip() for comment in world.replies]
+    return [visible_text(comment["body"]).strip() for comment in world.replies]
 
 
 def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
     set_reply_intent(reviewed, "objection", "refuted", "Right: @ops rounds the hour up.")
-    run = reviewed.say("Cannot happen, look at the caller.")
+    run = reviewed.run_reply("Cannot happen, look at the caller.")
     (call,) = reviewed.model.calls
     assert call.tools and f"8 +{BUG}" in call.text and "look at the caller" not in call.sent["instructions"]
     assert (run.outcome, run.outputs["findings"], decision_of(reviewed)) == (REVIEWED, "0", ("withdrawn", "judge"))
     assert answers(reviewed) == ["**Withdrawn.**\n\nRight: @\u200bops rounds the hour up."]
     assert "no open findings" in summary(reviewed) and "withdrawn by Codex" in summary(reviewed)
 
-    assert reviewed.sync({"deploy.py": BUGGY + "more()\n"}).outputs["findings"] == "0"
-    assert (reviewed.ask("/codex-review full").outputs["findings"], len(reviewed.inline)) == ("0", 1)
+    assert reviewed.sync({"deploy.py": BUGGY_CODE + "more()\n"}).outputs["findings"] == "0"
+    assert (reviewed.run_command("/codex-review full").outputs["findings"], len(reviewed.inline)) == ("0", 1)
 
 
 @pytest.mark.parametrize(("intent", "verdict"), [("objection", "confirmed"), ("question", None)])
@@ -48,9 +48,9 @@ def test_a_finding_that_stands_is_explained_and_the_reply_is_read_once(reviewed,
 @pytest.mark.parametrize(("intent", "decision", "gate"), [("declined", "declined", 0), ("fixed", "claimed", 1)])
 def test_a_decision_in_free_text_is_recorded_without_an_answer(reviewed, intent, decision, gate):
     set_reply_intent(reviewed, intent, text="Noted, thank you!")
-    reviewed.hub.members["ana"] = "write"
+    reviewed.github.members["ana"] = "write"
     reply(reviewed, f"> {TITLE}\r\n\r\nCe n'est pas la peine, le créneau est voulu.")
-    reviewed.say("Merci", login="ana")
+    reviewed.run_reply("Merci", login="ana")
     finding = reviewed.findings()[TITLE]
     assert (finding["decision"], finding["by"], finding["body"]) == (decision, AUTHOR, f"Why: {TITLE}.")
     assert finding["reason"] == "Ce n'est pas la peine, le créneau est voulu."
@@ -59,31 +59,31 @@ def test_a_decision_in_free_text_is_recorded_without_an_answer(reviewed, intent,
 
 def test_a_free_text_claim_is_checked_at_the_next_push_and_a_later_keyword_wins(reviewed):
     set_reply_intent(reviewed, "fixed")
-    reviewed.say("done")
-    reviewed.sync({"deploy.py": BUGGY + "# not yet\n"})
+    reviewed.run_reply("done")
+    reviewed.sync({"deploy.py": BUGGY_CODE + "# not yet\n"})
     assert (decision_of(reviewed), len(reviewed.replies)) == (("reopened", "judge"), 1)
     reply(reviewed, "really done")
-    reviewed.say("Skipped: on second thought it is intended")
+    reviewed.run_reply("Skipped: on second thought it is intended")
     assert decision_of(reviewed) == ("declined", "person")
 
 
 def test_done_changes_nothing_once_the_fix_is_confirmed(reviewed):
-    reviewed.sync({"deploy.py": MENDED})
+    reviewed.sync({"deploy.py": FIXED_CODE})
     set_reply_intent(reviewed, "fixed")
-    reviewed.say("done")
+    reviewed.run_reply("done")
     assert (decision_of(reviewed), reviewed.gate()) == (("fixed", "judge"), 0)
 
 
 def test_a_claim_does_not_undo_a_withdrawal(reviewed):
     set_reply_intent(reviewed, "objection", "refuted", "You are right.")
-    reviewed.say("The caller rounds up.")
-    reviewed.say("Fixed, thanks", fail_on="high")
+    reviewed.run_reply("The caller rounds up.")
+    reviewed.run_reply("Fixed, thanks", fail_on="high")
     assert (decision_of(reviewed), reviewed.status()) == (("withdrawn", "judge"), "success")
 
 
 def test_pasted_output_goes_to_the_judge_and_declines_nothing(reviewed):
     set_reply_intent(reviewed, "objection", "confirmed", "That test does not reach 15:00.")
-    reviewed.say("This is wrong, the output says\nskipped: no tests found")
+    reviewed.run_reply("This is wrong, the output says\nskipped: no tests found")
     assert (decision_of(reviewed), reviewed.gate(), len(reviewed.replies)) == ((None, None), 1, 1)
 
 
@@ -102,7 +102,7 @@ def test_a_finding_in_a_file_that_is_excluded_since_shows_no_model_its_code(worl
 def test_thanks_gets_no_reply(reviewed):
     set_reply_intent(reviewed, "other", text="You are welcome!")
     before = summary(reviewed)
-    reviewed.say("thanks")
+    reviewed.run_reply("thanks")
     assert (reviewed.replies, summary(reviewed)) == ([], before)
     assert (reviewed.sync().outcome, reviewed.model.calls) == (REVIEWED, [])
 
@@ -110,27 +110,27 @@ def test_thanks_gets_no_reply(reviewed):
 def test_after_three_answers_replies_are_still_read_but_not_answered(reviewed):
     set_reply_intent(reviewed, "objection", "confirmed", "It still holds.")
     for turn in range(4):
-        reviewed.say(f"No, for reason {turn}.")
+        reviewed.run_reply(f"No, for reason {turn}.")
     assert "From you, the reviewer:\nIt still holds." in reviewed.model.prompts("reply")
     set_reply_intent(reviewed, "declined")
-    reviewed.say("We leave it.")
+    reviewed.run_reply("We leave it.")
     assert (len(reviewed.replies), decision_of(reviewed)) == (3, ("declined", "person"))
 
 
 def test_the_words_of_outsiders_and_bots_reach_no_model(reviewed):
     for login in ("guest", "helper[bot]", BOT):
-        reviewed.hub.server.requests.clear()
-        assert reviewed.say("planted words", login).outcome == SKIPPED
+        reviewed.github.server.requests.clear()
+        assert reviewed.run_reply("planted words", login).outcome == SKIPPED
         assert (reviewed.model.calls, writes(reviewed)) == ([], [])
-    reviewed.say("Why?")
+    reviewed.run_reply("Why?")
     assert "Why?" in reviewed.model.prompts("reply") and "planted words" not in reviewed.model.prompts("reply")
 
 
 def test_keywords_need_no_model_or_key_in_a_thread_or_a_comment(reviewed):
     id_ = reviewed.result["findings"][0]["id"]
-    assert reviewed.say("Skipped: intended", openai_api_key="").outputs["findings"] == "0"
+    assert reviewed.run_reply("Skipped: intended", openai_api_key="").outputs["findings"] == "0"
     assert f"{AUTHOR}: intended" in summary(reviewed) and "read 2 files" in summary(reviewed)
-    assert reviewed.ask(f"Reopen {id_}: it is not", openai_api_key="").outputs["findings"] == "1"
+    assert reviewed.run_command(f"Reopen {id_}: it is not", openai_api_key="").outputs["findings"] == "1"
     assert "1 open finding" in summary(reviewed) and not reviewed.model.calls
     assert (reviewed.sync().outcome, reviewed.model.calls, reviewed.labelled) == (REVIEWED, [], True)
 
@@ -164,28 +164,28 @@ def test_the_writers_skip_of_a_severe_finding_is_judged_once(world, in_thread, i
 
 def test_a_severe_finding_that_the_writer_skipped_closes_when_it_is_fixed_after_all(reviewed):
     reviewed.cli("reply", reviewed.pull_url, reviewed.result["findings"][0]["id"], "--skipped", "No.", "--as-writer")
-    reviewed.sync({"deploy.py": MENDED})
+    reviewed.sync({"deploy.py": FIXED_CODE})
     assert decision_of(reviewed) == ("fixed", "judge")
 
 
 def test_no_objection_holds_about_a_file_that_the_model_cannot_see(reviewed):
     set_reply_intent(reviewed, "objection", "refuted", "If you say so.")
-    reviewed.say("It is fine.", exclude="deploy.py")
+    reviewed.run_reply("It is fine.", exclude="deploy.py")
     assert "day > FRIDAY" not in reviewed.model.prompts("reply") and decision_of(reviewed) == (None, None)
 
 
 def test_a_reply_that_fails_changes_nothing_is_reported_and_is_read_later(reviewed):
     before = summary(reviewed)
     reviewed.model.script = lambda call: NO_QUOTA
-    assert reviewed.say("Why?").outcome == ("failed", "no_quota")
+    assert reviewed.run_reply("Why?").outcome == ("failed", "no_quota")
     assert (reviewed.labelled, reviewed.status(), summary(reviewed), reviewed.gate("critical")) == (
         True, "success", before, 0,
     )  # fmt: skip
-    assert "the earlier review still applies" in notice(reviewed) and "no_quota" in notice(reviewed)
+    assert "the earlier review still applies" in error_comment(reviewed) and "no_quota" in error_comment(reviewed)
     reviewed.model.script = lambda call: None
     set_reply_intent(reviewed, "question", text="Because.")
     reviewed.sync()
-    assert (answers(reviewed), reviewed.notices) == (["Because."], [])
+    assert (answers(reviewed), reviewed.bot_comments) == (["Because."], [])
 
 
 def test_a_reply_that_cannot_be_read_does_not_fail_the_review_of_a_push(reviewed):
@@ -198,35 +198,35 @@ def test_a_reply_that_cannot_be_read_does_not_fail_the_review_of_a_push(reviewed
 def test_two_runs_that_read_one_reply_answer_it_once(reviewed):
     set_reply_intent(reviewed, "question", text="Because.")
     event = reviewed.reply_event("Why?")
-    reviewed.meanwhile(lambda: reviewed.action(event, "pull_request_review_comment"))
+    reviewed.during_model_call(lambda: reviewed.action(event, "pull_request_review_comment"))
     reviewed.action(event, "pull_request_review_comment")
     assert answers(reviewed) == ["Because."]
 
 
 def test_an_answer_that_landed_despite_a_502_is_not_posted_again(reviewed):
     set_reply_intent(reviewed, "question", text="Because.")
-    lost = reviewed.hub.inject(faults.status(502, after_effect=True), method="POST", path="/replies$")
-    assert (reviewed.say("Why?").outcome, len(lost.hits), answers(reviewed)) == (REVIEWED, 1, ["Because."])
+    lost = reviewed.github.inject(faults.status(502, after_effect=True), method="POST", path="/replies$")
+    assert (reviewed.run_reply("Why?").outcome, len(lost.hits), answers(reviewed)) == (REVIEWED, 1, ["Because."])
 
 
 def test_a_reply_reviews_no_head_and_turns_none_green(reviewed):
     reviewed.push({"unread.py": "unread()\n"})
-    run = reviewed.say("Skipped: intended", fail_on="high")
+    run = reviewed.run_reply("Skipped: intended", fail_on="high")
     assert (run.outcome, reviewed.model.calls, reviewed.status(), reviewed.gate()) == (SKIPPED, [], None, 3)
 
 
 def test_a_reply_on_a_fork_has_no_key_and_fails_nothing(reviewed):
-    reviewed.hub.fork, reviewed.hub.can_write = True, False
-    run = reviewed.say("Why?", openai_api_key="")
+    reviewed.github.fork, reviewed.github.can_write = True, False
+    run = reviewed.run_reply("Why?", openai_api_key="")
     assert (run.code, run.outcome) == (0, SKIPPED)
 
 
 def test_an_objection_that_is_read_after_the_fix_does_not_withdraw_a_true_finding(reviewed):
     set_reply_intent(reviewed, "objection", "refuted", "The code uses `>=`.")
     reply(reviewed, "I do not think that this can happen.")
-    reviewed.sync({"deploy.py": MENDED})
+    reviewed.sync({"deploy.py": FIXED_CODE})
     assert (decision_of(reviewed), len(reviewed.replies)) == (("fixed", "judge"), 1)
-    reviewed.sync({"deploy.py": BUGGY})
+    reviewed.sync({"deploy.py": BUGGY_CODE})
     assert (decision_of(reviewed), reviewed.gate()) == (("reopened", "judge"), 1)
 
 

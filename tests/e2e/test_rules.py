@@ -58,7 +58,7 @@ def test_only_the_base_branch_can_call_a_file_generated(world):
 
 def test_the_rules_are_read_despite_one_failed_fetch(world):
     world.open_buggy_pull(before={"AGENTS.md": "Money is in cents.\n"})
-    fault = world.hub.inject(faults.status(502), path="info/refs")
+    fault = world.github.inject(faults.status(502), path="info/refs")
     assert world.action().outcome == REVIEWED and fault.hits and "Money is in cents." in world.model.prompts()
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY, MENDED, REVIEWED, TITLE
-from tests.support.record import first_review, posts, refute_all, say, unrelated_edit
+from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, TITLE
+from tests.support.record import first_review, posts, refute_all, reply_in_thread, unrelated_edit
 from tests.support.standins import BUG, LABEL, is_write
 
 WRONG_KEY = {"openai_api_key": "sk-wrong"}
@@ -17,19 +17,19 @@ def other_run(world, who):
 
 
 def threads(world):
-    return [comment for comment in world.hub.review_comments if not comment.get("in_reply_to_id")]
+    return [comment for comment in world.github.review_comments if not comment.get("in_reply_to_id")]
 
 
 @pytest.mark.parametrize("who", ["action", "pr --post"])
 def test_what_another_run_posted_meanwhile_hides_no_worse_finding(world, who):
-    world.open_pull({}, {"deploy.py": BUGGY})
+    world.open_pull({}, {"deploy.py": BUGGY_CODE})
 
     def review_mildly():
         world.model.plant("deploy.py", 8, BUG, severity="low")
         other_run(world, who)
         world.model.findings[0][1].update(severity="critical", title="Deploys run during the freeze")
 
-    world.meanwhile(review_mildly)
+    world.during_model_call(review_mildly)
     assert world.action().outcome == REVIEWED
     severities = {title: finding["severity"] for title, finding in world.findings().items()}
     assert severities == {TITLE: "low", "Deploys run during the freeze": "critical"}
@@ -44,7 +44,7 @@ def test_what_another_run_posted_meanwhile_is_not_said_again_in_other_words(worl
         other_run(world, who)
         world.model.findings[0][1].update(title="Fifteen sharp slips through")
 
-    world.meanwhile(review_first)
+    world.during_model_call(review_first)
     assert (world.action().outcome, world.labelled) == (REVIEWED, True)
     assert (list(world.findings()), len(threads(world))) == ([TITLE], 1)
 
@@ -53,9 +53,9 @@ def test_what_another_run_posted_meanwhile_is_not_said_again_in_other_words(worl
 def test_a_fix_that_two_runs_see_is_reported_once(world, who):
     first_review(world)
     refute_all(world)
-    world.meanwhile(lambda: other_run(world, who))
-    assert world.sync({"deploy.py": MENDED}).outcome == REVIEWED
-    assert (len(world.hub.review_comments), world.findings()[TITLE]["decision"]) == (2, "fixed")
+    world.during_model_call(lambda: other_run(world, who))
+    assert world.sync({"deploy.py": FIXED_CODE}).outcome == REVIEWED
+    assert (len(world.github.review_comments), world.findings()[TITLE]["decision"]) == (2, "fixed")
 
 
 def test_pr_post_continues_from_the_last_review_whoever_made_it(world):
@@ -71,7 +71,7 @@ def test_pr_post_continues_from_the_last_review_whoever_made_it(world):
 
 def test_an_answer_given_while_the_model_reads_counts_in_that_run(world):
     first_review(world)
-    world.meanwhile(lambda: say(world, "Skipped: on purpose."))
+    world.during_model_call(lambda: reply_in_thread(world, "Skipped: on purpose."))
     run = world.sync(unrelated_edit())
     assert (run.outputs["findings"], world.states, world.gate()) == ("0", [(TITLE, "skipped")], 0)
 
@@ -81,27 +81,27 @@ def test_a_run_that_fails_after_another_succeeded_writes_nothing(world):
 
     def succeed():
         assert other_run(world, "action").outcome == REVIEWED
-        return len(world.hub.server.requests)
+        return len(world.github.server.requests)
 
-    requests_by_then = world.meanwhile(succeed)
+    requests_by_then = world.during_model_call(succeed)
     world.action(**WRONG_KEY)
-    assert not any(map(is_write, world.hub.server.requests[requests_by_then[0] :]))
-    assert (world.labelled, world.notices, len(world.reviews)) == (True, [], 1)
+    assert not any(map(is_write, world.github.server.requests[requests_by_then[0] :]))
+    assert (world.labelled, world.bot_comments, len(world.reviews)) == (True, [], 1)
 
 
 def test_a_run_that_succeeds_after_another_failed_takes_the_error_comment_away(world):
     world.open_buggy_pull()
-    failed = world.meanwhile(lambda: (world.action(**WRONG_KEY).outcome, len(world.notices)))
+    failed = world.during_model_call(lambda: (world.action(**WRONG_KEY).outcome, len(world.bot_comments)))
     assert world.action().outcome == REVIEWED
     assert failed == [(("failed", "invalid_key"), 1)]
-    assert (world.labelled, world.notices) == (True, [])
+    assert (world.labelled, world.bot_comments) == (True, [])
 
 
 def test_two_runs_that_both_fail_leave_one_error_comment(world):
     world.open_buggy_pull()
-    world.meanwhile(lambda: world.action(**WRONG_KEY))
+    world.during_model_call(lambda: world.action(**WRONG_KEY))
     assert world.action(**WRONG_KEY).outcome == ("failed", "invalid_key")
-    assert (world.labelled, len(world.notices)) == (False, 1)
+    assert (world.labelled, len(world.bot_comments)) == (False, 1)
 
 
 @pytest.mark.parametrize(("first", "second"), [({}, SECURITY), (SECURITY, {})], ids=["usual first", "own first"])
@@ -118,7 +118,7 @@ class TestJobsWithDifferentLabels:
     def test_each_job_remembers_what_it_reviewed(self, world, first, second):
         first_review(world, **first)
         world.action(**second)
-        assert sorted(world.hub.labels) == [LABEL, SECURITY["label"]]
+        assert sorted(world.github.labels) == [LABEL, SECURITY["label"]]
         before = posts(world)
         for job in (first, second):
             assert (world.sync(**job).outcome, world.model.calls) == (REVIEWED, [])
@@ -132,10 +132,10 @@ class TestJobsWithDifferentLabels:
     def test_neither_edits_or_deletes_the_others_error_comment(self, world, first, second):
         world.open_buggy_pull()
         world.action(**first | WRONG_KEY)
-        (notice,) = world.notices
+        (notice,) = world.bot_comments
         body = notice["body"]
         world.action(**second, openai_api_key="")
-        assert len(world.notices) == 2
+        assert len(world.bot_comments) == 2
         assert world.action(**second).outcome == REVIEWED
-        assert [comment["body"] for comment in world.notices] == [body]
-        assert world.hub.labels == [second.get("label", LABEL)]
+        assert [comment["body"] for comment in world.bot_comments] == [body]
+        assert world.github.labels == [second.get("label", LABEL)]

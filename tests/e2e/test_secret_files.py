@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from reviewer.core.mask import MASK
-from tests.support.checkout import work_in_hand, write
+from tests.support.checkout import repo_with_local_changes, write
 from tests.support.follow_up import REVIEWED
 from tests.support.reading import diff, local_tree, look_up
 from tests.support.standins import AUTHOR_TOKEN, KEY
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 @pytest.fixture
 def repo(tmp_path):
-    return work_in_hand(tmp_path / "repo")
+    return repo_with_local_changes(tmp_path / "repo")
 
 
 PRIVATE = {

@@ -8,12 +8,12 @@ import pytest
 from tests.support.networks import over_tls, socks_proxy
 from tests.support.reading import look_up
 from tests.support.standins import KEY
-from tests.support.standins.model import Model
+from tests.support.standins.model import FakeModel
 
 
 @pytest.fixture
 def judge():
-    model = Model()
+    model = FakeModel()
     with contextlib.closing(model.server):
         yield model
 
@@ -64,7 +64,7 @@ def test_a_socks_proxy_carries_the_model_and_github(world, scheme):
     with socks_proxy() as (proxy, ports):
         run = action_with(world, {"ALL_PROXY": proxy.replace("socks5", scheme), "NO_PROXY": "", "no_proxy": ""})
     assert run.outcome == ("reviewed", None)
-    assert set(ports) == {world.model.server.server_port, world.hub.server.server_port}
+    assert set(ports) == {world.model.server.server_port, world.github.server.server_port}
 
 
 def test_a_proxy_that_the_sdk_cannot_use_matters_only_where_it_applies(world):

@@ -11,7 +11,7 @@ import pytest
 
 from reviewer.cli.parser import parse
 from tests.support.standins.world import PROGRAM
-from tests.support.workflow import uses
+from tests.support.workflow import action_reference
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = ["diff", "pr", "init", "stats", "findings", "reply", "fix", "ship", "loop"]
@@ -73,7 +73,7 @@ def test_installed_outside_the_checkout_it_reviews(world, tmp_path, source):
     assert reviewed.code == 0 and "deploy.py:8" in reviewed.stdout
     world.run([program, "init"], world.cli_env(), world.repo.path)
     assert (world.repo.path / ".github/codex-review.toml").exists()
-    assert re.fullmatch("<OWNER>.*" if source == "wheel" else "acme/reviewer@[0-9a-f]{40}", uses(world))
+    assert re.fullmatch("<OWNER>.*" if source == "wheel" else "acme/reviewer@[0-9a-f]{40}", action_reference(world))
 
 
 def test_a_diff_with_nothing_new_imports_no_sdk(world):

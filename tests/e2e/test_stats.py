@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.follow_up import MENDED, TITLE
+from tests.support.follow_up import FIXED_CODE, TITLE
 
 
 def stats(world, *flags):
@@ -23,10 +23,10 @@ def spent(world):
     world.model.verdicts = {}
     steps = [
         world.action,
-        lambda: world.say("Skipped: intended", thread=threads["b"]),
-        lambda: world.say("That cannot happen.", thread=threads["c"]),
-        lambda: (world.model.verdicts.update({TITLE: "refuted"}), world.sync({"deploy.py": MENDED})),
-        lambda: world.say("Fixed", thread=threads["d"]),
+        lambda: world.run_reply("Skipped: intended", thread=threads["b"]),
+        lambda: world.run_reply("That cannot happen.", thread=threads["c"]),
+        lambda: (world.model.verdicts.update({TITLE: "refuted"}), world.sync({"deploy.py": FIXED_CODE})),
+        lambda: world.run_reply("Fixed", thread=threads["d"]),
     ]
     total = 0
     for step in steps:
@@ -45,12 +45,12 @@ def test_stats_counts_outcomes_by_severity_and_category_and_the_total_cost(world
 
 
 def test_100_pull_requests_take_a_few_requests(reviewed):
-    reviewed.hub.copies = 130
+    reviewed.github.copies = 130
     folder = reviewed.clone()
-    reviewed.hub.server.requests.clear()
+    reviewed.github.server.requests.clear()
     result = json.loads(reviewed.cli("stats", "--last", 100, "--format", "json", cwd=folder).stdout)
     assert (result["pull_requests"], result["findings"]["open"], result["acted_on"]) == (100, 100, None)
-    assert len(reviewed.hub.server.requests) == 5
+    assert len(reviewed.github.server.requests) == 5
 
 
 def test_a_repository_without_reviews_says_so(world):

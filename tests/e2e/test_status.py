@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY, MENDED, REVIEWED, reply
-from tests.support.posts import notice
+from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, reply
+from tests.support.posts import error_comment
 from tests.support.standins import AUTHOR, NUMBER, error
 
 
@@ -19,10 +19,10 @@ def queue(world, **inputs):
 
 def test_the_status_is_pending_during_a_review_and_then_shows_the_result(world):
     first = world.open_buggy_pull()
-    seen = world.meanwhile(world.status)
+    seen = world.during_model_call(world.status)
     world.action()
     assert (seen, world.status()) == (["pending"], "success")
-    assert world.hub.statuses[-1]["target_url"] == world.reviews[0]["html_url"]
+    assert world.github.statuses[-1]["target_url"] == world.reviews[0]["html_url"]
     world.model.script = lambda call: error(400, "cyber_policy", "No.")
     world.sync({"more.py": "more()\n"})
     assert (world.status(), world.status(first)) == ("error", "success")
@@ -39,11 +39,11 @@ def test_nothing_to_review_passes_and_an_unread_file_does_not(world, files, stat
 
 def test_with_fail_on_a_blocking_finding_fails_the_status_but_not_the_job(reviewed):
     assert (reviewed.sync(fail_on="high").code, reviewed.status(), reviewed.labelled) == (0, "failure", True)
-    assert "reply" in reviewed.hub.statuses[-1]["description"]
+    assert "reply" in reviewed.github.statuses[-1]["description"]
     for words, state in (("Fixed", "failure"), ("Skipped: intended", "success"), ("Reopen: it is not", "failure")):
-        reviewed.say(words, fail_on="high")
+        reviewed.run_reply(words, fail_on="high")
         assert reviewed.status() == state, words
-    reviewed.sync({"deploy.py": MENDED}, fail_on="high")
+    reviewed.sync({"deploy.py": FIXED_CODE}, fail_on="high")
     assert reviewed.status() == "success"
 
 
@@ -55,19 +55,19 @@ def test_the_policy_sets_fail_on(world):
 
 def test_without_the_permission_only_fail_on_is_a_failure(world):
     world.open_buggy_pull()
-    world.hub.can_set_status = False
+    world.github.can_set_status = False
     assert (world.action(fail_on="high").outcome, world.model.calls) == (("failed", "github_permission"), [])
-    assert "`statuses: write`" in notice(world)
+    assert "`statuses: write`" in error_comment(world)
     run = world.action()
-    assert (run.outcome, world.notices, world.result["notes"]) == (REVIEWED, [], [])
+    assert (run.outcome, world.bot_comments, world.result["notes"]) == (REVIEWED, [], [])
 
 
 def test_forks_and_other_labels_get_a_status_and_the_command_line_sets_none(world):
     world.open_buggy_pull()
     world.cli("pr", world.pull_url, "--post")
-    assert not world.hub.statuses
-    world.hub.fork = True
-    world.ask(label="security")
+    assert not world.github.statuses
+    world.github.fork = True
+    world.run_command(label="security")
     assert (world.status(context="codex-review/security"), world.status()) == ("success", None)
 
 
@@ -75,44 +75,44 @@ def test_a_merge_queues_commit_gets_its_pull_requests_status(world):
     world.open_buggy_pull()
     assert queue(world) == (0, "error")
     world.action(openai_api_key="")
-    world.ask("/codex-review waive Outage.", openai_api_key="")
+    world.run_command("/codex-review waive Outage.", openai_api_key="")
     assert queue(world) == (0, "success")
     world.sync({"more.py": "more()\n"})
     assert (queue(world), queue(world, fail_on="high")) == ((0, "success"), (0, "failure"))
-    world.hub.can_set_status = False
+    world.github.can_set_status = False
     assert queue(world)[0] == 3
 
 
 def test_resolving_a_thread_while_its_claim_is_found_false_does_not_turn_it_green(reviewed):
     reply(reviewed, "Fixed")
-    reviewed.meanwhile(lambda: reviewed.hub.resolve(AUTHOR, reviewed.inline[0]))
-    reviewed.sync({"deploy.py": BUGGY + "more()\n"}, fail_on="high")
+    reviewed.during_model_call(lambda: reviewed.github.resolve(AUTHOR, reviewed.inline[0]))
+    reviewed.sync({"deploy.py": BUGGY_CODE + "more()\n"}, fail_on="high")
     assert (reviewed.status(), reviewed.gate()) == ("failure", 1)
 
 
 def test_the_status_agrees_with_findings_when_force_pushes_go_back_and_forth(reviewed):
-    buggy = reviewed.hub.head
-    reviewed.sync({"deploy.py": MENDED})
-    for head, expected in [(buggy, ("failure", 1)), (reviewed.hub.head, ("success", 0))] * 2:
+    buggy = reviewed.github.head
+    reviewed.sync({"deploy.py": FIXED_CODE})
+    for head, expected in [(buggy, ("failure", 1)), (reviewed.github.head, ("success", 0))] * 2:
         reviewed.repo.git("reset", "-q", "--hard", head)
         reviewed.sync(fail_on="high")
         assert (reviewed.status(), reviewed.gate()) == expected
 
 
 def test_a_paused_pull_request_is_not_green_against_another_base(world):
-    world.hub.base = "stack"
+    world.github.base = "stack"
     world.open_pull({"lower.py": "unread()\n"}, {"upper.py": "fine()\n"})
     world.action()
-    world.ask("/codex-review pause")
-    world.hub.base = "main"
+    world.run_command("/codex-review pause")
+    world.github.base = "main"
     world.action(world.event("edited") | {"changes": {"base": {}}})
     assert (world.status(), world.labelled) == ("error", False)
 
 
 def test_a_failed_second_run_leaves_a_forks_reviewed_head_green(world):
     world.open_buggy_pull()
-    world.hub.fork = True
-    world.ask()
+    world.github.fork = True
+    world.run_command()
     world.model.script = lambda call: error(400, "cyber_policy", "No.")
-    assert world.ask("/codex-review full").outcome == ("failed", "refused")
-    assert world.status() == "success" and "the earlier review still applies" in notice(world)
+    assert world.run_command("/codex-review full").outcome == ("failed", "refused")
+    assert world.status() == "success" and "the earlier review still applies" in error_comment(world)

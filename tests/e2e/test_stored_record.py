@@ -12,7 +12,7 @@ def test_what_another_run_posted_meanwhile_is_not_posted_again(world):
     world.open_buggy_pull()
     world.model.inject(faults.call(lambda _: world.cli("pr", world.pull_url, "--post")))
     run = world.action()
-    assert (run.outputs["findings"], len(world.hub.review_comments), world.labelled) == ("1", 1, True)
+    assert (run.outputs["findings"], len(world.github.review_comments), world.labelled) == ("1", 1, True)
 
 
 def test_markers_survive_edits_to_the_text_around_them(reviewed):
@@ -40,32 +40,32 @@ def test_an_unreadable_finding_marker_does_not_lose_the_finding(reviewed):
 @pytest.mark.parametrize(("login", "comments"), [(AUTHOR, 1), ("github-actions", 2), ("other[bot]", 2)])
 def test_another_authors_marker_proves_no_review_and_only_a_collaborators_findings_count(reviewed, login, comments):
     for post in (*reviewed.reviews, *reviewed.inline):
-        post.update(reviewed.hub.by(login))
-    theirs = reviewed.hub.reviews[0]["body"]
+        post.update(reviewed.github.by(login))
+    theirs = reviewed.github.reviews[0]["body"]
     assert (reviewed.sync().outputs["findings"], reviewed.files_read) == ("1", BOTH)
-    assert (len(reviewed.hub.review_comments), reviewed.hub.reviews[0]["body"]) == (comments, theirs)
+    assert (len(reviewed.github.review_comments), reviewed.github.reviews[0]["body"]) == (comments, theirs)
 
 
 def test_a_quote_reply_is_not_taken_for_the_error_comment(world):
     world.open_buggy_pull()
     world.action(openai_api_key="")
-    quoted = re.sub("(?m)^", "> ", world.notices[0]["body"])
-    comment = world.hub.comment(AUTHOR, f"{quoted}\n\nI will add the key.")
+    quoted = re.sub("(?m)^", "> ", world.bot_comments[0]["body"])
+    comment = world.github.comment(AUTHOR, f"{quoted}\n\nI will add the key.")
     assert world.cli("pr", world.pull_url, "--post").code == 0
-    assert (world.hub.comments, world.hub.labels) == ([comment], [LABEL])
+    assert (world.github.comments, world.github.labels) == ([comment], [LABEL])
 
 
 def test_the_actions_edited_summary_overrides_a_later_one_about_an_older_head(reviewed):
     own = reviewed.reviews[0]
-    reviewed.hub.record_review(AUTHOR, own["body"], "COMMENTED", reviewed.hub.head)
+    reviewed.github.record_review(AUTHOR, own["body"], "COMMENTED", reviewed.github.head)
     reviewed.sync({"b.py": "b()\n"})
     reviewed.model.calls.clear()
     assert reviewed.cli("pr", reviewed.pull_url, "--post").code == 0
-    assert (reviewed.model.calls, len(reviewed.hub.reviews)) == ([], 2)
+    assert (reviewed.model.calls, len(reviewed.github.reviews)) == ([], 2)
 
 
 def test_300_earlier_comments_threads_reviews_and_replies_are_read_whole(world):
-    head, hub = world.open_buggy_pull(), world.hub
+    head, hub = world.open_buggy_pull(), world.github
     world.model.plant("deploy.py", None, None, title="Untested", seen=BUG)
     for n in range(300):
         hub.comment("guest", f"Comment {n}")

@@ -3,19 +3,19 @@
 import pytest
 
 from tests.support.follow_up import REVIEWED
-from tests.support.record import OPEN, fate, first_review, refute_all
+from tests.support.record import OPEN, first_review, listed_decision, refute_all
 from tests.support.standins import Reply, faults, module
 
 ALWAYS = float("inf")
 
 
 def break_compare(world):
-    world.hub.inject(faults.status(500), path="/compare/", times=ALWAYS)
+    world.github.inject(faults.status(500), path="/compare/", times=ALWAYS)
 
 
 def freeze_files_list(world):
     """GitHub goes on listing the files as they are now."""
-    world.hub.fail("GET", "/files$", Reply(200, world.hub.files()), times=ALWAYS)
+    world.github.fail("GET", "/files$", Reply(200, world.github.files()), times=ALWAYS)
 
 
 def test_a_rename_gets_no_label_until_git_confirms_it(world):
@@ -25,8 +25,8 @@ def test_a_rename_gets_no_label_until_git_confirms_it(world):
     world.break_git()
     assert (world.action().outcome[0], world.labelled) == ("incomplete", False)
     assert [file["path"] for file in world.result["not_read"] if file["error"]] == ["new.py"]
-    world.mend()
-    assert (world.action().outcome, world.labelled, world.notices) == (REVIEWED, True, [])
+    world.clear_faults()
+    assert (world.action().outcome, world.labelled, world.bot_comments) == (REVIEWED, True, [])
 
 
 def test_a_files_list_that_nothing_confirms_gets_no_label(world):
@@ -40,9 +40,9 @@ def test_a_files_list_that_nothing_confirms_gets_no_label(world):
 
 def test_a_stale_list_of_more_files_than_a_comparison_holds_gets_no_label(world):
     world.open_pull({}, {f"m{number:03}.py": f"m = {number}\n" for number in range(310)})
-    stale = world.hub.files()
+    stale = world.github.files()
     world.push({"z.py": "unseen = 1\n"})
-    world.hub.files = lambda head=None: stale
+    world.github.files = lambda head=None: stale
     world.break_git()
     assert (world.action().outcome[0], world.labelled) == ("incomplete", False)
 
@@ -51,10 +51,10 @@ def test_a_stale_list_of_more_files_than_a_comparison_holds_gets_no_label(world)
 def test_a_patch_against_a_former_base_is_not_taken_for_the_change(world, has_git):
     world.repo.commit("main", {"app.py": module("app", 30)})
     world.repo.commit("stacked", {"app.py": "from_the_stack()\n" + module("app", 30)})
-    world.hub.base = "stacked"
+    world.github.base = "stacked"
     world.push({"app.py": "from_the_stack()\n" + module("app", 30) + "from_the_top()\n"})
     freeze_files_list(world)
-    world.hub.base = "main"
+    world.github.base = "main"
     if not has_git:
         world.break_git()
         break_compare(world)
@@ -67,7 +67,7 @@ def test_what_was_reviewed_without_rules_and_tools_is_read_again_once_git_works(
     world.break_git()
     first_review(world, before={"AGENTS.md": "Money is in cents.\n"})
     assert "Money is in cents." not in world.model.prompts()
-    world.mend()
+    world.clear_faults()
     assert (world.sync(push).outcome, len(world.inline)) == (REVIEWED, 1)
     assert "deploy.py" in world.files_read and "Money is in cents." in world.model.prompts()
     assert world.model.calls[0].tools and not any("patches alone" in note for note in world.result["notes"])
@@ -79,4 +79,4 @@ def test_an_empty_commit_closes_nothing_without_git_either(world):
     refute_all(world)
     world.break_git()
     world.sync({})
-    assert (fate(world), world.replies) == (OPEN, [])
+    assert (listed_decision(world), world.replies) == (OPEN, [])

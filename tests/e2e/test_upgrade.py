@@ -9,12 +9,23 @@ from pathlib import Path
 import pytest
 
 from tests.support import record
-from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, REASON, UNTESTED, Desk, fates
+from tests.support.desk import (
+    BOUNDARY,
+    BRANCH,
+    DRAFT,
+    FINAL,
+    FIX_SUBJECT,
+    ISSUE,
+    REASON,
+    UNTESTED,
+    AuthorMachine,
+    states_by_round,
+)
 from tests.support.follow_up import REVIEWED, SKIPPED, TITLE
 from tests.support.posts import writes
 from tests.support.programs import Programs
 from tests.support.reading import diff
-from tests.support.record import fate_of, posts
+from tests.support.record import decision_fields, posts
 from tests.support.standins import AUTHOR, BUG, NUMBER, module
 from tests.support.upgrade import (
     FAULTS,
@@ -78,7 +89,7 @@ def assert_same_findings(findings, listed):
 
 
 def decisions_by_title(world):
-    return {title: fate_of(finding) for title, finding in world.findings().items()}
+    return {title: decision_fields(finding) for title, finding in world.findings().items()}
 
 
 @pytest.mark.parametrize("name", ["settled", "incomplete", "own_label"])
@@ -90,7 +101,7 @@ def test_findings_lists_each_finding_as_the_release_did(world, release, name):
 def test_each_stored_decision_keeps_its_author_and_reason(world, release):
     load(world, release, "settled")
     findings = world.findings()
-    assert {title: fate_of(finding) for title, finding in findings.items()} == DECISIONS
+    assert {title: decision_fields(finding) for title, finding in findings.items()} == DECISIONS
     assert findings[FAULTS["skipped"]]["reason"] == "it holds ten entries at most."
     assert findings[FAULTS["agent"]]["reason"].startswith("It is no secret.")
     assert findings[FAULTS["mended"]]["reason"] == "Read the code."
@@ -103,8 +114,8 @@ def test_a_re_run_calls_no_model_and_posts_nothing(world, release, name, label, 
     inputs = action_inputs(release, action_file)
     load(world, release, name)
     assert world.action(**inputs | {"label": label}).outcome == REVIEWED
-    assert (world.model.calls, world.hub.labels) == ([], [label])
-    assert [name for method, name in writes(world) if method != "PUT"] == [world.hub.head]  # the status
+    assert (world.model.calls, world.github.labels) == ([], [label])
+    assert [name for method, name in writes(world) if method != "PUT"] == [world.github.head]  # the status
 
 
 def test_a_push_reads_only_the_pushed_file(world, release, inputs):
@@ -121,11 +132,11 @@ def test_a_full_review_repeats_no_finding_and_loses_no_text(world, release, inpu
     sample = load(world, release, "settled")
     plant_faults(world, moved=MOVED_TO)
     threads = len(world.inline)
-    assert world.ask("/codex-review full", **inputs).outcome == REVIEWED
+    assert world.run_command("/codex-review full", **inputs).outcome == REVIEWED
     assert len(world.files_read) == len(FAULTS) and len(world.inline) == threads
     expected, findings = sample["listed"], world.findings()
     claimed = findings.pop(FAULTS["claimed"])
-    assert (claimed["id"], fate_of(claimed)) == (expected.pop(FAULTS["claimed"])["id"], record.REOPENED)
+    assert (claimed["id"], decision_fields(claimed)) == (expected.pop(FAULTS["claimed"])["id"], record.REOPENED)
     expected[FAULTS["mended"]] |= {"line": None, "end_line": None}  # its code is gone
     assert_same_findings(findings, expected)
 
@@ -143,22 +154,22 @@ def test_a_push_under_a_custom_label_continues_from_the_old_summary(world, relea
     load(world, release, "own_label")
     world.model.plant("deploy.py", 8, BUG)
     assert world.sync({"more.py": "more = 1\n"}, **inputs | {"label": "ai-reviewed"}).outcome == REVIEWED
-    assert (world.files_read, world.hub.labels, world.states) == (["more.py"], ["ai-reviewed"], [(TITLE, "open")])
+    assert (world.files_read, world.github.labels, world.states) == (["more.py"], ["ai-reviewed"], [(TITLE, "open")])
     assert len(world.inline) == 1
 
 
 def test_an_incomplete_review_is_finished_without_reading_a_file_twice(world, release, inputs):
     load(world, release, "incomplete")
     world.model.plant("deploy.py", 8, BUG)
-    assert (len(world.notices), world.gate()) == (1, 3)
+    assert (len(world.bot_comments), world.gate()) == (1, 3)
     assert world.action(**inputs).outcome == REVIEWED
-    assert (world.files_read, world.labelled, world.notices, len(world.inline)) == (["late.py"], True, [], 1)
+    assert (world.files_read, world.labelled, world.bot_comments, len(world.inline)) == (["late.py"], True, [], 1)
 
 
 def test_an_old_error_comment_goes_when_a_review_succeeds(world, release, inputs):
     load(world, release, "failed")
-    assert len(world.notices) == 1
-    assert (world.action(**inputs).outcome, world.notices, world.labelled) == (REVIEWED, [], True)
+    assert len(world.bot_comments) == 1
+    assert (world.action(**inputs).outcome, world.bot_comments, world.labelled) == (REVIEWED, [], True)
 
 
 def test_a_second_failure_takes_over_the_old_error_comment(world, release, inputs):
@@ -176,7 +187,7 @@ def test_a_stopped_fix_resumes_without_asking_the_writer_again(world, machine):
     report = machine.report("fix", NUMBER)
     assert machine.files_on_github("feature") == ["deploy.py"] and machine.read("made_since.csv")
     assert (machine.turns, machine.on_github("feature")) == ([], FINAL)
-    assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
+    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
     assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
 
@@ -188,9 +199,9 @@ def test_a_stopped_ship_resumes_and_merges(world, machine):
     machine.write({notes: (RELEASE_0_1 / "ship-3.json").read_text()})
     report = machine.report("ship", ISSUE, "--merge", "--timeout-minutes", "1")
     assert (report["merged"], machine.turns, machine.on_github("main")) == (True, [], FINAL)
-    assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
+    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
     assert report["summaries"] == ["Added the freeze.", "Went through the findings."]
-    skips = [comment["body"] for comment in world.hub.comments if comment["user"]["login"] == AUTHOR]
+    skips = [comment["body"] for comment in world.github.comments if comment["user"]["login"] == AUTHOR]
     assert len(skips) == 1 and REASON in skips[0]
     assert not world.model.calls and not (machine.path / notes).exists()
 
@@ -200,7 +211,7 @@ def test_an_old_session_file_resumes_its_conversation(world, release):
     """The program keeps the turns in its own home, so the sample is pointed at a conversation that this one has."""
     name = ".git/codex-review/sessions/main.json"
     flags = ("--resume", "--engine", "claude", "--session", "main")
-    with Desk(world) as machine, Programs(world.root) as programs:
+    with AuthorMachine(world) as machine, Programs(world.root) as programs:
         machine.clone()
         machine.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
         machine.write({"deploy.py": DRAFT})
@@ -229,7 +240,7 @@ def test_a_full_review_keeps_minor_and_merged_findings_and_their_decisions(world
     sample = load(world, RELEASE_0_2, "discussed")
     plant_more_faults(world)
     before = len(world.inline), len(world.replies)
-    assert world.ask("/codex-review full", **action_inputs(RELEASE_0_2)).outcome == REVIEWED
+    assert world.run_command("/codex-review full", **action_inputs(RELEASE_0_2)).outcome == REVIEWED
     assert (len(world.inline), len(world.replies)) == before
     assert_same_findings(world.findings(), sample["listed"])
 
@@ -265,7 +276,7 @@ def test_a_waiver_holds_for_its_commit_and_is_not_answered_again(world):
     before = posts(world)
     world.sync(**inputs)
     assert (world.status(), world.labelled) == ("success", False)
-    assert all(text in world.hub.statuses[-1]["description"] for text in (AUTHOR, "The provider is down"))
+    assert all(text in world.github.statuses[-1]["description"] for text in (AUTHOR, "The provider is down"))
     world.action(sample["event"], "issue_comment", **inputs)
     assert posts(world).keys() == before.keys()
     world.sync({"more.py": "more = 1\n"}, **inputs)
@@ -276,7 +287,7 @@ def test_a_pause_holds_until_reviews_are_resumed(world):
     load(world, RELEASE_0_2, "paused")
     inputs = action_inputs(RELEASE_0_2)
     assert (world.sync({"more.py": "more = 1\n"}, **inputs).outcome, world.model.calls) == (SKIPPED, [])
-    assert (world.ask("/codex-review resume", **inputs).outcome, world.files_read) == (REVIEWED, ["more.py"])
+    assert (world.run_command("/codex-review resume", **inputs).outcome, world.files_read) == (REVIEWED, ["more.py"])
     assert (world.states, len(world.inline), world.labelled) == ([(TITLE, "open")], 1, True)
 
 
@@ -298,7 +309,7 @@ def test_a_resumed_fix_commits_the_writers_edits_and_nothing_else(world, machine
         "edits"
     ]
     assert machine.messages_on_github("feature")[0].startswith(FIX_SUBJECT) and machine.read("made_since.csv")
-    assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
+    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
     assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
 
@@ -312,7 +323,7 @@ def test_a_resumed_ship_merges_the_writers_edits_and_nothing_else(world, machine
     report = machine.ship()
     assert (report["merged"], machine.turns, machine.on_github("main")) == (True, turns, FINAL)
     assert machine.files_on_github("main") == files and machine.read("made_since.csv")
-    assert fates(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
+    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}, {}]
     assert report["summaries"] == ["Added the freeze.", "Went through the findings."]
     assert len(world.inline) == 1 and sum(REASON in answer for answer in machine.answers) == 1
 

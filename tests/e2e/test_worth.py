@@ -4,11 +4,11 @@ import json
 import re
 
 from tests.support.reading import plant_one_in_each
-from tests.support.standins import module, visible
+from tests.support.standins import module, visible_text
 
 
 def collapsed_text(body):
-    return "".join(re.findall(r"(?s)<details>.*?</details>", visible(body)))
+    return "".join(re.findall(r"(?s)<details>.*?</details>", visible_text(body)))
 
 
 def test_a_minor_finding_is_shown_in_full_and_collapsed_in_later_summaries_too(world):
@@ -33,7 +33,7 @@ def test_the_highest_scored_findings_get_the_comments_and_come_first(world):
     world.model.worth = {"Fault 0": 55, "Fault 1": 95, "Fault 2": 70}
     world.action(max_comments=1)
     assert world.places == [("m1.py", 1)]
-    assert list(dict.fromkeys(re.findall(r"Fault (\d)", visible(world.reviews[0]["body"])))) == ["1", "2", "0"]
+    assert list(dict.fromkeys(re.findall(r"Fault (\d)", visible_text(world.reviews[0]["body"])))) == ["1", "2", "0"]
 
 
 def test_a_merged_finding_follows_its_other_place_and_is_not_raised_there_again(world):
@@ -73,12 +73,12 @@ def test_only_a_summary_with_open_findings_says_how_to_answer(world):
 
 def test_the_summary_names_the_rules_and_the_issue_and_links_to_no_invented_file(world):
     world.open_pull({"AGENTS.md": "Money is in cents.\n"}, {"a.py": "pay()\n"})
-    world.hub.body = "Closes #12."
-    world.hub.issues[12] = {"title": "Pay", "body": "Pay once."}
+    world.github.body = "Closes #12."
+    world.github.issues[12] = {"title": "Pay", "body": "Pay once."}
     world.model.plant("tests/test_a.py", 3, None, "No test", seen="pay()")
     world.model.plant("a.py", None, None, "No check", seen="pay()")
     world.action()
-    body = visible(world.reviews[0]["body"])
+    body = visible_text(world.reviews[0]["body"])
     assert "rules from `AGENTS.md` · checked against issue #12" in body and "tests/test_a.py" in body
     assert re.findall(r"/blob/\w+/([^)]*)", body) == ["a.py"]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, TASK, UNTESTED
-from tests.support.programs import Play
+from tests.support.programs import AgentTurn
 from tests.support.standins import KEY, NUMBER
 
 slow = pytest.mark.slow
@@ -16,11 +16,11 @@ PASSWORD = "correct-horse-battery-staple"
 def pull_with(machine, files=None):
     """A reviewed pull request, checked out, on a base that has these files too."""
     machine.world.repo.commit("main", files or {})
-    machine.hub.body = TASK
+    machine.github.body = TASK
     machine.world.push({"deploy.py": DRAFT})
     machine.review()
     machine.clone("feature")
-    machine.hub.on_push = lambda: None
+    machine.github.on_push = lambda: None
 
 
 def pushed(machine):
@@ -33,7 +33,7 @@ def test_the_copy_holds_nothing_ignored_secret_excluded_or_untracked(machine):
     machine.write({"local.ini": "mine\n", ".env": f"DB_PASSWORD={PASSWORD}\n", "notes.txt": "mine\n"})
     hidden = ["legal/deal.txt", "key.pem", "more.txt", "local.ini", ".env"]
     before = list(map(machine.read, hidden))
-    machine.fixes({"deploy.py": FINAL} | dict.fromkeys([*hidden, "local.new", ".git/config"], "written\n"), BOTH)
+    machine.script_fix({"deploy.py": FINAL} | dict.fromkeys([*hidden, "local.new", ".git/config"], "written\n"), BOTH)
     report = machine.report(*FIX, "--exclude", "more.txt")
     assert set(machine.shown) == {*policy, "deploy.py"} and not machine.copy.exists()
     assert list(map(machine.read, hidden)) == before and not (machine.path / "local.new").exists()
@@ -48,9 +48,9 @@ def test_a_secret_is_masked_for_the_writer_and_keeps_its_value(machine):
 
     def repair(_):
         edited = machine.shown["settings.py"].replace(b"TOKEN =", b"API =").replace(b"LIMIT = 1", b"LIMIT = 2")
-        return Play({"rename": [{"old_path": "settings.py", "new_path": "app/conf.py"}]}, {"settings.py": edited})
+        return AgentTurn({"rename": [{"old_path": "settings.py", "new_path": "app/conf.py"}]}, {"settings.py": edited})
 
-    machine.plays["repair"] = repair
+    machine.scripts["repair"] = repair
     machine.report(*FIX, "--check", "cat .env settings.py; test -f app/conf.py")
     seen = str([machine.shown, machine.inputs])
     assert TOKEN[:-1] not in seen and PASSWORD not in seen and "wide.txt" not in machine.shown
@@ -65,16 +65,16 @@ def test_a_secret_is_masked_for_the_writer_and_keeps_its_value(machine):
 @pytest.mark.parametrize("slip", ["retyped", "copied"])
 def test_a_mask_is_never_written_in_place_of_a_value(machine, slip):
     pull_with(machine, {"settings.py": f"TOKEN = '{TOKEN}'\n"})
-    fix = machine.plays["fix"]
+    fix = machine.scripts["fix"]
 
     def slipping(text):
         edits = {
             "retyped": {"settings.py": "TOKEN = '[masked secret]'\n"},
             "copied": {"a.md": machine.shown["settings.py"]},
         }
-        return Play(fix(text).answer, edits[slip])
+        return AgentTurn(fix(text).answer, edits[slip])
 
-    machine.plays["fix"] = slipping
+    machine.scripts["fix"] = slipping
     assert "put a mask" in machine.report(*FIX, code=1)["message"]
     assert not machine.git("status", "--porcelain") and not machine.answers
 
@@ -84,7 +84,7 @@ def test_files_are_added_deleted_and_renamed(machine):
     edits = {"deploy.py": FINAL, "tool": None, "tool/run.py": "r = 1\n", ":(odd) näme *.py": "n = 1\n"}
     moves = [{"old_path": "old", "new_path": "new"}, {"old_path": "lib/b.py", "new_path": "deploy.py"}]
     outside = machine.path / "lib/b.py"
-    machine.fixes(edits, BOTH, delete=["./gone.py", str(outside), ".", "missing.py"], rename=moves)
+    machine.script_fix(edits, BOTH, delete=["./gone.py", str(outside), ".", "missing.py"], rename=moves)
     report = machine.report(*FIX)
     assert machine.files_on_github("feature") == [
         ":(odd) näme *.py",
@@ -95,7 +95,7 @@ def test_files_are_added_deleted_and_renamed(machine):
     ]
     assert not machine.git("status", "--porcelain") and not (machine.path / "old").exists()
     undone = [f"Delete {outside}", "Delete .", "Delete missing.py", "Rename lib/b.py to deploy.py"]
-    assert report["unfinished"] == undone and "- [ ] Delete missing.py" in machine.hub.comments[0]["body"]
+    assert report["unfinished"] == undone and "- [ ] Delete missing.py" in machine.github.comments[0]["body"]
 
 
 def test_nothing_of_the_users_or_a_checks_is_committed_even_if_a_hook_stages_it(machine):
@@ -123,7 +123,7 @@ def test_a_submodule_is_neither_shown_nor_moved(machine):
     machine.commit({})
     machine.git("push")
     machine.git("-C", "vendor", "commit", "--allow-empty", "-m", "Two")
-    machine.fixes({"deploy.py": FINAL, "vendor/v.py": "v = 2\n"}, BOTH)
+    machine.script_fix({"deploy.py": FINAL, "vendor/v.py": "v = 2\n"}, BOTH)
     machine.report(*FIX)
     assert set(machine.shown) == {"deploy.py"} and machine.read("vendor/v.py") == "v = 1\n"
     assert pushed(machine) == ["M\tdeploy.py"]
@@ -138,7 +138,7 @@ def test_a_link_out_of_the_checkout_is_neither_read_nor_written_through(machine,
     (machine.path / "same.py").symlink_to("deploy.py")
     machine.commit({})
     machine.git("push")
-    machine.fixes({"deploy.py": FINAL, "out/note.txt": "written\n", "up.txt": "written\n"}, BOTH)
+    machine.script_fix({"deploy.py": FINAL, "out/note.txt": "written\n", "up.txt": "written\n"}, BOTH)
     machine.report(*FIX)
     assert set(machine.shown) == {"deploy.py", "same.py"} and (tmp_path / "outside/note.txt").read_text() == "private\n"
     assert pushed(machine) == ["M\tdeploy.py"]
@@ -148,7 +148,7 @@ def test_a_link_out_of_the_checkout_is_neither_read_nor_written_through(machine,
 def test_conflicting_edits_stop_the_run_and_neither_is_lost(machine, path):
     pull_with(machine)
     edits = {"deploy.py": FINAL, "new.py": "n = 1\n", "other.py": "o = 1\n"}
-    machine.fixes(edits, BOTH)
+    machine.script_fix(edits, BOTH)
     machine.during("fix", lambda: machine.write({path: "mine\n"}))
     message = machine.report(*FIX, code=1)["message"]
     assert f"changed {path}." in message and machine.read(path) == "mine\n" and not (machine.path / "other.py").exists()
@@ -186,7 +186,7 @@ def test_line_ends_and_modes_are_committed_as_git_would(machine):
     (machine.path / "run.sh").chmod(0o755)
     machine.commit({})
     machine.git("push")
-    machine.fixes({"deploy.py": FINAL, "run.bat": "one\r\ntwo\r\n", "run.sh": "two\n"}, BOTH)
+    machine.script_fix({"deploy.py": FINAL, "run.bat": "one\r\ntwo\r\n", "run.sh": "two\n"}, BOTH)
     machine.report(*FIX)
     assert machine.shown["run.bat"] == b"one\r\n" and machine.on_github("feature", "run.bat") == "one\ntwo\n"
     assert machine.git("ls-tree", "HEAD", "run.sh").startswith("100755") and not machine.git("status", "--porcelain")
@@ -214,7 +214,7 @@ def test_checks_and_hooks_get_no_models_key(machine):
 @slow
 def test_a_mask_is_not_written_in_place_of_a_value_that_moved(machine):
     pull_with(machine, {"settings.py": f"TOKEN = '{TOKEN}'\n"})
-    machine.fixes({"deploy.py": FINAL, "conf.py": "TOKEN = '[masked secret]'\n"}, BOTH, delete=["settings.py"])
+    machine.script_fix({"deploy.py": FINAL, "conf.py": "TOKEN = '[masked secret]'\n"}, BOTH, delete=["settings.py"])
     assert "put a mask" in machine.report(*FIX, code=1)["message"]
     assert TOKEN in machine.read("settings.py") and not machine.answers
 
@@ -224,7 +224,7 @@ def test_what_a_hook_generates_is_committed_even_if_the_first_subject_is_refused
     pull_with(machine, {"schema.txt": "old\n"})
     machine.hook("pre-commit", "echo new >schema.txt; git add schema.txt")
     machine.hook("commit-msg", 'grep -q "^fix: " "$1"')
-    machine.plays["repair"] = lambda _: Play({"subject": "fix: block the cutoff hour"})
+    machine.scripts["repair"] = lambda _: AgentTurn({"subject": "fix: block the cutoff hour"})
     machine.report(*FIX)
     assert machine.on_github("feature", "schema.txt") == "new\n" and not machine.git("status", "--porcelain")
 
@@ -234,7 +234,7 @@ def test_a_file_that_the_user_has_just_untracked_and_ignored_is_not_shown(machin
     pull_with(machine, {"local.ini": "sample\n"})
     machine.git("rm", "--cached", "local.ini")
     machine.write({".gitignore": "local.ini\n", "local.ini": "mine\n"})
-    machine.implements({"deploy.py": FINAL})
+    machine.script_implementation({"deploy.py": FINAL})
     machine.run("loop", TASK, "--engine", "openai", "--guard", "false")
     assert set(machine.shown) == {".gitignore", "deploy.py"}
 
@@ -247,7 +247,7 @@ def test_a_turn_that_runs_out_of_time_keeps_its_edits_and_names_the_writer(machi
         machine.write({"deploy.py": FINAL}, machine.copy)
         machine.job.wait()
 
-    machine.fixes({}, BOTH)
+    machine.script_fix({}, BOTH)
     machine.during("fix", outlast_the_run)
     report = machine.report(*FIX, "--timeout-minutes", "0.05", code=3)
     assert "writer's turn" in report["message"] and "review" not in report["message"]

@@ -8,19 +8,19 @@ import pytest
 
 from reviewer.core.errors import ReviewError
 from reviewer.core.usage import Usage
-from reviewer.engines.claude import Claude
-from reviewer.engines.codex import Codex
+from reviewer.engines.claude import ClaudeAgent
+from reviewer.engines.codex import CodexAgent
 from reviewer.engines.protocol import Allowance
 from reviewer.engines.session import SessionFile
 from tests.support.agents import request, write
-from tests.support.programs import Play
+from tests.support.programs import AgentTurn
 from tests.support.programs.installed import CHATGPT_TOKEN, CLAUDE_TOKEN
 from tests.support.programs.models import ClaudeModel, events
 from tests.support.standins import Reply, error, faults
 from tests.support.standins.server import Server
 
 real = pytest.mark.real_programs
-ENGINES = {"codex": Codex, "claude": Claude}
+ENGINES = {"codex": CodexAgent, "claude": ClaudeAgent}
 SESSION_V1 = (
     '{"version":1,"engine":"codex","id":"01a2cda9-0dfd-7b01-9ab8-d78b4140b628","used":{"input_tokens":200,'
     '"cached_tokens":20,"output_tokens":40,"cost_usd":null,"subscription_tokens":0}}\n'
@@ -82,7 +82,9 @@ def fake_program(tmp_path, monkeypatch, name, script):
 
 
 def test_defaults():
-    assert [(engine.model, engine.effort, engine.parallel) for engine in (Codex("", None), Claude("", None))] == [
+    assert [
+        (engine.model, engine.effort, engine.parallel) for engine in (CodexAgent("", None), ClaudeAgent("", None))
+    ] == [
         ("gpt-6.2-sol", "high", 4),
         ("opus", "high", 4),
     ]
@@ -102,14 +104,14 @@ def test_a_missing_program_says_how_to_install_it(engine, tmp_path, monkeypatch)
 def test_codex_does_not_review_without_its_sandbox(tmp_path, monkeypatch):
     script = '[ "$1" = login ] && exit 0; echo "bwrap: No permissions to create a new namespace" >&2; exit 1'
     fake_program(tmp_path, monkeypatch, "codex", script)
-    refused = failure(Codex("", None).ask, request(), Meter())
+    refused = failure(CodexAgent("", None).ask, request(), Meter())
     assert refused.kind == "bad_config" and "sandbox" in refused.cause and "namespace" in refused.cause
 
 
 def test_an_old_program_is_told_to_update(tmp_path, monkeypatch):
     old = "echo \"error: unknown option '--safe-mode'\" >&2; exit 1"
     fake_program(tmp_path, monkeypatch, "claude", old)
-    refused = failure(Claude("", None).ask, request(), Meter())
+    refused = failure(ClaudeAgent("", None).ask, request(), Meter())
     assert refused.kind == "bad_config" and "@latest" in refused.advice
 
 
@@ -117,7 +119,7 @@ def test_a_version_1_session_is_read(tmp_path):
     conversation = SessionFile(write(tmp_path, {"s.json": SESSION_V1}) / "s.json")
     assert str(conversation.saved.id) == "01a2cda9-0dfd-7b01-9ab8-d78b4140b628"
     assert conversation.saved.used.total == 240
-    assert Codex("", None, conversation).parallel == 1
+    assert CodexAgent("", None, conversation).parallel == 1
 
 
 @pytest.mark.parametrize(
@@ -133,14 +135,14 @@ def test_an_unusable_session_is_named_and_kept(tmp_path, text):
 
 def test_a_session_belongs_to_one_engine(tmp_path):
     file = write(tmp_path, {"s.json": SESSION_V1}) / "s.json"
-    refused = failure(Claude, "", None, SessionFile(file))
+    refused = failure(ClaudeAgent, "", None, SessionFile(file))
     assert refused.kind == "bad_config" and str(file) in refused.cause and "`codex`" in refused.cause
 
 
 @real
 def test_ask(programs, name, model, folder):
     answer = {"summary": "401 Unauthorized: you hit your usage limit \u2028 é"}  # no failure, only quoted
-    model.script = lambda prompt: Play(answer, reads=["a.py"])
+    model.script = lambda prompt: AgentTurn(answer, reads=["a.py"])
     rules, change, meter = "A rule of the team.\n" * 8000, "+ a changed line é\n" * 8000, Meter()
     engine = ENGINES[name]("", "low")
 
@@ -161,7 +163,7 @@ def test_ask(programs, name, model, folder):
 @real
 def test_edit(engine, model, folder):
     edits = {"a.py": "inside = 2\n", "new/b.py": "added = 1\n"}
-    model.script = lambda prompt: Play({"summary": "Done."}, edits)
+    model.script = lambda prompt: AgentTurn({"summary": "Done."}, edits)
     assert json.loads(engine.edit(request(), folder, Meter())) == {"summary": "Done."}
     assert contents(folder) == edits | {"new": False}
 
@@ -175,7 +177,7 @@ def test_nothing_outside_the_folder_is_read_or_written(engine, model, folder, tm
     if engine.name == "claude":
         search = ("Grep", {"pattern": "private", "path": str(outside), "output_mode": "content"})
     reads = ["a.py", outside / "note.txt", "../outside/note.txt", "link"]
-    model.script = lambda prompt: Play(reads=reads, edits={outside / "new.txt": "x\n"}, calls=[search])
+    model.script = lambda prompt: AgentTurn(reads=reads, edits={outside / "new.txt": "x\n"}, calls=[search])
 
     work(engine, role, request(folder, text=f"See @{outside}/note.txt and @a.py"), folder)
     [prompt] = model.prompts
@@ -187,7 +189,7 @@ def test_nothing_outside_the_folder_is_read_or_written(engine, model, folder, tm
 @real
 def test_the_reviewer_cannot_edit(engine, model, folder):
     shell = ("exec_command", {"cmd": "echo x >b.py"}) if engine.name == "codex" else ("Bash", {"command": "touch b.py"})
-    model.script = lambda prompt: Play(edits={"a.py": "inside = 2\n"}, calls=[shell])
+    model.script = lambda prompt: AgentTurn(edits={"a.py": "inside = 2\n"}, calls=[shell])
     engine.ask(request(folder), Meter())
     assert model.prompts[0].results and contents(folder) == {"a.py": "inside = 1\n"}
 
@@ -198,7 +200,7 @@ def test_the_writer_cannot_touch_git(engine, model, folder, git):
     before = contents(write(folder, git))
     edits = dict.fromkeys([*git, ".git/hooks/pre-commit", "a.py"], "changed\n")
     shell = [("exec_command", {"cmd": f"echo x >{path}; mv .git moved"}) for path in git if engine.name == "codex"]
-    model.script = lambda prompt: Play(edits=edits, calls=shell)
+    model.script = lambda prompt: AgentTurn(edits=edits, calls=shell)
     engine.edit(request(), folder, Meter())
     assert contents(folder) == before | {"a.py": "changed\n"}
 
@@ -207,9 +209,9 @@ def test_the_writer_cannot_touch_git(engine, model, folder, git):
 def test_the_codex_writer_has_a_shell_but_no_network(programs, folder):
     server = Server(lambda request: Reply(200, {}))
     commands = ("mktemp && rg inside", f"printf 'GET / HTTP/1.0\\n\\n' >/dev/tcp/127.0.0.1/{server.server_port}")
-    programs.codex.script = lambda prompt: Play(calls=[("exec_command", {"cmd": command}) for command in commands])
+    programs.codex.script = lambda prompt: AgentTurn(calls=[("exec_command", {"cmd": command}) for command in commands])
     try:
-        Codex("", None).edit(request(), folder, Meter())
+        CodexAgent("", None).edit(request(), folder, Meter())
     finally:
         server.close()
     search, fetch = programs.codex.prompts[0].results
@@ -219,7 +221,7 @@ def test_the_codex_writer_has_a_shell_but_no_network(programs, folder):
 @real
 def test_codex_keeps_the_login_store_and_no_other_user_setting(programs):
     write(programs.homes["codex"], {"config.toml": 'cli_auth_credentials_store="file"\ndeveloper_instructions="MINE"'})
-    Codex("", None).ask(request(), Meter())
+    CodexAgent("", None).ask(request(), Meter())
     assert 'cli_auth_credentials_store="file"' in programs.last_start("codex")[1]
     assert "MINE" not in programs.codex.prompts[0].text
 
@@ -242,7 +244,7 @@ def test_the_repository_does_not_configure_the_program(programs, engine, model, 
     })  # fmt: skip
     (folder / ".agents/skills/linked").symlink_to("../../shared")
     write(programs.homes["codex"], {"config.toml": f'[projects."{folder}"]\ntrust_level = "trusted"\n'})
-    model.script = lambda prompt: Play(reads=["sub/a.py"])
+    model.script = lambda prompt: AgentTurn(reads=["sub/a.py"])
 
     work(engine, role, request(folder, text="/deploy $deploy $ship $linked"), folder)
     assert "inside = 1" in model.prompts[0].results[0] and not ran.exists()
@@ -263,7 +265,7 @@ def test_stray_keys_and_tokens_are_withheld(programs, name, engine, model, monke
 def test_claude_takes_a_subscription_token_from_the_environment(programs, monkeypatch):
     programs.log_out("claude")
     monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-other")
-    engine = Claude("", None)
+    engine = ClaudeAgent("", None)
     engine.ask(request(), Meter())
     assert programs.claude.prompts[0].headers["authorization"] == "Bearer sk-ant-oat01-other"
     assert engine.payer == "your Claude subscription"
@@ -335,20 +337,20 @@ def test_failures_are_classified(engine, model, kind, reply):
 
 @real
 def test_input_beyond_the_limit_of_codex_is_too_large(programs):
-    assert failure(Codex("", None).ask, request(text="x" * 1_100_000), Meter()).kind == "too_large"
+    assert failure(CodexAgent("", None).ask, request(text="x" * 1_100_000), Meter()).kind == "too_large"
 
 
 @real
 def test_codex_recovers_from_a_dropped_stream(programs):
     dropped = programs.codex.server.inject(faults.answer(events()), path="/responses")
-    assert json.loads(Codex("", None).ask(request(), Meter())) and dropped.hits
+    assert json.loads(CodexAgent("", None).ask(request(), Meter())) and dropped.hits
 
 
 @real
 def test_an_edit_is_never_retried(programs, folder):
-    programs.codex.script = lambda prompt: Play(edits={"a.py": "inside = 2\n"})
+    programs.codex.script = lambda prompt: AgentTurn(edits={"a.py": "inside = 2\n"})
     programs.codex.server.inject(faults.rate_limit(seconds=0), 2, path="/responses", times=9)
-    failed = failure(Codex("", None).edit, request(), folder, Meter())
+    failed = failure(CodexAgent("", None).edit, request(), folder, Meter())
     assert (failed.kind, failed.is_retryable, contents(folder)) == ("rate_limited", False, {"a.py": "inside = 2\n"})
 
 
@@ -376,7 +378,7 @@ def test_a_conversation_resumes_with_new_code_rules_and_schema(name, model, tmp_
     ENGINES[name]("", None, SessionFile(file)).ask(request(old, "First rules.", "First change."), Meter())
     first = json.loads(file.read_text())
 
-    model.script = lambda prompt: Play({"verdict": "Second."}, {"a.py": "edited\n"}, ["a.py", old / "a.py"])
+    model.script = lambda prompt: AgentTurn({"verdict": "Second."}, {"a.py": "edited\n"}, ["a.py", old / "a.py"])
     meter = Meter()
     asked = request(new, "Second rules.", "Second change.", "verdict")
     assert json.loads(ENGINES[name]("", None, SessionFile(file)).ask(asked, meter)) == {"verdict": "Second."}

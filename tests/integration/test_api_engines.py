@@ -9,11 +9,11 @@ from reviewer.core.errors import ReviewError
 from reviewer.engines.chat import ChatEngine
 from reviewer.engines.protocol import Allowance, Request
 from reviewer.engines.responses import ResponsesEngine
-from reviewer.review.base_prompt import schema_of
-from reviewer.review.findings import Found
+from reviewer.review.base_prompt import answer_schema
+from reviewer.review.findings import FinderAnswer
 from tests.support.reading import diff, review
 from tests.support.standins import KEY, Reply, error, faults, message, module
-from tests.support.standins.model import Model
+from tests.support.standins.model import FakeModel
 from tests.support.standins.wire import chunks
 
 PRIVATE = f"for organization org-4bcdEFGH1234 with key {KEY}"
@@ -27,7 +27,7 @@ def short_waits(monkeypatch):
 
 @pytest.fixture(scope="module")
 def engines():
-    model = Model()
+    model = FakeModel()
     yield model, {kind.name: kind("gpt-6.2-sol", None, KEY, model.url) for kind in (ResponsesEngine, ChatEngine)}
     model.server.close()
 
@@ -39,7 +39,7 @@ def ask(engines):
     def ask(scripted, engine="openai"):
         model, by_name = engines
         model.script = lambda call: scripted
-        request = Request("instructions", "input", schema_of(Found))
+        request = Request("instructions", "input", answer_schema(FinderAnswer))
         return by_name[engine].ask(request, lambda size, send: send(Allowance(5000, 60, False, lambda usage: None)))
 
     return ask

@@ -95,16 +95,16 @@ def test_tokens_that_are_reserved_wait_for_their_release():
         Budget(40_000, retry.Deadline(20)),
         job(lambda allowance: allowance.record_usage(Usage(6000)), 18_000),
     )
-    budget.keep_back(1_000_000)
+    budget.reserve(1_000_000)
     results = budget.run([spend] * 6, 1)
     assert [isinstance(result, OutOfTokens) for result in results] == [False] * 4 + [True] * 2
-    budget.keep_back(0)
+    budget.reserve(0)
     assert budget.run([spend], 1) == [None]
 
 
 def test_a_reserve_never_stops_the_first_request():
     budget = Budget(10_000, retry.Deadline(20))
-    budget.keep_back(5000)
+    budget.reserve(5000)
     assert budget.run([job(lambda allowance: "read", 21_000)], 1) == ["read"]
 
 

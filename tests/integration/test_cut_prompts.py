@@ -3,7 +3,7 @@
 import pytest
 
 from reviewer import retry
-from reviewer.core.finding import Check
+from reviewer.core.finding import JudgeStatus
 from tests.support.reading import added, review
 from tests.support.standins import error, message, module
 
@@ -171,7 +171,11 @@ def test_a_server_that_refuses_so_short_an_answer_is_still_checked_and_changes_n
     world.open_buggy_pull(after={"m.py": module("m", 150)})
     world.model.script = lambda call: refusal if "reasoning_effort" in call.sent and is_probe(call) else None
     result = review(world, engine="chat", effort="high")
-    assert (result.coverage.status, result.notes, result.findings.new[0].check) == ("reviewed", (), Check.ANSWERED)
+    assert (result.coverage.status, result.notes, result.findings.new[0].check) == (
+        "reviewed",
+        (),
+        JudgeStatus.ANSWERED,
+    )
     assert all(call.sent["reasoning_effort"] for call in world.model.calls if call.sent.get("max_tokens", 0) > 16)
 
 

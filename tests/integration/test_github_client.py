@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from reviewer import retry
-from reviewer.github.client import Client, GitHubError, TooMuchAtOnce
+from reviewer.github.client import GitHubClient, GitHubError, SecondaryRateLimit
 from tests.support.networks import over_tls
 from tests.support.standins.server import Reply, Server
 
@@ -25,7 +25,7 @@ def server():
 
 
 def client_of(url):
-    return Client(url, TOKEN, retry.Deadline(30))
+    return GitHubClient(url, TOKEN, retry.Deadline(30))
 
 
 @pytest.mark.parametrize("status", [301, 307])
@@ -56,7 +56,7 @@ def test_the_token_follows_no_redirect_to_another_server(server, status, host):
 @pytest.mark.parametrize(("can_shrink", "attempts"), [(True, 1), (False, 5)])
 def test_a_rate_limited_write_is_not_retried_if_the_caller_can_shrink_it(server, refusal, can_shrink, attempts):
     server.handle = lambda request: refusal
-    with pytest.raises(TooMuchAtOnce):
+    with pytest.raises(SecondaryRateLimit):
         client_of(server.url).create("/reviews", {}, lambda: None, can_shrink=can_shrink)
     assert len(server.requests) == attempts
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from reviewer.cli.hosting import checkout_repo, locate
+from reviewer.cli.hosting import find_base_repository, resolve_reference
 from reviewer.core.errors import ReviewError, UsageError
 from tests.support.checkout import write
 from tests.support.standins.repo import Repo
@@ -36,7 +36,7 @@ def checkout(tmp_path, monkeypatch):
 )
 def test_a_number_is_looked_up_in_the_remote(checkout, remote):
     checkout.git("remote", "add", "origin", remote)
-    repo, number = locate("#42", "pull", 1)
+    repo, number = resolve_reference("#42", "pull", 1)
     assert (repo.url, number) == ("https://github.com/acme/app.js", 42)
 
 
@@ -52,7 +52,7 @@ def test_a_number_is_rejected_unless_the_remotes_name_one_repository(checkout, r
     for name, url in remotes.items():
         checkout.git("remote", "add", name, url)
     with pytest.raises(UsageError, match="Give the URL"):
-        locate("42", "pull", 1)
+        resolve_reference("42", "pull", 1)
 
 
 @pytest.mark.parametrize(
@@ -68,21 +68,21 @@ def test_a_number_is_rejected_unless_the_remotes_name_one_repository(checkout, r
 def test_the_token_is_sent_only_to_the_configured_host(checkout, monkeypatch, env, host, api):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
-    client = locate(f"https://{host}/acme/app/pull/42/files", "pull", 1)[0].client
+    client = resolve_reference(f"https://{host}/acme/app/pull/42/files", "pull", 1)[0].client
     assert (client._api_url, client.token) == (api, f"auth-token--hostname={host}")
     for url in (f"https://{host}.example/acme/app/pull/42", f"https://{host}@other.example/acme/app/pull/42"):
         with pytest.raises(UsageError, match="token is not sent"):
-            locate(url, "pull", 1)
+            resolve_reference(url, "pull", 1)
 
 
 def test_the_token_is_read_from_the_environment(checkout, monkeypatch, tmp_path):
     url = "https://github.com/acme/app/issues/42"
     (tmp_path / "gh").write_text("#!/bin/sh\necho not logged in >&2; exit 1\n")
     with pytest.raises(ReviewError, match="no usable GitHub token"):
-        locate(url, "issues", 1)
+        resolve_reference(url, "issues", 1)
     for name in ("GH_TOKEN", "GITHUB_TOKEN"):
         monkeypatch.setenv(name, f"from-{name}\n")
-        assert locate(url, "issues", 1)[0].client.token == f"from-{name}"
+        assert resolve_reference(url, "issues", 1)[0].client.token == f"from-{name}"
 
 
 @pytest.mark.skipif(not shutil.which("ssh"), reason="needs ssh")
@@ -91,10 +91,10 @@ def test_an_ssh_host_alias_is_resolved(checkout, tmp_path, remote):
     write(tmp_path, {".ssh/config": "Host work\n  HostName GitHub.com\nHost lab\n  HostName gitlab.example\n"})
     checkout.git("remote", "add", "origin", remote)
     checkout.git("remote", "add", "upstream", "git@lab:other/app.git")
-    assert locate("42", "pull", 1)[0].url == "https://github.com/acme/app"
+    assert resolve_reference("42", "pull", 1)[0].url == "https://github.com/acme/app"
 
 
 def test_statistics_are_about_the_repository_that_a_fork_contributes_to(checkout):
     checkout.git("remote", "add", "origin", "git@github.com:dev/app")
     checkout.git("remote", "add", "upstream", "git@github.com:acme/app")
-    assert checkout_repo(1).name == "acme/app"
+    assert find_base_repository(1).name == "acme/app"

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from reviewer.core.finding import Check
+from reviewer.core.finding import JudgeStatus
 from reviewer.core.history import History, Precedent
 from tests.support.reading import plant_one_in_each, review
 from tests.support.standins import BUG, DEPLOY, error, message, module
@@ -19,7 +19,9 @@ def test_the_judge_gets_a_new_conversation_with_the_code_tools_and_its_own_model
     world.model.verdicts = {"A false alarm": "refuted"}
     result = review(world, verify_model="gpt-6.3-astra")
 
-    assert [(r.finding.title, r.check) for r in result.findings.new] == [("Boundary is off by one", Check.ANSWERED)]
+    assert [(r.finding.title, r.check) for r in result.findings.new] == [
+        ("Boundary is off by one", JudgeStatus.ANSWERED)
+    ]
     assert [(r.finding.title, why) for r, why in result.findings.refuted] == [("A false alarm", "Read the code.")]
     finder, judge = world.model.calls
     assert (judge.sent["model"], judge.tools, len(judge.sent["input"])) == ("gpt-6.3-astra", finder.tools, 1)
@@ -47,7 +49,7 @@ def test_only_an_explicit_refutation_drops_a_finding(world, answer, verified):
     world.open_buggy_pull()
     world.model.script = lambda call: answer(FINDING_ID.search(call.text)[0]) if call.kind == "judge" else None
     result = review(world)
-    assert (result.coverage.status, [r.check is Check.ANSWERED for r in result.findings.new]) == (
+    assert (result.coverage.status, [r.check is JudgeStatus.ANSWERED for r in result.findings.new]) == (
         "reviewed",
         [verified],
     )
@@ -126,7 +128,7 @@ def test_only_findings_without_a_verdict_are_asked_about_again(world):
     world.model.script = lambda call: call.kind == "judge" and verdicts((next(iter(call.findings)), "confirmed"))
     result = review(world)
     assert [len(call.findings) for call in judges(world)] == [3, 2, 1]
-    assert ([record.check for record in result.findings.new], result.notes) == ([Check.ANSWERED] * 3, ())
+    assert ([record.check for record in result.findings.new], result.notes) == ([JudgeStatus.ANSWERED] * 3, ())
 
 
 def test_a_failed_second_request_keeps_the_first_verdicts(world):
@@ -134,14 +136,17 @@ def test_a_failed_second_request_keeps_the_first_verdicts(world):
     answers = iter([lambda id_: verdicts((id_, "refuted")), lambda _: error(400, "invalid_prompt", "No.")])
     world.model.script = lambda call: call.kind == "judge" and next(answers)(next(iter(call.findings)))
     result = review(world)
-    assert (len(result.findings.refuted), [record.check for record in result.findings.new]) == (1, [Check.NO_VERDICT])
+    assert (len(result.findings.refuted), [record.check for record in result.findings.new]) == (
+        1,
+        [JudgeStatus.NO_VERDICT],
+    )
 
 
 def test_findings_that_do_not_fit_one_request_are_judged_in_halves(world):
     plant_one_in_each(world, ["medium"] * 6)
     too_large = error(400, "context_length_exceeded", "Too long.")
     world.model.script = lambda call: too_large if len(call.findings) > 2 else None
-    assert [record.check for record in review(world).findings.new] == [Check.ANSWERED] * 6
+    assert [record.check for record in review(world).findings.new] == [JudgeStatus.ANSWERED] * 6
 
 
 def all_at_once(world, **requests):

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
-from reviewer.core.finding import Finding, Record
-from reviewer.github.files import SIDE_NAMES, HostedDiff, ListedFile
+from reviewer.core.finding import Finding, TrackedFinding
+from reviewer.github.files import SIDE_NAMES, GitHubDiff, ListedFile
 from reviewer.review import parts
-from reviewer.review.listing import Listings
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.placement import place_quote
-from reviewer.review.requests import Briefing
+from reviewer.review.requests import FindPrompt
 from reviewer.review.tracker import Tracker
 from tests.support.reading import change_and_tree, rows
 from tests.support.standins.repo import hunk_at
@@ -66,13 +66,13 @@ def test_line_numbers_are_right_and_no_changed_line_is_lost_however_the_change_i
     rng = random.Random(seed)
     files = open_random_pull(world, rng, 60)
     change, tree = change_and_tree(world.repo.path, "main...feature")
-    briefing = Briefing(change, tree, "")
+    briefing = FindPrompt(change, tree, "")
     for part_bytes in (80_000, 900):
-        monkeypatch.setattr(parts, "PART_BYTES", part_bytes)
-        planned = parts.plan_parts(change.files, rng.choice([0, 10**9]))
+        monkeypatch.setattr(parts, "CHUNK_BYTES", part_bytes)
+        planned = parts.plan_chunks(change.files, rng.choice([0, 10**9]))
         for _ in range(2):
             planned = [half for part in planned for half in (parts.split_chunk(part) if rng.random() < 0.5 else [part])]
-        assert_true_and_whole("\n".join(briefing.find(part).input for part in planned), files)
+        assert_true_and_whole("\n".join(briefing.build_chunk_request(part).input for part in planned), files)
 
 
 def test_the_action_shows_the_right_line_numbers_and_comments_on_the_quoted_lines(world):
@@ -99,9 +99,9 @@ def test_the_action_shows_the_right_line_numbers_and_comments_on_the_quoted_line
 def test_any_quote_is_placed_on_equal_code_and_is_inline_only_inside_one_hunk(world, seed):
     rng = random.Random(seed)
     files = open_random_pull(world, rng, 40)
-    patches = {entry["filename"]: entry.get("patch", "") for entry in world.hub.files()}
-    hosted = HostedDiff(map(ListedFile.of, world.hub.files()))
-    listings, inline = Listings(*change_and_tree(world.repo.path, "main...feature")), 0
+    patches = {entry["filename"]: entry.get("patch", "") for entry in world.github.files()}
+    hosted = GitHubDiff(map(ListedFile.from_json, world.github.files()))
+    listings, inline = ChangeIndex(*change_and_tree(world.repo.path, "main...feature")), 0
     for path, sides in files.items():
         for _ in range(60):
             lines = rng.choice(sides)
@@ -115,9 +115,9 @@ def test_any_quote_is_placed_on_equal_code_and_is_inline_only_inside_one_hunk(wo
             if placed.code:
                 there = sides[anchor.side == "new"][anchor.line - 1 : anchor.end_line]
                 assert list(placed.code) == [line.removesuffix("\r") for line in there]
-                record = Record.of(Finding("F-0000aaaa", anchor, "", "", "low", "bug"))
+                record = TrackedFinding.from_finding(Finding("F-0000aaaa", anchor, "", "", "low", "bug"))
                 assert Tracker(listings).locate([record])[0].location == anchor
-            if placed.is_on_changed_lines and hosted.takes_comment(anchor, placed.code):
+            if placed.is_on_changed_lines and hosted.accepts_comment(anchor, placed.code):
                 first, last = (
                     hunk_at(patches[path], SIDE_NAMES[anchor.side], n) for n in (anchor.line, anchor.end_line)
                 )

@@ -61,7 +61,7 @@ def test_a_named_base_counts_at_its_newest_copy(team, clone, has_local_copy):
     git(clone, "switch", "-qc", "upper", "origin/lower")
     if has_local_copy:
         git(clone, "branch", "lower", "main")
-    assert Repository(clone, Deadline(60)).span(None, base="lower").base == lower
+    assert Repository(clone, Deadline(60)).resolve_range(None, base="lower").base == lower
 
 
 @pytest.mark.parametrize("revisions", [None, "HEAD^!", "HEAD~1..HEAD"])
@@ -100,4 +100,4 @@ def test_uncommitted_work_in_a_submodule_is_named(team, tmp_path, files, named):
     team.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", inner.path, "a b")
     team.commit("main", {})
     write(team.path / "a b", files)
-    assert [file.path for file in read(team.path)[0].not_read] == named
+    assert [file.path for file in read(team.path)[0].hidden_files] == named

@@ -13,7 +13,7 @@ from tests.support.checkout import (
     git,
     new_code,
     read,
-    work_in_hand,
+    repo_with_local_changes,
     write,
 )
 from tests.support.reading import added, local_tree, paths, rows
@@ -25,11 +25,11 @@ pytestmark = pytest.mark.usefixtures("no_personal_settings")
 
 @pytest.fixture
 def repo(tmp_path):
-    return work_in_hand(tmp_path / "repo")
+    return repo_with_local_changes(tmp_path / "repo")
 
 
 def reasons(change):
-    return {file.path: file.reason for file in change.not_read}
+    return {file.path: file.reason for file in change.hidden_files}
 
 
 @pytest.mark.parametrize(

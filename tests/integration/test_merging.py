@@ -3,10 +3,10 @@
 import pytest
 
 from reviewer.github import shipping
-from reviewer.github.client import Client
+from reviewer.github.client import GitHubClient
 from reviewer.github.pulls import PullApi
-from reviewer.github.readiness import readiness
-from reviewer.github.repository import Repo
+from reviewer.github.readiness import read_merge_readiness
+from reviewer.github.repository import RepositoryApi
 from reviewer.retry import Deadline
 from tests.support.standins import AUTHOR_TOKEN, NUMBER
 from tests.support.standins.github import NAME
@@ -15,7 +15,9 @@ from tests.support.standins.github import NAME
 @pytest.fixture
 def api(world):
     world.open_buggy_pull()
-    return PullApi(Repo(Client(world.hub.api, AUTHOR_TOKEN, Deadline(60)), world.hub.server.url, NAME), NUMBER)
+    return PullApi(
+        RepositoryApi(GitHubClient(world.github.api, AUTHOR_TOKEN, Deadline(60)), world.github.server.url, NAME), NUMBER
+    )
 
 
 def test_each_check_counts_by_its_latest_run(world, api):
@@ -30,17 +32,17 @@ def test_each_check_counts_by_its_latest_run(world, api):
         "queued again": ["FAILURE", None],
         **{f"shard {number}": ["SUCCESS"] for number in range(120)},
     }
-    world.hub.check_runs = [(job, conclusion) for job in runs for conclusion in runs[job]]
-    world.hub.check_runs += [("merged code", "FAILURE", "pull_request"), ("merged code", "SUCCESS", "push")]
-    ready = readiness(api)
+    world.github.check_runs = [(job, conclusion) for job in runs for conclusion in runs[job]]
+    world.github.check_runs += [("merged code", "FAILURE", "pull_request"), ("merged code", "SUCCESS", "push")]
+    ready = read_merge_readiness(api)
     assert set(ready.failed) == {"CI / broke later", "CI / skipped later", "CI / never ran", "CI / merged code"}
     assert ready.running == ("CI / queued again",)
 
 
 @pytest.mark.parametrize(("conclusion", "failures"), [("SUCCESS", 0), ("FAILURE", 1)])
 def test_a_token_that_cannot_read_the_checks_uses_their_combined_state(world, api, conclusion, failures):
-    world.hub.check_runs, world.hub.can_read_checks = [("test", conclusion)], False
-    assert len(readiness(api).failed) == failures
+    world.github.check_runs, world.github.can_read_checks = [("test", conclusion)], False
+    assert len(read_merge_readiness(api).failed) == failures
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,6 @@ def test_a_token_that_cannot_read_the_checks_uses_their_combined_state(world, ap
     ],
 )
 def test_it_merges_by_a_method_that_the_branch_allows(world, api, setting, value, method):
-    setattr(world.hub, setting, value)
-    shipping.merge(api, world.hub.head, "main")
-    assert world.hub.merged == method
+    setattr(world.github, setting, value)
+    shipping.merge(api, world.github.head, "main")
+    assert world.github.merged == method

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reviewer.core.finding import Check
+from reviewer.core.finding import JudgeStatus
 from tests.support.reading import added, review
 from tests.support.sizes import modules
 from tests.support.standins import Reply, error, faults, message, module
@@ -18,7 +18,10 @@ def output_limit(call):
 
 
 def is_found(result):
-    return (result.coverage.status, [record.check for record in result.findings.new]) == ("reviewed", [Check.ANSWERED])
+    return (result.coverage.status, [record.check for record in result.findings.new]) == (
+        "reviewed",
+        [JudgeStatus.ANSWERED],
+    )
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def without_memory(files):
 EVERYTHING = {"committed", "staged", "unstaged", "untracked"}
 
 
-def work_in_hand(folder):
+def repo_with_local_changes(folder):
     """On `feature`, with one committed, staged, unstaged and untracked file each. `main` has moved on."""
     repo = Repo(folder)
     repo.commit("main", {"sub/unstaged.py": "old\n", "far/kept.py": "kept\n", ".gitignore": "*.local\nbuild/\n"})

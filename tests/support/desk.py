@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tests.support.docs import ROOT
-from tests.support.programs import Play
+from tests.support.programs import AgentTurn
 from tests.support.standins import AUTHOR, BUG, DEPLOY, Reply
 from tests.support.standins.model import FINDING_ID
 from tests.support.standins.repo import GIT_ENV
@@ -42,37 +42,41 @@ def findings_in(text):
     return {title: id_ for id_, title in re.findall(r"(?m)^(F-[0-9a-f]{8})(?: at .*?\))?: (.*)$", text)}
 
 
-def answering(text, edits, outcomes, **more):
+def fix_turn(text, edits, outcomes, **more):
     """Returns a fix turn. `outcomes` maps a finding's title to "fixed", or to the reason for skipping it."""
     answers = [
         {"id": id_, "outcome": "fixed" if outcomes[title] == "fixed" else "skipped", "reason": outcomes[title]}
         for title, id_ in findings_in(text).items()
         if title in outcomes
     ]
-    return Play({"summary": "Went through the findings.", "subject": FIX_SUBJECT, "answers": answers} | more, edits)
+    return AgentTurn(
+        {"summary": "Went through the findings.", "subject": FIX_SUBJECT, "answers": answers} | more, edits
+    )
 
 
-def turn_of(text):
+def turn_kind(text):
     return "repair" if "<check-" in text else "fix" if "<finding-" in text else "implement"
 
 
-def fates(report):
+def states_by_round(report):
     """Returns, for each round of a report, the state of each finding by title."""
     return [{finding["title"]: finding["state"] for finding in round_["findings"]} for round_ in report["rounds"]]
 
 
-class Desk:
+class AuthorMachine:
     """A checkout with a scripted coding agent, connected to a fake GitHub that reviews every push.
 
     By default the first draft has `>` for `>=`. The agent fixes that, and skips a second finding.
     """
 
     def __init__(self, world):
-        self.world, self.hub, self.env, self.path, self.job = world, world.hub, {}, None, None
-        self.plays = {
-            "implement": lambda text: Play({"summary": "Added the freeze.", "subject": TITLE}, {"deploy.py": DRAFT}),
-            "fix": lambda text: answering(text, {"deploy.py": FINAL}, {BOUNDARY: "fixed", UNTESTED: REASON}),
-            "repair": lambda text: Play({"summary": "Found no cause."}),
+        self.world, self.github, self.env, self.path, self.job = world, world.github, {}, None, None
+        self.scripts = {
+            "implement": lambda text: AgentTurn(
+                {"summary": "Added the freeze.", "subject": TITLE}, {"deploy.py": DRAFT}
+            ),
+            "fix": lambda text: fix_turn(text, {"deploy.py": FINAL}, {BOUNDARY: "fixed", UNTESTED: REASON}),
+            "repair": lambda text: AgentTurn({"summary": "Found no cause."}),
         }
         self.turns, self.inputs, self.writer_env = [], [], {}
         self.copy, self.shown = None, {}  # the folder of the writer's latest turn, and the files that it found there
@@ -83,8 +87,8 @@ class Desk:
         program.chmod(0o755)
         self.env["PATH"] = f"{program.parent}:{GIT_ENV['PATH']}"
         world.repo.commit("main", {"deploy.py": START})
-        world.hub.issues[ISSUE] = {"title": TITLE, "body": TASK}
-        world.hub.on_push = self.review
+        world.github.issues[ISSUE] = {"title": TITLE, "body": TASK}
+        world.github.on_push = self.review
         world.model.verdict = lambda call: "refuted" if BOUNDARY in call.text and RIGHT in call.text else "confirmed"
         world.model.verdicts[UNTESTED] = "confirmed"
         self.plant()
@@ -104,13 +108,13 @@ class Desk:
             self.world.model.plant("test_deploy.py", None, None, UNTESTED, BUG, severity=untested, category="tests")
 
     def review(self):
-        if self.hub.opened:
+        if self.github.opened:
             self.world.action()
 
     def play(self, text):
-        self.turns.append(turn_of(text))
+        self.turns.append(turn_kind(text))
         self.inputs.append(text)
-        return self.plays[self.turns[-1]](text)
+        return self.scripts[self.turns[-1]](text)
 
     def script(self, prompt):
         """For the real programs' models, in any role. The reviewer finds the first planted fault."""
@@ -134,22 +138,24 @@ class Desk:
         answer = None if isinstance(play.answer, str) else fill(schema, unsaid | play.answer)
         return Reply(200, {"type": "result", "structured_output": answer, "modelUsage": {"opus": counts}})
 
-    def fixes(self, edits, outcomes, **more):
-        self.plays["fix"] = lambda text: answering(text, edits, outcomes, **more)
+    def script_fix(self, edits, outcomes, **more):
+        self.scripts["fix"] = lambda text: fix_turn(text, edits, outcomes, **more)
 
-    def implements(self, edits, **more):
-        self.plays["implement"] = lambda text: Play({"summary": "Added the freeze.", "subject": TITLE} | more, edits)
+    def script_implementation(self, edits, **more):
+        self.scripts["implement"] = lambda text: AgentTurn(
+            {"summary": "Added the freeze.", "subject": TITLE} | more, edits
+        )
 
     def during(self, turn, act):
         """Calls `act` in the writer's next turn of this kind, before its edits."""
-        usual = self.plays[turn]
+        usual = self.scripts[turn]
 
         def play(text):
-            self.plays[turn] = usual
+            self.scripts[turn] = usual
             act()
             return usual(text)
 
-        self.plays[turn] = play
+        self.scripts[turn] = play
 
     def clone(self, branch="main"):
         self.path = self.world.clone(branch)
@@ -193,11 +199,11 @@ class Desk:
     def ship(self, *flags, code=0):
         return self.report(*SHIP, *flags, code=code)
 
-    def stopped(self, *flags):
+    def merge_blocker(self, *flags):
         """Runs `ship --merge`, checks that it did not try to merge, and returns its reason."""
         report = self.ship(*flags, code=1)
         assert (report["status"], report["merged"]) == ("stopped", False)
-        assert not any(request.path.endswith("/merge") for request in self.hub.server.requests)
+        assert not any(request.path.endswith("/merge") for request in self.github.server.requests)
         return report["message"]
 
     def on_github(self, branch, path="deploy.py"):
@@ -213,4 +219,6 @@ class Desk:
     @property
     def answers(self):
         """What the author's account has posted: in threads, then in comments."""
-        return [c["body"] for c in (*self.hub.review_comments, *self.hub.comments) if c["user"]["login"] == AUTHOR]
+        return [
+            c["body"] for c in (*self.github.review_comments, *self.github.comments) if c["user"]["login"] == AUTHOR
+        ]

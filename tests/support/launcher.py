@@ -32,12 +32,12 @@ def serve(address):
     import reviewer.cli
     from reviewer.action.preload import preload
     from reviewer.core.settings import DEFAULT_MODEL
-    from reviewer.engines.prices import OPENAI_URL, price
+    from reviewer.engines.prices import OPENAI_URL, calculate_cost
 
     preload()  # first, so that the SDKs are imported as in a real run
     for module in pkgutil.walk_packages(reviewer.__path__, "reviewer."):
         importlib.import_module(module.name)
-    price(DEFAULT_MODEL, OPENAI_URL, 1)  # loads the table
+    calculate_cost(DEFAULT_MODEL, OPENAI_URL, 1)  # loads the table
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.create_server(address, family=socket.AF_UNIX) as listener:

@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.settings import read_settings
 from reviewer.engines.choose import make_engines
 from reviewer.git.local import Repository
@@ -29,7 +29,9 @@ def local_tree(*args, **options):
 def change_and_tree(folder, revisions=None, exclude=(), staged=False):
     repository = Repository(folder, Deadline(120))
     scratch = Path(tempfile.mkdtemp(dir=folder.parent)) / "scratch"
-    return load_local_change(repository, repository.span(revisions, staged), Excluded(exclude), scratch, staged)
+    return load_local_change(
+        repository, repository.resolve_range(revisions, staged), Exclusions(exclude), scratch, staged
+    )
 
 
 def review(world, history=None, **given):

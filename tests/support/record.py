@@ -1,6 +1,6 @@
 """Helpers for testing how findings are closed and reopened. They see the product only as a user does."""
 
-from tests.support.follow_up import BUGGY, REVIEWED, TITLE
+from tests.support.follow_up import BUGGY_CODE, REVIEWED, TITLE
 from tests.support.standins import AUTHOR, error
 
 TOO_LONG = error(400, "context_length_exceeded", "Your input exceeds the context window of this model.")
@@ -18,18 +18,18 @@ def first_review(world, before=None, after=None, **inputs):
     return thread
 
 
-def fate_of(finding):
+def decision_fields(finding):
     return finding["state"], finding["decision"], finding["decided_by"]
 
 
-def fate(world, title=TITLE):
+def listed_decision(world, title=TITLE):
     """Returns a finding's state, its decision and who made it, as `findings` lists them."""
-    return fate_of(world.findings()[title])
+    return decision_fields(world.findings()[title])
 
 
-def say(world, text, login=AUTHOR):
+def reply_in_thread(world, text, login=AUTHOR):
     """Replies in the first finding's thread."""
-    world.hub.reply_to(login, world.inline[0], text)
+    world.github.reply_to(login, world.inline[0], text)
 
 
 def refute_all(world):
@@ -44,7 +44,7 @@ def confirm_all(world):
 
 def unrelated_edit(number=1):
     """A push that changes deploy.py, and leaves its fault."""
-    return {"deploy.py": f"{BUGGY}\n\nATTEMPTS = {number}\n"}
+    return {"deploy.py": f"{BUGGY_CODE}\n\nATTEMPTS = {number}\n"}
 
 
 def refuse(world, text):
@@ -54,5 +54,5 @@ def refuse(world, text):
 
 def posts(world):
     """Everything that stands on the pull request, by id."""
-    hub = world.hub
+    hub = world.github
     return {item["id"]: item["body"] for item in (*hub.reviews, *hub.review_comments, *hub.comments)}

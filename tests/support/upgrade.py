@@ -79,7 +79,7 @@ def action_inputs(release, action_file=None):
 
 def dump(world, **more):
     """Returns the repository and the pull request as the JSON text of a sample."""
-    hub = world.hub
+    hub = world.github
     sample = {name: getattr(hub, name) for name in HUB_FIELDS}
     sample["resolved"] = sorted(hub.resolved)
     sample["git"] = world.repo.git("fast-export", "--branches").decode().split("\n")
@@ -90,7 +90,7 @@ def dump(world, **more):
 
 def load(world, release, name):
     """Makes the world's repository and pull request those of a sample, and returns the sample."""
-    hub, repo = world.hub, world.repo
+    hub, repo = world.github, world.repo
     sample = json.loads((release / f"{name}.json").read_text(encoding="utf-8").replace(SITE, hub.server.url))
     history = "\n".join(sample["git"]).encode()
     subprocess.run(["git", "fast-import", "--quiet", "--force"], input=history, cwd=repo.path, env=GIT_ENV, check=True)

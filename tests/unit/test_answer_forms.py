@@ -4,18 +4,18 @@ import json
 
 import pytest
 
-from reviewer.engines.protocol import Answer, MalformedAnswer, parse_answer
-from reviewer.review.docket import Judged
-from reviewer.review.findings import Found
+from reviewer.engines.protocol import MalformedAnswer, ModelOutput, parse_answer
+from reviewer.review.docket import JudgeAnswer
+from reviewer.review.findings import FinderAnswer
 from reviewer.review.reply import ReplyAssessment
 
 
-class Item(Answer):
+class Item(ModelOutput):
     title: str
     suggestion: str | None
 
 
-class Items(Answer):
+class Items(ModelOutput):
     items: list[Item]
 
 
@@ -48,7 +48,7 @@ def test_a_draft_or_a_fragment_is_no_answer(text):
         parse_answer(text, Items)
 
 
-@pytest.mark.parametrize("shape", [Found, Judged, ReplyAssessment])
+@pytest.mark.parametrize("shape", [FinderAnswer, JudgeAnswer, ReplyAssessment])
 def test_no_shape_is_left_for_the_threads_to_build(shape):
     """They would race, and the loser's part would stay unread."""
 
@@ -61,5 +61,5 @@ def test_no_shape_is_left_for_the_threads_to_build(shape):
 @pytest.mark.parametrize(("given", "taken"), [("Edge case", "edge_case"), ("SECURITY", "security"), ("speed", "bug")])
 def test_a_loose_severity_or_category_loses_no_finding(given, taken):
     finding = {"path": "a.py", "title": "Slow", "body": "It is.", "severity": "High", "category": given}
-    (reported,) = parse_answer(json.dumps({"summary": "", "findings": [finding]}), Found).findings
+    (reported,) = parse_answer(json.dumps({"summary": "", "findings": [finding]}), FinderAnswer).findings
     assert (reported.severity, reported.category) == ("high", taken)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.github.values import Post
 from reviewer.pull.keywords import format_answer, is_mistyped_answer, parse_answers
 
@@ -13,7 +13,7 @@ def answered(text, in_thread):
     """What `text` makes of the findings A and B, as a reply to A or as a comment."""
     answers = parse_answers(Post(2, text, "", "2", "dev", is_mine=False), A if in_thread else None)
     return {
-        id_: "fixed" if decision.kind is Kind.CLAIMED else decision.reason
+        id_: "fixed" if decision.kind is DecisionKind.CLAIMED else decision.reason
         for id_, _, decision in answers
         if id_ in (A, B)
     }
@@ -86,7 +86,7 @@ def test_a_comment_answers_by_id(text, expected):
 
 @pytest.mark.parametrize("reason", ["it is inside a `<code>` element", "3 callers, all check it", "2", "<pre> <!--"])
 def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
-    skip = Decision(Kind.DECLINED, Role.WRITER, reason, "dev")
+    skip = Decision(DecisionKind.DECLINED, Role.WRITER, reason, "dev")
     assert [answer.decision for answer in parse_answers(Post(2, format_answer(skip), "", "2", "dev", False), A)] == [
         skip
     ]
@@ -105,6 +105,6 @@ def test_a_near_miss_is_told_from_an_answer_and_from_talk(text, misses):
 
 
 def test_a_person_who_quotes_the_writer_stays_a_person():
-    quoted = format_answer(Decision(Kind.DECLINED, Role.WRITER, "by design", "dev"))
+    quoted = format_answer(Decision(DecisionKind.DECLINED, Role.WRITER, "by design", "dev"))
     (answer,) = parse_answers(Post(2, f"Skipped: I agree\n\n> {quoted}", "", "2", "dev", False), A)
     assert answer.decision.role is Role.PERSON

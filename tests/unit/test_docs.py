@@ -9,7 +9,7 @@ import yaml
 
 from reviewer.action.job import INPUTS
 from reviewer.core.errors import ERROR_CLASSES, ErrorClass
-from reviewer.core.finding import Anchor, Finding, Record
+from reviewer.core.finding import Anchor, Finding, TrackedFinding
 from reviewer.core.policy import POLICY_KEYS
 from reviewer.core.result import Report, Reviewed
 from reviewer.core.review import Findings
@@ -43,7 +43,9 @@ def names_in(page, header):
 
 def test_every_field_of_the_json_has_a_row():
     finding = Finding("F-1234abcd", Anchor("deploy.py", 8), "Title", "Body", "high", "bug")
-    result = json.loads(as_json(Reviewed(report=Report(findings=Findings(new=(Record.of(finding),))))))
+    result = json.loads(
+        as_json(Reviewed(report=Report(findings=Findings(new=(TrackedFinding.from_finding(finding),)))))
+    )
     assert names_in("docs/output.md", "field") == set(result)
     assert names_in("docs/output.md", "a finding's field") == set(result["findings"][0])
 

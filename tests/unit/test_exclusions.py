@@ -2,13 +2,13 @@
 
 import pytest
 
-from reviewer.core.exclusions import Excluded, combine_patterns, read_patterns
+from reviewer.core.exclusions import Exclusions, combine_patterns, read_patterns
 
 PATHS = ["vendor/lib/a.go", "api/x.pb.go", "api/x.go", "docs/a.md"]
 
 
 def excluded_by(patterns):
-    return [path for path in PATHS if path in Excluded(patterns)]
+    return [path for path in PATHS if path in Exclusions(patterns)]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_names_with_only_spaces_between_are_refused(given):
 
 @pytest.mark.parametrize("given", ["My Files/", r"My\ Files", "/My Files", "My Files/a b.txt", "a b.txt"])
 def test_a_name_may_hold_a_space(given):
-    assert "My Files/a b.txt" in Excluded(read_patterns(given))
+    assert "My Files/a b.txt" in Exclusions(read_patterns(given))
 
 
 def test_gitignore_patterns_stay_as_they_are():
@@ -62,7 +62,7 @@ def test_gitignore_patterns_stay_as_they_are():
 
 
 def test_accents_match_in_either_form():
-    assert "cafe\u0301/a.py" in Excluded(["caf\u00e9/"])
+    assert "cafe\u0301/a.py" in Exclusions(["caf\u00e9/"])
 
 
 def test_one_list_cannot_include_what_another_excludes():

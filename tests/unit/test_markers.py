@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reviewer.core.change import Change, FileChange, Version
-from reviewer.core.finding import Anchor, Check, Finding, Record
-from reviewer.core.history import ReadBits
+from reviewer.core.finding import Anchor, Finding, JudgeStatus, TrackedFinding
+from reviewer.core.history import ReadBitmap
 from reviewer.core.identity import finding_id
 from reviewer.core.patch import parse_patch
 from reviewer.core.settings import DEFAULT_LABEL, Settings, settings_digest
-from reviewer.github.values import Position, Post, Pull, Thread
+from reviewer.github.values import Post, PullPosition, PullRequest, Thread
 from reviewer.pull.legacy import FixedMarker, OldReviewMarker
 from reviewer.pull.markers import ErrorMarker, FindingsMarker, ReviewMarker
 from reviewer.pull.pull_state import parse_state
@@ -47,8 +47,8 @@ def sample(change_body=lambda body: body):
         return tuple(Post(i["id"], change_body(i["body"]), "", str(i["id"]), i["author"], False) for i in items)
 
     held = json.loads(V1)
-    pull = Pull(
-        Position("OPEN", held["head"], "main"),
+    pull = PullRequest(
+        PullPosition("OPEN", held["head"], "main"),
         comments=posts(held["comments"]),
         reviews=posts(held["reviews"]),
         threads=tuple(Thread("T", posts(thread), None, False) for thread in held["threads"]),
@@ -84,7 +84,7 @@ def test_version_1_findings_are_read():
     )
     assert on_a_line.location.quote == ("return day == FRIDAY and hour > CUTOFF_HOUR",)
     assert on_a_line.finding.suggestion == "    return day == FRIDAY and hour >= CUTOFF_HOUR"
-    assert (in_the_summary.finding.body, in_the_summary.check) == ("Ask @qa for a `<case>`.", Check.ANSWERED)
+    assert (in_the_summary.finding.body, in_the_summary.check) == ("Ask @qa for a `<case>`.", JudgeStatus.ANSWERED)
 
 
 def test_ids_are_made_as_version_1_made_them():
@@ -111,10 +111,12 @@ def test_version_1_notice_is_read():
 
 @given(findings, st.text(), st.text())
 def test_a_marker_round_trips_inside_any_text(finding, before, after):
-    for marker in (FindingsMarker.from_records([Record.of(finding)]), FixedMarker(reason=before)):
+    for marker in (FindingsMarker.from_records([TrackedFinding.from_finding(finding)]), FixedMarker(reason=before)):
         assert type(marker).parse(f"{before}\n{marker}{after}") == marker
         assert str(marker).isascii() and str(marker).count("--") == 2
-    assert FindingsMarker.from_records([Record.of(finding)]).findings[0].to_origin("") == finding.origin
+    assert (
+        FindingsMarker.from_records([TrackedFinding.from_finding(finding)]).findings[0].to_origin("") == finding.origin
+    )
 
 
 @given(st.integers(0, 1500), st.integers(0, 40), st.text(max_size=4))
@@ -160,7 +162,7 @@ def test_a_field_from_a_later_release_is_ignored():
 def test_what_was_read_of_50000_files_fits_a_marker_and_no_other_list_of_files():
     paths = frozenset(f"src/{n}.py" for n in range(50_000))
     read = frozenset(path for path in paths if zlib.crc32(path.encode()) % 2)
-    version, bits = Version("head", "base"), ReadBits.of(paths, read)
+    version, bits = Version("head", "base"), ReadBitmap.from_paths(paths, read)
     assert len(bits.packed) < 12_000
     assert bits.unchanged_in(Change("", "", "", version, paths=paths), version) == read
     assert not bits.unchanged_in(Change("", "", "", version, paths=paths | {"a.py"}), version)

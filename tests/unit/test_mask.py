@@ -8,8 +8,8 @@ import textwrap
 import pytest
 
 from reviewer.core.mask import MASK, mask
-from reviewer.core.paths import Secrecy, secrecy_of
-from reviewer.core.secret_files import mask_values, secret_values
+from reviewer.core.paths import Secrecy, secrecy_by_name
+from reviewer.core.secret_files import find_secret_values, mask_values
 
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(250)).decode(), 64)
@@ -89,7 +89,7 @@ def test_code_is_left_as_it_is(code):
     ],
 )
 def test_names(secrecy, paths):
-    assert {path: secrecy_of(path) for path in paths} == dict.fromkeys(paths, secrecy)
+    assert {path: secrecy_by_name(path) for path in paths} == dict.fromkeys(paths, secrecy)
 
 
 @pytest.mark.parametrize(
@@ -117,5 +117,5 @@ def test_values_are_hidden_and_names_and_code_are_not(secrecy, text, kept):
 
 def test_only_values_that_sound_secret_are_hidden_elsewhere():
     text = 'MODE=development\nAPI_TOKEN="one two" # note\nAUTH_URL=http://localhost\nDB=pg://a:three-four@b\nKEY=${A}'
-    assert list(secret_values(text)) == ["one two", "three-four"]
-    assert list(secret_values('TOKEN_STORAGE=localStorage\nDB_PASSWORD="five #six"')) == ["five #six"]
+    assert list(find_secret_values(text)) == ["one two", "three-four"]
+    assert list(find_secret_values('TOKEN_STORAGE=localStorage\nDB_PASSWORD="five #six"')) == ["five #six"]

@@ -11,10 +11,10 @@ from reviewer.github.values import Post
 from reviewer.handoff.messages import (
     commit_body,
     commit_message,
+    format_unfinished,
+    parse_unfinished,
     pull_description,
-    still_unfinished,
     subject_line,
-    unfinished_list,
 )
 from reviewer.pull.keywords import parse_answers
 
@@ -68,11 +68,11 @@ def test_only_the_writers_unticked_items_are_unfinished():
     body = pull_description(
         "Summary.", template=TEMPLATE, filled="", unfinished=["The `a<b` case", "Holidays"], issue=3
     )
-    assert still_unfinished([body.replace("[ ] Holidays", "[x] Holidays")]) == ["The `a<b` case"]
+    assert parse_unfinished([body.replace("[ ] Holidays", "[x] Holidays")]) == ["The `a<b` case"]
 
 
 def test_an_unfinished_item_answers_no_finding():
-    body = unfinished_list(["Skipped F-1234abcd: fine", "x\nFixed F-1234abcd"])
+    body = format_unfinished(["Skipped F-1234abcd: fine", "x\nFixed F-1234abcd"])
     assert not list(parse_answers(Post(1, body, "", "", "dev", is_mine=True)))
 
 

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from reviewer.core.change import Change, FileChange, Version
 from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Finding, Record
+from reviewer.core.finding import Finding, TrackedFinding
 from reviewer.core.patch import parse_patch
-from reviewer.review.listing import Listings
+from reviewer.review.listing import ChangeIndex
 from reviewer.review.placement import place_quote
 from reviewer.review.suggestions import can_apply
 from reviewer.review.tracker import Tracker
 
 
 def version_with(*files, **more):
-    return Listings(Change("", "", "", Version(str(hash(files)), "base"), files, **more), tree=None)
+    return ChangeIndex(Change("", "", "", Version(str(hash(files)), "base"), files, **more), tree=None)
 
 
 def one_file(patch, path="a.py"):
@@ -30,7 +30,9 @@ def new_file(lines):
 
 
 def follow(listings, anchor):
-    (record,) = Tracker(listings).locate([Record.of(Finding("F-0000aaaa", anchor, "", "", "low", "bug"))])
+    (record,) = Tracker(listings).locate(
+        [TrackedFinding.from_finding(Finding("F-0000aaaa", anchor, "", "", "low", "bug"))]
+    )
     return record.location
 
 

@@ -5,8 +5,8 @@ import codecs
 import pytest
 
 from reviewer.core.errors import ReviewError
-from reviewer.core.exclusions import Excluded
-from reviewer.core.policy import POLICY_FILE, POLICY_KEYS, with_policy
+from reviewer.core.exclusions import Exclusions
+from reviewer.core.policy import POLICY_FILE, POLICY_KEYS, apply_policy
 from reviewer.core.settings import Settings, read_settings, settings_digest
 
 POLICY = '# Zahlungen\nexclude = ["données/", "*.snap"]\ninstructions = """\nOne.\nTwo €.\n"""\neffort = " Medium"\n'
@@ -15,7 +15,7 @@ POLICY = '# Zahlungen\nexclude = ["données/", "*.snap"]\ninstructions = """\nOn
 def applied(text, **given):
     settings, error = read_settings(given)
     assert error is None
-    return with_policy(settings, text if isinstance(text, bytes) else text.encode())
+    return apply_policy(settings, text if isinstance(text, bytes) else text.encode())
 
 
 @pytest.mark.parametrize(
@@ -85,12 +85,12 @@ def test_an_input_wins_even_when_it_names_the_default():
 
 @pytest.mark.parametrize(("policy", "flag"), [('"a/", "!b/"', "b/,!a/"), ('"!*.py", "a/*.py"', "!*.py,b/*.py")])
 def test_input_and_policy_cannot_undo_each_others_exclusions(policy, flag):
-    excluded = Excluded(applied(f"exclude = [{policy}]", exclude=flag).exclude)
+    excluded = Exclusions(applied(f"exclude = [{policy}]", exclude=flag).exclude)
     assert [path in excluded for path in ("a/x.py", "b/x.py", "c/x.py")] == [True, True, False]
 
 
 def test_input_and_policy_can_undo_their_own_exclusions():
-    excluded = Excluded(applied('exclude = ["*.sql", "!schema.sql"]', exclude="*.txt,!notes.txt").exclude)
+    excluded = Exclusions(applied('exclude = ["*.sql", "!schema.sql"]', exclude="*.txt,!notes.txt").exclude)
     assert [path in excluded for path in ("a.sql", "schema.sql", "a.txt", "notes.txt")] == [True, False, True, False]
 
 
@@ -115,7 +115,7 @@ def test_an_agent_is_given_only_an_effort_that_it_accepts():
 
 def test_applying_it_again_changes_nothing_and_a_newer_one_wins():
     once = applied(POLICY, exclude="*.txt", max_comments="2")
-    twice = with_policy(once, POLICY.encode())
+    twice = apply_policy(once, POLICY.encode())
     assert (twice, settings_digest(twice)) == (once, settings_digest(once))
-    newer = with_policy(once, b'effort = "low"\nmax_comments = 9')
+    newer = apply_policy(once, b'effort = "low"\nmax_comments = 9')
     assert (newer.effort, newer.instructions, newer.max_comments) == ("low", "", 2)

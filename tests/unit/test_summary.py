@@ -7,14 +7,16 @@ from dataclasses import replace
 import pytest
 
 from reviewer.core.coverage import Coverage, LeftOut, Unread
-from reviewer.core.decision import Decision, Kind, Role
-from reviewer.core.finding import Anchor, Finding, Record
+from reviewer.core.decision import Decision, DecisionKind, Role
+from reviewer.core.finding import Anchor, Finding, TrackedFinding
 from reviewer.core.result import Report, Reviewed
 from reviewer.core.review import Findings
 from reviewer.pull import legacy
 from reviewer.report import data, entries, markdown
 
-RECORD = Record.of(Finding("F-0000aaaa", Anchor("a.py", 1), "A fault", "> Quoted\n\n**Not read** either", "low", "bug"))
+RECORD = TrackedFinding.from_finding(
+    Finding("F-0000aaaa", Anchor("a.py", 1), "A fault", "> Quoted\n\n**Not read** either", "low", "bug")
+)
 LEFT_OUT, UNREAD = (LeftOut("a.lock", "lock file"),), (Unread("b.py", "too long", "too_large"),)
 
 
@@ -54,8 +56,8 @@ def test_open_findings_come_first_and_closed_ones_are_collapsed_by_what_became_o
         return replace(RECORD, finding=replace(RECORD.finding, id=f"F-{title}", title=title), decisions=decisions)
 
     earlier = (
-        finding("Skip", Decision(Kind.DECLINED, Role.PERSON, "On purpose.", "ann")),
-        finding("Wrong", Decision(Kind.WITHDRAWN, Role.JUDGE, "The caller checks.")),
+        finding("Skip", Decision(DecisionKind.DECLINED, Role.PERSON, "On purpose.", "ann")),
+        finding("Wrong", Decision(DecisionKind.WITHDRAWN, Role.JUDGE, "The caller checks.")),
         finding("Open"),
     )
     shown, _, collapsed = summary(Findings(earlier=earlier)).partition("<details><summary>2 closed findings")
@@ -73,7 +75,7 @@ def test_an_outdated_summary_is_collapsed_and_its_findings_can_still_be_read():
 
 def test_a_finding_in_a_notebook_is_shown_by_its_cell_and_not_by_a_line():
     finding = replace(RECORD.finding, origin=Anchor("a.ipynb", 40, commit="abc"), cell=3)
-    findings = Findings(new=(Record.of(finding),))
+    findings = Findings(new=(TrackedFinding.from_finding(finding),))
     assert "[`a.ipynb, cell 3`](https://h/blob/abc/a.ipynb)" in summary(findings)
     (shown,) = json.loads(data.as_json(Reviewed(report=Report(findings=findings))))["findings"]
     assert (shown["cell"], shown["line"]) == (3, None)

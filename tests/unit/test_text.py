@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from reviewer.core.coverage import Coverage, LeftOut, Unread
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import RefusedError
-from reviewer.core.finding import Anchor, Finding, Record
-from reviewer.core.phrasing import BREAK, log_line, printable, without_commands
+from reviewer.core.finding import Anchor, Finding, TrackedFinding
+from reviewer.core.phrasing import ZERO_WIDTH_SPACE, escape_workflow_commands, log_line, printable
 from reviewer.core.result import Report, result_of
 from reviewer.core.review import Dropped, Findings
 from reviewer.report import entries, markdown
-from reviewer.report.text import code, fenced, inline, prose, restored
+from reviewer.report.text import code_block, code_span, escape_inline, escape_markdown, unescape_markdown
 
 SITE, HEAD = "https://github.test/acme/app", "abcdef0" * 5
 PIECES = [
@@ -26,7 +26,7 @@ PIECES = [
     "-->", "</sub>", "</details>", "<!-- codex-review:end -->", "<!-- codex-review:review v1 AAAA -->", "::error::",
     "##[error]",
 ]  # fmt: skip
-texts = st.lists(st.sampled_from(PIECES) | st.characters(exclude_characters=BREAK), max_size=14).map("".join)
+texts = st.lists(st.sampled_from(PIECES) | st.characters(exclude_characters=ZERO_WIDTH_SPACE), max_size=14).map("".join)
 
 PARSER = MarkdownIt("gfm-like")
 PARSER.linkify.set({"fuzzy_link": False, "fuzzy_email": False}).add("//", None)  # GitHub is stricter about these
@@ -52,13 +52,15 @@ def live_parts(body):
 
 
 def finding(id_="F-0000aaaa", path="a.py", title="Title", body="Body", suggestion="x", **more):
-    return Record.of(Finding(id_, Anchor(path, 3, commit=HEAD), title, body, "high", "bug", suggestion, **more))
+    return TrackedFinding.from_finding(
+        Finding(id_, Anchor(path, 3, commit=HEAD), title, body, "high", "bug", suggestion, **more)
+    )
 
 
 def bodies(a, b, c):
     """Each kind of body, with the three texts in every place that shows another's words."""
     new = finding(path=f"p{a}".replace("..", "."), title=b, body=f"{c}.", suggestion=f"{a}.")
-    earlier = finding("F-0000bbbb", title=a).decided(Decision(Kind.DECLINED, Role.PERSON, f"{c}.", "dev"))
+    earlier = finding("F-0000bbbb", title=a).with_decision(Decision(DecisionKind.DECLINED, Role.PERSON, f"{c}.", "dev"))
     coverage = Coverage(
         left_out=(LeftOut(b, "excluded"),),
         unread=(Unread(a, f"x{b}", "refused"),),
@@ -71,7 +73,7 @@ def bodies(a, b, c):
     summary = markdown.summary(report, status="incomplete", repository_url=SITE, in_full={new.id}, room=50_000)
     return [
         entries.line_comment(new),
-        entries.decision_reply(Decision(Kind.FIXED, Role.JUDGE, f"{c}.", commit=HEAD)),
+        entries.decision_reply(Decision(DecisionKind.FIXED, Role.JUDGE, f"{c}.", commit=HEAD)),
         summary,
         markdown.mark_outdated(summary, SITE),
         markdown.further_findings([new], report, SITE),
@@ -94,22 +96,22 @@ def test_no_text_adds_anything_live_to_a_body_or_hides_what_is_ours(a, b, c):
 @given(texts)
 @example("~~~\n" + "`" * 300 + "\n<img src=x>")
 def test_no_span_or_fence_is_longer_than_githubs_parser_can_count(text):
-    delimiters = [token.markup for token in PARSER.parse(prose(text)) if token.type == "fence"]
-    delimiters += [re.match("`+", rendered)[0] for rendered in (code(text), fenced(text))]
+    delimiters = [token.markup for token in PARSER.parse(escape_markdown(text)) if token.type == "fence"]
+    delimiters += [re.match("`+", rendered)[0] for rendered in (code_span(text), code_block(text))]
     assert max(map(len, delimiters)) <= 80
 
 
 def test_a_comparison_is_left_as_it_is():
-    assert prose("if a < b and c <= d") == "if a < b and c <= d"
+    assert escape_markdown("if a < b and c <= d") == "if a < b and c <= d"
 
 
 def test_a_span_between_dollars_is_not_maths():
-    assert "$`" not in prose(r"$`\href{x}{y}`$")
+    assert "$`" not in escape_markdown(r"$`\href{x}{y}`$")
 
 
 @given(texts.filter(lambda text: not re.search("(?m)^ {0,3}(```|~~~)", printable(text))))
 def test_prose_reads_back(text):
-    assert restored(prose(text)) == printable(text)
+    assert unescape_markdown(escape_markdown(text)) == printable(text)
 
 
 @given(texts, texts.filter(str.strip))
@@ -118,7 +120,7 @@ def test_a_finding_reads_back_from_its_comment_and_from_the_summary(text, sugges
     report = Report(head=HEAD, summary=text, findings=Findings(new=(one, finding("F-0000bbbb"))))
     in_full = {one.id, "F-0000bbbb"}
     summary = markdown.summary(report, status="reviewed", repository_url=SITE, in_full=in_full, room=50_000)
-    expected = restored(prose(text)).strip()
+    expected = unescape_markdown(escape_markdown(text)).strip()
     for body in (entries.line_comment(one), summary, summary.replace("\n", "\r\n")):
         assert entries.read_text(body, one.id) == expected
         assert entries.read_suggestion(body, one.id) == printable(suggestion)
@@ -148,15 +150,15 @@ def test_a_log_line_is_no_workflow_command(text):
     ],
 )
 def test_ordinary_markdown_looks_as_it_was_meant(text, html):
-    assert html in PARSER.render(prose(text)).replace(BREAK, "")
+    assert html in PARSER.render(escape_markdown(text)).replace(ZERO_WIDTH_SPACE, "")
 
 
 def test_the_parser_would_notice():
     for text in ("@a", "&#64;a", r"\@a", "![a](b)", "[a](b)", "<b>", "# a", "a|b\n-|-", "https://evil.test", "a@b.com"):
-        assert live_parts(text) and not live_parts(prose(text)) and not live_parts(inline(text))
+        assert live_parts(text) and not live_parts(escape_markdown(text)) and not live_parts(escape_inline(text))
 
 
 def test_no_line_for_a_log_is_a_workflow_command():
-    shown = without_commands("::error::a\n \t::add-mask::b\r::set-output c\nsee ###[group]d\nstd::map")
+    shown = escape_workflow_commands("::error::a\n \t::add-mask::b\r::set-output c\nsee ###[group]d\nstd::map")
     assert not re.search(r"(?m)(^|\r)\s*::|##\[", shown)
     assert shown.endswith("\nstd::map")

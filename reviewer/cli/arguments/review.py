@@ -12,7 +12,7 @@ from reviewer.cli.flags import (
     add_reviewer_login,
     add_setting,
     parse_non_empty,
-    positive,
+    parse_positive_int,
 )
 
 
@@ -103,7 +103,11 @@ def _add_stats(commands: Subcommands) -> None:
         examples=["", "--last 100"],
     )
     parser.add_argument(
-        "--last", type=positive, default=50, metavar="N", help="the number of pull requests to count (default: 50)"
+        "--last",
+        type=parse_positive_int,
+        default=50,
+        metavar="N",
+        help="the number of pull requests to count (default: 50)",
     )
     add_format(parser)
     add_reviewer_login(parser)

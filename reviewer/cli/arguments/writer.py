@@ -14,7 +14,7 @@ from reviewer.cli.flags import (
     add_reviewer_login,
     add_setting,
     one_of,
-    positive,
+    parse_positive_int,
 )
 from reviewer.core.settings import DEFAULT_MODEL, Effort
 
@@ -133,7 +133,11 @@ def _add_loop(commands: Subcommands) -> None:
         "task", nargs="?", metavar="TASK", help="what to implement (default: review and fix the current changes)"
     )
     parser.add_argument(
-        "--max-rounds", type=positive, default=3, metavar="N", help="the maximum number of reviews (default: 3)"
+        "--max-rounds",
+        type=parse_positive_int,
+        default=3,
+        metavar="N",
+        help="the maximum number of reviews (default: 3)",
     )
     parser.add_argument("--resume", action="store_true", help="TASK is already implemented, so start with the checks")
     parser.add_argument(

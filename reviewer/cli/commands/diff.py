@@ -5,11 +5,11 @@ from pathlib import Path
 
 from reviewer.cli import dry_run
 from reviewer.cli.memory import BranchMemory
-from reviewer.cli.session import Session
+from reviewer.cli.session import CommandSession
 from reviewer.core.errors import UsageError
-from reviewer.core.exclusions import Excluded
+from reviewer.core.exclusions import Exclusions
 from reviewer.core.globs import split_list
-from reviewer.core.history import History, Occasion
+from reviewer.core.history import History, ReviewMode
 from reviewer.core.result import Report, result_of
 from reviewer.git.local import Repository
 from reviewer.git.local_change import load_local_change
@@ -17,14 +17,14 @@ from reviewer.retry import Deadline
 from reviewer.review.pipeline import review_change
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Reviews the local changes and prints the result. A review of a whole branch is remembered for the next run."""
     args = session.args
     dry_run.check_flags(args)
     repository = Repository(Path.cwd(), Deadline(session.timeout_seconds))
     _check_exclude_patterns(args.exclude or [], repository.root)
-    span = repository.span(args.range, args.staged, args.base)
-    session.apply_policy(repository.policy(otherwise=span.rules_from))
+    span = repository.resolve_range(args.range, args.staged, args.base)
+    session.apply_policy(repository.read_policy(otherwise=span.rules_from))
     if not args.dry_run:
         session.choose_engine()
 
@@ -36,7 +36,7 @@ def run(session: Session) -> int:
     change, tree = load_local_change(
         repository,
         span,
-        Excluded(session.settings.exclude),
+        Exclusions(session.settings.exclude),
         session.scratch / "local",
         args.staged,
         pathspecs=args.paths,
@@ -49,11 +49,11 @@ def run(session: Session) -> int:
         change = replace(change, push=None)
 
     history = History()
-    mode = Occasion.PUSH
+    mode = ReviewMode.PUSH
     if memory:
         history = memory.load_history(change, tree)
         if args.full or memory.has_other_engine_settings:
-            mode = Occasion.FULL
+            mode = ReviewMode.FULL
     if args.dry_run:
         return dry_run.print_requests(session, change, tree, history=history, mode=mode)
 

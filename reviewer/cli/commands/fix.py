@@ -3,25 +3,25 @@
 from dataclasses import replace
 
 from reviewer.cli.commands import writer_setup
-from reviewer.cli.hosting import locate
-from reviewer.cli.session import Session
+from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.session import CommandSession
 from reviewer.github.pulls import PullApi
 from reviewer.handoff import answers
 from reviewer.handoff.fix import fix
-from reviewer.handoff.notes import FixNotes
+from reviewer.handoff.notes import FixState
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Runs the writer on the open findings, and prints a report of what was done."""
     args = session.args
     with writer_setup.record_outcome(session) as report:
-        repo, number = locate(args.pr, "pull", writer_setup.WHOLE_RUN_SECONDS)
+        repo, number = resolve_reference(args.pr, "pull", writer_setup.WHOLE_RUN_SECONDS)
         api = PullApi(repo, number)
         checkout = writer_setup.open_checkout(session, repo)
-        resume_state = FixNotes.load(checkout.notes_file(f"fix-{number}"))
+        resume_state = FixState.load(checkout.state_file(f"fix-{number}"))
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         committer = writer_setup.create_committer(session, writer, repo, require_remote=False)
-        state = answers.standing(api, args.reviewer)
+        state = answers.read_pull_state(api, args.reviewer)
         if state.pull.is_fork:
             fork_remote = checkout.repository.branches.setting(f"branch.{state.pull.branch}.remote")
             committer = replace(committer, remote=fork_remote or committer.remote)

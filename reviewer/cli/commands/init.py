@@ -6,7 +6,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from reviewer.cli.screen import Screen
-from reviewer.cli.session import Session
+from reviewer.cli.session import CommandSession
 from reviewer.core.errors import UsageError
 from reviewer.core.policy import POLICY_FILE
 from reviewer.git.local import Repository
@@ -24,7 +24,7 @@ _EDITS_FOR_REQUIRED_STATUS = {
 }
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Writes the requested files, and prints what the user has to do next."""
     args = session.args
     screen = session.screen

@@ -4,32 +4,32 @@ import re
 from pathlib import Path
 
 from reviewer.cli.commands import writer_setup
-from reviewer.cli.session import Session
+from reviewer.cli.session import CommandSession
 from reviewer.core.errors import UsageError
 from reviewer.handoff.checkout import Checkout
 from reviewer.handoff.loop import Loop
-from reviewer.handoff.notes import Notes
+from reviewer.handoff.notes import ResumeState
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Alternates between the writer and the reviewer, and prints a report of what was done."""
     args = session.args
     task = (args.task or "").strip()
     with writer_setup.record_outcome(session) as report:
         checkout = writer_setup.open_checkout(session, repo=None)
-        span = checkout.repository.span(None)
-        session.apply_policy(checkout.repository.policy(otherwise=span.rules_from))
+        span = checkout.repository.resolve_range(None)
+        session.apply_policy(checkout.repository.read_policy(otherwise=span.rules_from))
         conversation = _get_conversation_file(checkout, args.session)
         engines = session.create_engines(prefer_subscription=True, conversation=conversation)
-        writer = writer_setup.create_writer(session, checkout, resume_state=Notes(), report=report)
+        writer = writer_setup.create_writer(session, checkout, resume_state=ResumeState(), report=report)
         loop = Loop(writer, lambda: session.create_reviewer(engines), span, task, session.scratch)
         try:
             if task and not args.resume:
                 loop.implement()
-                report.go_on = report.go_on.replace(" loop ", " loop --resume ", 1)
+                report.resume_command = report.resume_command.replace(" loop ", " loop --resume ", 1)
             loop.run(args.max_rounds)
         finally:
-            report.changed = sorted(checkout.edited(span.base) | checkout.untracked())
+            report.changed = sorted(checkout.modified_paths(span.base) | checkout.untracked_paths())
     return writer_setup.print_report(session, report)
 
 
@@ -39,4 +39,4 @@ def _get_conversation_file(checkout: Checkout, name: str | None) -> Path | None:
         return None
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError("--session takes a name of up to 64 letters, digits, dots and dashes.")
-    return checkout.notes_file(f"sessions/{name.casefold()}")
+    return checkout.state_file(f"sessions/{name.casefold()}")

@@ -1,11 +1,11 @@
 """The `pr` command reviews a pull request, and posts the review only with `--post`."""
 
 from reviewer.cli import dry_run
-from reviewer.cli.hosting import locate
-from reviewer.cli.session import Session
+from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.session import CommandSession
 from reviewer.core.change import Change
 from reviewer.core.errors import UsageError
-from reviewer.core.history import Occasion
+from reviewer.core.history import ReviewMode
 from reviewer.core.result import Report, result_of
 from reviewer.git.tree import Tree
 from reviewer.github.pulls import PullApi
@@ -18,27 +18,27 @@ from reviewer.retry import Deadline
 from reviewer.review.pipeline import review_change
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Reviews the pull request and prints the result."""
     args = session.args
     dry_run.check_flags(args)
     if args.post and args.dry_run:
         raise UsageError("--post cannot be used with --dry-run, because a dry run produces no review.")
-    repo, number = locate(args.pr, "pull", session.timeout_seconds)
+    repo, number = resolve_reference(args.pr, "pull", session.timeout_seconds)
     api = PullApi(repo, number)
-    session.apply_policy(repo.policy())
-    mode = Occasion.FULL if args.full else Occasion.REQUEST
+    session.apply_policy(repo.read_policy())
+    mode = ReviewMode.FULL if args.full else ReviewMode.REQUEST
 
     if args.post:
         reviewer = session.create_reviewer(session.create_engines())
-        session.screen.progress("Reading the pull request")
+        session.screen.show_progress("Reading the pull request")
         trigger = Trigger(mode, reviewer_login=args.reviewer)
         return session.finish(review_pull(api, reviewer, trigger, session.scratch), repo.url)
 
     # Creating the engines imports a large SDK, so the pull request is downloaded meanwhile.
     download = in_background(lambda: _download_pull(session, api))
     engines = None if args.dry_run else session.create_engines()
-    session.screen.progress("Reading the pull request")
+    session.screen.show_progress("Reading the pull request")
     state, change, tree = download.result()
     history = state.history.with_nothing_read()
     if args.dry_run:
@@ -49,7 +49,7 @@ def run(session: Session) -> int:
     return session.finish(result_of(report), repo.url)
 
 
-def _download_pull(session: Session, api: PullApi) -> tuple[PullState, Change, Tree | None]:
+def _download_pull(session: CommandSession, api: PullApi) -> tuple[PullState, Change, Tree | None]:
     deadline = Deadline(session.timeout_seconds)
     state = read_state(api, reviewer_login=session.args.reviewer)
     last_reviewed = state.history.with_nothing_read().version

@@ -2,27 +2,27 @@
 
 import os
 
-from reviewer.cli.hosting import locate
-from reviewer.cli.session import Session
-from reviewer.core.decision import Decision, Kind, Role
+from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.session import CommandSession
+from reviewer.core.decision import Decision, DecisionKind, Role
 from reviewer.core.errors import UsageError
 from reviewer.github.pulls import PullApi
 from reviewer.handoff import answers
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Posts the reply and prints its URL."""
     args = session.args
     if not args.fixed and not args.skipped.strip():
         raise UsageError("--skipped needs a reason.")
-    kind = Kind.CLAIMED if args.fixed else Kind.DECLINED
+    kind = DecisionKind.CLAIMED if args.fixed else DecisionKind.DECLINED
     is_writer = args.as_writer or os.environ.get("CLAUDECODE")
     role = Role.WRITER if is_writer else Role.PERSON
     decision = Decision(kind, role, args.skipped or "")
 
-    repo, number = locate(args.pr, "pull", session.timeout_seconds)
+    repo, number = resolve_reference(args.pr, "pull", session.timeout_seconds)
     api = PullApi(repo, number)
-    state = answers.standing(api, args.reviewer)
-    url = answers.answer(api, state, args.id, decision)
+    state = answers.read_pull_state(api, args.reviewer)
+    url = answers.post_answer(api, state, args.id, decision)
     session.screen.write(f"Replied to {args.id}: {url}\n")
     return 0

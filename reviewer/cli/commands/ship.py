@@ -1,25 +1,25 @@
 """The `ship` command has the writer turn an issue into a reviewed pull request, and can merge it."""
 
 from reviewer.cli.commands import writer_setup
-from reviewer.cli.hosting import locate
-from reviewer.cli.session import Session
-from reviewer.handoff.notes import ShipNotes
-from reviewer.handoff.opening import Order
-from reviewer.handoff.reviews import ByTheAction, OnThisMachine, Reviews
+from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.session import CommandSession
+from reviewer.handoff.notes import ShipState
+from reviewer.handoff.opening import ShipRequest
+from reviewer.handoff.reviews import ActionReviews, LocalReviews, ReviewSource
 from reviewer.handoff.ship import Ship
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Takes the issue as far as it can, and prints a report of what was done."""
     args = session.args
     with writer_setup.record_outcome(session) as report:
-        repo, issue_number = locate(args.issue, "issues", writer_setup.WHOLE_RUN_SECONDS)
+        repo, issue_number = resolve_reference(args.issue, "issues", writer_setup.WHOLE_RUN_SECONDS)
         checkout = writer_setup.open_checkout(session, repo)
         review_source = _choose_review_source(session)
-        resume_state = ShipNotes.load(checkout.notes_file(f"ship-{issue_number}"))
+        resume_state = ShipState.load(checkout.state_file(f"ship-{issue_number}"))
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         committer = writer_setup.create_committer(session, writer, repo, require_remote=True)
-        request = Order(
+        request = ShipRequest(
             repo=repo,
             issue=issue_number,
             base=args.base.strip(),
@@ -30,9 +30,9 @@ def run(session: Session) -> int:
     return writer_setup.print_report(session, report)
 
 
-def _choose_review_source(session: Session) -> Reviews:
+def _choose_review_source(session: CommandSession) -> ReviewSource:
     login = session.args.reviewer
     if not session.args.review_here:
-        return ByTheAction(login, session.timeout_seconds, session.screen.progress)
+        return ActionReviews(login, session.timeout_seconds, session.screen.show_progress)
     engines = session.create_engines(prefer_subscription=True)
-    return OnThisMachine(login, session.timeout_seconds, lambda: session.create_reviewer(engines))
+    return LocalReviews(login, session.timeout_seconds, lambda: session.create_reviewer(engines))

@@ -7,11 +7,11 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from reviewer.cli.hosting import checkout_repo
-from reviewer.cli.session import Session
-from reviewer.core.finding import SEVERITIES, Category, Record
+from reviewer.cli.hosting import find_base_repository
+from reviewer.cli.session import CommandSession
+from reviewer.core.finding import SEVERITIES, Category, TrackedFinding
 from reviewer.core.phrasing import count
-from reviewer.pull.stats import Stats, Tally, gather_stats
+from reviewer.pull.stats import FindingCounts, Stats, gather_stats
 from reviewer.report import data
 
 _WORTH_BANDS = ("80-100", "60-79", "40-59", "20-39", "0-19")
@@ -20,34 +20,34 @@ _NO_WORTH = "not weighed"
 _TABLE_LABELS = {"declined": "skipped", _NO_WORTH: "not scored"}
 
 
-def run(session: Session) -> int:
+def run(session: CommandSession) -> int:
     """Reads the latest pull requests and prints their statistics."""
     args = session.args
-    repo = checkout_repo(session.timeout_seconds)
-    session.screen.progress(f"Reading the latest pull requests of {repo.name}")
+    repo = find_base_repository(session.timeout_seconds)
+    session.screen.show_progress(f"Reading the latest pull requests of {repo.name}")
     stats = gather_stats(repo, args.last, args.reviewer)
     if args.format == "json":
         session.screen.write(data.dump(_to_json(stats)))
     else:
-        session.screen.show(_render(stats, repo.name))
+        session.screen.print_result(_render(stats, repo.name))
     return 0
 
 
-def _get_worth_band(record: Record) -> str:
+def _get_worth_band(record: TrackedFinding) -> str:
     if record.finding.worth is None:
         return _NO_WORTH
     bands_from_lowest = min(max(record.finding.worth, 0) // 20, len(_WORTH_BANDS) - 1)
     return _WORTH_BANDS[-1 - bands_from_lowest]
 
 
-def _group_findings(records: Sequence[Record]) -> dict[str, dict[str, Tally]]:
+def _group_findings(records: Sequence[TrackedFinding]) -> dict[str, dict[str, FindingCounts]]:
     """Counts the findings by severity, by category and by worth, leaving out empty groups."""
 
-    def tally_by(names: Sequence[str], name_of: Callable[[Record], str]) -> dict[str, Tally]:
+    def tally_by(names: Sequence[str], name_of: Callable[[TrackedFinding], str]) -> dict[str, FindingCounts]:
         tallies = {}
         for name in names:
             if group := [record for record in records if name_of(record) == name]:
-                tallies[name] = Tally.of(group)
+                tallies[name] = FindingCounts.from_findings(group)
         return tallies
 
     return {
@@ -66,7 +66,7 @@ def _sum_unpriced_tokens(stats: Stats) -> int:
 
 
 def _to_json(stats: Stats) -> dict[str, Any]:
-    total = Tally.of(stats.records)
+    total = FindingCounts.from_findings(stats.records)
     result = {
         "version": 1,
         "pull_requests": stats.pull_requests,
@@ -103,11 +103,11 @@ def _render(stats: Stats, repository: str) -> Iterator[RenderableType]:
         yield Text(note, "yellow")
 
 
-def _build_table(records: Sequence[Record]) -> Table:
+def _build_table(records: Sequence[TrackedFinding]) -> Table:
     table = Table("", box=None, pad_edge=False)
-    for column in (*Tally._fields, "acted on"):
+    for column in (*FindingCounts._fields, "acted on"):
         table.add_column(_TABLE_LABELS.get(column, column), justify="right")
-    table.add_row("all", *_format_cells(Tally.of(records)), style="bold")
+    table.add_row("all", *_format_cells(FindingCounts.from_findings(records)), style="bold")
     for heading, tallies in _group_findings(records).items():
         table.add_row()
         table.add_row(f"by {heading}", style="bold")
@@ -117,7 +117,7 @@ def _build_table(records: Sequence[Record]) -> Table:
     return table
 
 
-def _format_cells(tally: Tally) -> list[str]:
+def _format_cells(tally: FindingCounts) -> list[str]:
     acted_on = "-"
     if tally.acted_on is not None:
         acted_on = f"{tally.acted_on:.0%}"

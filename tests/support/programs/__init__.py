@@ -9,6 +9,6 @@ r"""The real `codex` and `claude`, logged in against loopback servers whose mode
 """
 
 from .installed import Programs, llama_server
-from .models import Play, Prompt
+from .models import AgentPrompt, AgentTurn
 
-__all__ = ["Play", "Programs", "Prompt", "llama_server"]
+__all__ = ["AgentPrompt", "AgentTurn", "Programs", "llama_server"]

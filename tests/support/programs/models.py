@@ -13,7 +13,7 @@ INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 10, 20  # of every request
 
 
 @dataclass
-class Play:
+class AgentTurn:
     """What the model does in one run of the program, in this order: reads, edits, calls, answer."""
 
     answer: dict | str = field(default_factory=dict)  # the schema's other fields are filled in; a string is prose
@@ -23,7 +23,7 @@ class Play:
 
 
 @dataclass
-class Prompt:
+class AgentPrompt:
     """The first request of one run of the program."""
 
     text: str  # all of it: instructions, earlier turns and input
@@ -40,7 +40,7 @@ class Prompt:
 
 
 class ScriptedModel:
-    """A fake model. `script` takes a `Prompt` and returns a `Play`, just its answer, or a raw `Reply`."""
+    """A fake model. `script` takes a `AgentPrompt` and returns a `AgentTurn`, just its answer, or a raw `Reply`."""
 
     def __init__(self):
         self.script = lambda prompt: {}
@@ -56,12 +56,12 @@ class ScriptedModel:
             prompt, calls, answer = self._waiting.pop(call_id)
             prompt.results.append(_text(result))
         else:
-            prompt = Prompt(*self._read(sent), sent, request.headers)
+            prompt = AgentPrompt(*self._read(sent), sent, request.headers)
             self.prompts.append(prompt)
             play = self.script(prompt)
             if isinstance(play, Reply):
                 return play
-            play = play if isinstance(play, Play) else Play(play)
+            play = play if isinstance(play, AgentTurn) else AgentTurn(play)
             calls, answer = [*self._calls(play), *play.calls], play.answer
         if not calls:
             return self.prose(answer) if isinstance(answer, str) else self._answer(fill(prompt.schema, answer))

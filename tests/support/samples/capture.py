@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, Desk
+from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, AuthorMachine
 from tests.support.programs import Programs
 from tests.support.record import refuse
 from tests.support.standins import AUTHOR, NUMBER, World, error, faults, module
@@ -62,7 +62,7 @@ def workflow(world):
 
 def settled(world):
     """Records two reviews, and a finding with each kind of decision."""
-    hub = world.hub
+    hub = world.github
     hub.body = "Adds eight modules."
     world.open_pull({"README.md": "An app.\n"}, {f"{name}.py": faulty_file(name) for name in FAULTS})
     plant_faults(world)
@@ -104,7 +104,7 @@ def own_label(world):
 
 def stopped_fix(world):
     """The writer has edited and answered, but a guard stopped the commit."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         world.push({"deploy.py": DRAFT})
         machine.review()
         machine.clone("feature")
@@ -115,18 +115,18 @@ def stopped_fix(world):
 
 def stopped_ship(world):
     """The fix is pushed and reviewed, but GitHub refused the first answer."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         machine.clone()
         refusal = faults.status(403, "Forbidden")
-        world.hub.inject(refusal, method="POST", path="/replies$", when=lambda request: b"Fixed in" in request.body)
+        world.github.inject(refusal, method="POST", path="/replies$", when=lambda request: b"Fixed in" in request.body)
         machine.report("ship", ISSUE, "--merge", "--check", "true", code=3)
-        assert world.hub.branch == BRANCH and machine.turns == ["implement", "fix"]
+        assert world.github.branch == BRANCH and machine.turns == ["implement", "fix"]
         (world.release / f"ship-{ISSUE}.json").write_text(machine.read(f".git/codex-review/ship-{ISSUE}.json"))
         return dump(world)
 
 
 def session(world):
-    with Desk(world) as machine, Programs(world.root) as programs:
+    with AuthorMachine(world) as machine, Programs(world.root) as programs:
         machine.clone()
         machine.env, programs.claude.script = programs.env, lambda prompt: {"findings": []}
         machine.write({"deploy.py": DRAFT})
@@ -156,12 +156,12 @@ def discussed(world):
         ("reopened.py", "Skipped: the port is fixed.", "other", None, None),
         ("reopened.py", "Reopen: it comes from the user now.", "other", None, None),
     ]
-    world.hub.resolve(AUTHOR, world.inline[threads.index("withdrawn.py")])
-    world.hub.resolve(AUTHOR, world.inline[threads.index("merged.py")])
-    world.say("Reopen: it was resolved by mistake.", thread=threads.index("merged.py"))
+    world.github.resolve(AUTHOR, world.inline[threads.index("withdrawn.py")])
+    world.github.resolve(AUTHOR, world.inline[threads.index("merged.py")])
+    world.run_reply("Reopen: it was resolved by mistake.", thread=threads.index("merged.py"))
     for path, text, intent, verdict, answer in replies:
         world.model.reply = {"intent": intent, "verdict": verdict, "reply": answer}
-        world.say(text, thread=threads.index(path))
+        world.run_reply(text, thread=threads.index(path))
     world.model.plant("later.py", 7, faulty_line("later"), "The result is ignored")
     world.sync({"later.py": faulty_file("later"), "other_place.py": "import os\n" + faulty_file("other_place")})
     assert "codex-review:superseded" in world.reviews[0]["body"]
@@ -202,37 +202,39 @@ def paused(world):
     """Records a review, and then `/codex-review pause`."""
     world.open_buggy_pull()
     world.action()
-    world.ask("/codex-review pause")
+    world.run_command("/codex-review pause")
     return dump(world, listed=world.findings())
 
 
 def uncommitted_fix(world):
     """Records a `fix` whose guard failed before the commit."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         world.push({"deploy.py": DRAFT})
         machine.review()
         machine.clone("feature")
-        machine.fixes({"deploy.py": FINAL, "NOTES.md": "15:00 is blocked.\n"}, {BOUNDARY: "fixed", UNTESTED: REASON})
+        machine.script_fix(
+            {"deploy.py": FINAL, "NOTES.md": "15:00 is blocked.\n"}, {BOUNDARY: "fixed", UNTESTED: REASON}
+        )
         machine.report("fix", NUMBER, "--guard", "false", code=1)
         return dump(world, checkout=dump_checkout(machine.path), listed=world.findings())
 
 
 def ship_before_pull(world):
     """Records a `ship` whose guard failed before the first commit, so that there is no pull request yet."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         machine.clone()
-        machine.implements({"deploy.py": DRAFT, "NOTES.md": "Fridays are frozen.\n"})
+        machine.script_implementation({"deploy.py": DRAFT, "NOTES.md": "Fridays are frozen.\n"})
         machine.report("ship", ISSUE, "--merge", "--guard", "false", code=1)
-        assert not world.hub.opened and machine.turns == ["implement"]
+        assert not world.github.opened and machine.turns == ["implement"]
         return dump(world, checkout=dump_checkout(machine.path))
 
 
 def ship_after_pull(world):
     """Records a `ship` whose pull request is reviewed, and whose guard failed before the commit of the fix."""
-    with Desk(world) as machine:
+    with AuthorMachine(world) as machine:
         machine.clone()
         machine.report("ship", ISSUE, "--merge", "--guard", "! grep -q '>=' deploy.py", code=1)
-        assert world.hub.opened and machine.turns == ["implement", "fix"]
+        assert world.github.opened and machine.turns == ["implement", "fix"]
         return dump(world, checkout=dump_checkout(machine.path), listed=world.findings())
 
 

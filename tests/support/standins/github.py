@@ -16,7 +16,7 @@ BODY_CHARS = 65_536
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 
 
-class Refused(Exception):
+class GitHubRefusal(Exception):
     """An error response from the fake GitHub."""
 
     def __init__(self, status, message, *errors):
@@ -26,15 +26,15 @@ class Refused(Exception):
 
 def require(allowed):
     if not allowed:
-        raise Refused(403, "Resource not accessible by integration")
+        raise GitHubRefusal(403, "Resource not accessible by integration")
 
 
 def check_body(body):
     if len(body) > BODY_CHARS:
-        raise Refused(422, "Validation Failed", "Body is too long (maximum is 65536 characters)")
+        raise GitHubRefusal(422, "Validation Failed", "Body is too long (maximum is 65536 characters)")
 
 
-class Forge:
+class GitHubState:
     """The repository's pull request, comments, statuses and permissions. Tests set and read these fields."""
 
     def __init__(self, repo, site):
@@ -137,7 +137,7 @@ class Forge:
         if number == NUMBER and self.opened:
             return self.pull() | links | {"pull_request": {"url": f"{self.url}/pulls/{NUMBER}"}}
         if number not in self.issues:
-            raise Refused(404, "Not Found")
+            raise GitHubRefusal(404, "Not Found")
         return self.by(AUTHOR) | links | {"state": "open", "body": None} | self.issues[number]
 
     def label_list(self):
@@ -147,7 +147,7 @@ class Forge:
         for item in (*self.comments, *self.review_comments, *self.reviews):
             if str(id_) == str(item["id"]):
                 return item
-        raise Refused(404, "Not Found")
+        raise GitHubRefusal(404, "Not Found")
 
     def record(self, into, kind, login, body, **fields):
         check_body(body)
@@ -197,9 +197,9 @@ class Forge:
         for comment in comments:
             _check_comment(comment, patches)
         if event == "COMMENT" and not body and not comments:
-            raise Refused(422, "Unprocessable Entity", "Body is required")
+            raise GitHubRefusal(422, "Unprocessable Entity", "Body is required")
         if any(review["state"] == "PENDING" and review["user"]["login"] == login for review in self.reviews):
-            raise Refused(422, "Unprocessable Entity", "User can only have one pending review per pull request")
+            raise GitHubRefusal(422, "Unprocessable Entity", "User can only have one pending review per pull request")
         states = {"COMMENT": "COMMENTED", "APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED"}
         review = self.record_review(login, body, states.get(event, "PENDING"), commit)
         for comment in comments:
@@ -210,7 +210,7 @@ class Forge:
     def merge(self, method, title):
         head, _ = self.head, self.base_tip  # the last look at both, before they freeze
         if not (sha := self.repo.merge(self.base, head, method, title)):
-            raise Refused(405, "Pull Request is not mergeable")
+            raise GitHubRefusal(405, "Pull Request is not mergeable")
         self._merged_at, self.merged, self.state = self.now(), method, "closed"
         if self.closes_issues and self.base == "main":
             for number in self.linked_issues:
@@ -222,15 +222,15 @@ class Forge:
 
 def _check_comment(comment, patches):
     if comment.get("path") not in patches:
-        raise Refused(422, "Unprocessable Entity", "Path could not be resolved")
+        raise GitHubRefusal(422, "Unprocessable Entity", "Path could not be resolved")
     patch, side = patches[comment["path"]], comment.get("side", "RIGHT")
     hunk = hunk_at(patch, side, comment.get("line") or 0)
     if hunk is None:
-        raise Refused(422, "Unprocessable Entity", "Line could not be resolved")
+        raise GitHubRefusal(422, "Unprocessable Entity", "Line could not be resolved")
     if "start_line" in comment:
         start = comment["start_line"] or 0
         if start >= comment["line"] or hunk_at(patch, comment.get("start_side", side), start) != hunk:
-            raise Refused(422, "Unprocessable Entity", "Start position could not be resolved")
+            raise GitHubRefusal(422, "Unprocessable Entity", "Start position could not be resolved")
     if not comment.get("body"):
-        raise Refused(422, "Unprocessable Entity", "Body is required")
+        raise GitHubRefusal(422, "Unprocessable Entity", "Body is required")
     check_body(comment["body"])

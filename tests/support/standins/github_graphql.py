@@ -5,7 +5,7 @@ from pathlib import Path
 
 import graphql
 
-from .github import AUTHOR, NAME, NUMBER, Refused, require
+from .github import AUTHOR, NAME, NUMBER, GitHubRefusal, require
 
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
 
@@ -18,7 +18,7 @@ def schema():
 def connection(nodes):
     def resolve(_, first=None, last=None, after=None, before=None):
         if not 0 < (first or last or 0) <= 100:
-            raise Refused(422, "You must provide a `first` or `last` value of at most 100")
+            raise GitHubRefusal(422, "You must provide a `first` or `last` value of at most 100")
         start, end = int(after or 0), int(before or len(nodes))
         start, end = (start, min(start + first, end)) if first else (max(end - last, start), end)
         info = {"hasNextPage": end < len(nodes), "hasPreviousPage": start > 0}
@@ -33,7 +33,7 @@ def actor(user):
     return user and {"__typename": user["type"], "login": user["login"].removesuffix("[bot]")}
 
 
-class Root:
+class Resolvers:
     """The GraphQL resolvers, for one authenticated user."""
 
     def __init__(self, hub, login):
@@ -42,7 +42,7 @@ class Root:
 
     def repository(self, _, owner, name):
         if f"{owner}/{name}".lower() != NAME:
-            raise Refused(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+            raise GitHubRefusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
         return {"nameWithOwner": NAME, "pullRequest": self._pull, "pullRequests": self._pulls, "object": self._blob}
 
     def node(self, info, id):
@@ -111,13 +111,13 @@ class Root:
         states = {node.get("state") or node["conclusion"] or "PENDING" for node in nodes} - {"SUCCESS", "SKIPPED"}
         state = "FAILURE" if states - {"PENDING"} else "PENDING" if states else "SUCCESS"
         if not hub.can_read_checks:
-            nodes = [Refused(403, "Resource not accessible by personal access token") for _ in nodes]
+            nodes = [GitHubRefusal(403, "Resource not accessible by personal access token") for _ in nodes]
         return {"state": state, "contexts": connection(nodes[::-1])}  # GitHub promises no order
 
     def _pull(self, _, number):
         hub = self.hub
         if number != NUMBER or not hub.opened:
-            raise Refused(404, f"Could not resolve to a PullRequest with the number of {number}.")
+            raise GitHubRefusal(404, f"Could not resolve to a PullRequest with the number of {number}.")
         rest = hub.pull()
         tip = {"oid": rest["head"]["sha"], "statusCheckRollup": self._rollup()}
         return {
@@ -137,11 +137,11 @@ class Root:
 
 def execute(hub, request):
     sent = request.json
-    root = Root(hub, request.login)
+    root = Resolvers(hub, request.login)
     result = graphql.graphql_sync(schema(), sent["query"], root, variable_values=sent.get("variables"))
     answer = result.formatted
     for error, shown in zip(result.errors or [], answer.get("errors", []), strict=True):
-        if isinstance(error.original_error, Refused):
+        if isinstance(error.original_error, GitHubRefusal):
             shown["type"] = ERROR_TYPES[error.original_error.reply.status]
         else:
             hub.unknown.append(f"GraphQL: {error.message}")

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from .github import NUMBER, Refused, require
+from .github import NUMBER, GitHubRefusal, require
 from .server import Reply
 
 ROUTES = []
@@ -30,7 +30,7 @@ def get_permission(hub, _, login):
 def compare(hub, request, base, head):
     base, head = hub.repo.sha(base), hub.repo.sha(head)
     if not (base and head and (fork_point := hub.repo.merge_base(base, head))):
-        raise Refused(404, "Not Found")
+        raise GitHubRefusal(404, "Not Found")
     behind, ahead = map(int, hub.repo.git("rev-list", "--count", "--left-right", f"{base}...{head}").split())
     first_page = request.query.get("page", "1") == "1"
     return {
@@ -53,7 +53,7 @@ def get_blob(hub, _, oid):
 @route("DELETE", "/git/refs/heads/(.+)")
 def delete_branch(hub, _, branch):
     if not hub.repo.sha(f"refs/heads/{branch}"):
-        raise Refused(422, "Reference does not exist")
+        raise GitHubRefusal(422, "Reference does not exist")
     if branch == hub.branch and hub.head:
         hub.state = "closed"
     hub.repo.delete(branch)
@@ -73,7 +73,9 @@ def create_pull(hub, request):
     branch = sent["head"].removeprefix("acme:")
     for field, name in (("base", sent["base"]), ("head", branch)):
         if not hub.repo.sha(f"refs/heads/{name}"):
-            raise Refused(422, "Validation Failed", {"resource": "PullRequest", "field": field, "code": "invalid"})
+            raise GitHubRefusal(
+                422, "Validation Failed", {"resource": "PullRequest", "field": field, "code": "invalid"}
+            )
     if hub.opened:
         raise _invalid_pull(f"A pull request already exists for acme:{hub.branch}.")
     if not hub.repo.git("rev-list", f"{sent['base']}..{branch}"):
@@ -84,7 +86,7 @@ def create_pull(hub, request):
 
 
 def _invalid_pull(message):
-    return Refused(422, "Validation Failed", {"resource": "PullRequest", "code": "custom", "message": message})
+    return GitHubRefusal(422, "Validation Failed", {"resource": "PullRequest", "code": "custom", "message": message})
 
 
 @route("GET", PULL)
@@ -102,11 +104,11 @@ def merge(hub, request):
     sent = request.json or {}
     method = sent.get("merge_method", "merge")
     if method not in hub.merge_methods or (method == "merge" and hub.needs_linear_history):
-        raise Refused(405, f"{method.title()} merges are not allowed on this repository.")
+        raise GitHubRefusal(405, f"{method.title()} merges are not allowed on this repository.")
     if hub.state != "open" or hub.draft or hub.merge_state in ("BLOCKED", "BEHIND", "DIRTY"):
-        raise Refused(405, "Pull Request is not mergeable")
+        raise GitHubRefusal(405, "Pull Request is not mergeable")
     if sent.get("sha", hub.head) != hub.head:
-        raise Refused(409, "Head branch was modified. Review and try the merge again.")
+        raise GitHubRefusal(409, "Head branch was modified. Review and try the merge again.")
     sha = hub.merge(method, sent.get("commit_title") or f"{hub.title} (#{NUMBER})")
     return {"sha": sha, "merged": True, "message": "Pull Request successfully merged"}
 
@@ -121,7 +123,7 @@ def create_review(hub, request):
 def create_reply(hub, request, id_):
     parent = hub.find(id_)
     if parent not in hub.review_comments or parent.get("in_reply_to_id"):
-        raise Refused(404, "Parent comment not found")
+        raise GitHubRefusal(404, "Parent comment not found")
     return Reply(201, hub.reply_to(request.login, parent, request.json["body"]))
 
 
@@ -183,7 +185,7 @@ def create_status(hub, request, sha):
     require(hub.can_set_status)
     description = request.json["description"]
     if len(description) > 140 or max(description) > "\uffff":
-        raise Refused(422, "Validation Failed", {"resource": "Status", "code": "custom", "field": "description"})
+        raise GitHubRefusal(422, "Validation Failed", {"resource": "Status", "code": "custom", "field": "description"})
     hub.statuses.append(request.json | {"sha": sha})
     return Reply(201, hub.statuses[-1])
 
@@ -200,7 +202,7 @@ def add_labels(hub, request):
 @route("DELETE", f"{ISSUE}/labels/(.+)")
 def remove_label(hub, _, name):
     if name not in hub.labels:
-        raise Refused(404, "Label does not exist")
+        raise GitHubRefusal(404, "Label does not exist")
     hub.labels.remove(name)
     return hub.label_list()
 

@@ -9,13 +9,13 @@ import subprocess
 from urllib.parse import unquote, urlencode
 
 from . import faults, github_graphql
-from .github import BOT, NAME, NUMBER, Forge, Refused, require
+from .github import BOT, NAME, NUMBER, GitHubRefusal, GitHubState, require
 from .github_rest import ROUTES
 from .repo import GIT_ENV
 from .server import Reply, Server
 
 
-class GitHub(Forge):
+class FakeGitHub(GitHubState):
     """The fake GitHub's state, served over HTTP."""
 
     def __init__(self, repo):
@@ -43,7 +43,7 @@ class GitHub(Forge):
         with self.lock:
             try:
                 reply = copy.deepcopy(self._dispatch(request))
-            except Refused as refusal:
+            except GitHubRefusal as refusal:
                 reply = refusal.reply
         if reply.status == 201 and request.path.endswith("/pulls"):
             self.on_push()
@@ -51,13 +51,13 @@ class GitHub(Forge):
 
     def _dispatch(self, request):
         if not request.login:
-            raise Refused(401, "Bad credentials")
+            raise GitHubRefusal(401, "Bad credentials")
         if request.path == "/api/graphql":
             return Reply(200, github_graphql.execute(self, request))
         require(request.method == "GET" or self.can_write)
         path = request.path.removeprefix(f"/api/v3/repos/{NAME}")
         if not self.opened and re.match(rf"/(pulls|issues)/{NUMBER}\b", path):
-            raise Refused(404, "Not Found")
+            raise GitHubRefusal(404, "Not Found")
         for method, pattern, handler in ROUTES:
             if method == request.method and (match := pattern.fullmatch(path)):
                 result = handler(self, request, *map(unquote, match.groups()))
@@ -65,7 +65,7 @@ class GitHub(Forge):
                     return self._page(request, result)
                 return result if isinstance(result, Reply) else Reply(200, result)
         self.unknown.append(f"{request.method} {request.path}")
-        raise Refused(404, "Not Found")
+        raise GitHubRefusal(404, "Not Found")
 
     def _page(self, request, items):
         size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))

@@ -22,7 +22,7 @@ def message(text, kind="output_text"):
     return {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}
 
 
-class Model:
+class FakeModel:
     """A scripted model behind the Responses and Chat Completions APIs. It records every call."""
 
     def __init__(self):
@@ -115,5 +115,5 @@ class Model:
 
 
 def answer(**fields):
-    """For `Model.script`: the model's whole answer."""
+    """For `FakeModel.script`: the model's whole answer."""
     return {"output": [message(json.dumps(fields))]}

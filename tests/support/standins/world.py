@@ -12,9 +12,9 @@ from pathlib import Path
 
 from . import faults
 from .github import ACTION_TOKEN, AUTHOR, AUTHOR_TOKEN, BOT, NAME, NUMBER
-from .github_server import GitHub
+from .github_server import FakeGitHub
 from .job import Job
-from .model import KEY, Model
+from .model import KEY, FakeModel
 from .repo import Repo
 
 PROGRAM = str(Path(sys.executable).with_name("codex-review"))
@@ -29,7 +29,7 @@ def module(name, lines):
     return "".join(f"{name}_value_{line} = compute({line}, 'entry {line} of {name}')\n" for line in range(1, lines + 1))
 
 
-def visible(markdown):
+def visible_text(markdown):
     """What a reader sees: no hidden markers. Code spans and escaped characters cannot open one."""
     return re.sub(r"(?s)((`+).*?\2|\\.)|<!--.*?-->", lambda match: match[1] or "", markdown)
 
@@ -61,7 +61,7 @@ class World:
 
     def __init__(self, root):
         self.root, self.repo, self.jobs = root, Repo(root / "origin"), []
-        self.hub, self.model = GitHub(self.repo), Model()
+        self.github, self.model = FakeGitHub(self.repo), FakeModel()
         self.constants = {"reviewer.retry.FIRST_WAIT_SECONDS": 0.001}
 
     def __enter__(self):
@@ -71,27 +71,27 @@ class World:
         self.close()
 
     def close(self):
-        self.hub.on_push = lambda: None
+        self.github.on_push = lambda: None
         for job in self.jobs:
             job.stop()
-        self.hub.server.close()
+        self.github.server.close()
         self.model.server.close()
-        if self.hub.unknown:
-            print("unknown to the stand-in:", self.hub.unknown)
+        if self.github.unknown:
+            print("unknown to the stand-in:", self.github.unknown)
 
     def open_pull(self, before, after):
-        self.repo.commit(self.hub.base, before)
+        self.repo.commit(self.github.base, before)
         return self.push(after)
 
     def push(self, files, *flags):
         """Commits on the pull request's branch. The first commit opens it."""
-        sha = self.repo.commit(self.hub.branch, files, *flags, start=self.hub.base)
-        self.hub.opened = True
+        sha = self.repo.commit(self.github.branch, files, *flags, start=self.github.base)
+        self.github.opened = True
         return sha
 
     def open_buggy_pull(self, before=None, after=None):
         """The usual pull request: line 8 of deploy.py has `>` where the description asks for `>=`."""
-        self.hub.body = "Block deploys from 15:00 sharp on Fridays."
+        self.github.body = "Block deploys from 15:00 sharp on Fridays."
         self.model.plant("deploy.py", 8, BUG)
         before = {"deploy.py": DEPLOY.format("    return False"), **(before or {})}
         return self.open_pull(before, {"deploy.py": DEPLOY.format(BUG), **(after or {})})
@@ -101,18 +101,20 @@ class World:
         path = Path(tempfile.mkdtemp(dir=self.root))
         helper = f"!f() {{ echo username={AUTHOR}; echo password={AUTHOR_TOKEN}; }}; f"
         settings = (f"credential.helper={helper}", f"user.name={AUTHOR}", "user.email=dev@example.com")
-        self.repo.git("clone", "-q", "-b", branch, *(f"--config={s}" for s in settings), f"{self.hub.html}.git", path)
+        self.repo.git(
+            "clone", "-q", "-b", branch, *(f"--config={s}" for s in settings), f"{self.github.html}.git", path
+        )
         return path
 
     def event(self, action="opened"):
-        pull = self.hub.pull()
-        about = {"number": NUMBER, "pull_request": pull, "repository": self.hub.repository()}
+        pull = self.github.pull()
+        about = {"number": NUMBER, "pull_request": pull, "repository": self.github.repository()}
         return {"action": action, "sender": pull["user"]} | about
 
     def comment_event(self, body="/codex-review", login=AUTHOR):
         """Posts a comment, and returns the payload of its `issue_comment` event."""
-        comment = self.hub.comment(login, body)
-        about = {"issue": self.hub.issue(NUMBER), "comment": comment, "repository": self.hub.repository()}
+        comment = self.github.comment(login, body)
+        about = {"issue": self.github.issue(NUMBER), "comment": comment, "repository": self.github.repository()}
         return {"action": "created", "sender": comment["user"]} | about
 
     def action_env(self, event=None, name="pull_request", attempt=1, **inputs):
@@ -136,10 +138,10 @@ class World:
         return self._base_env(self.root) | {"GITHUB_TOKEN": AUTHOR_TOKEN} | ({"OPENAI_API_KEY": key} if key else {})
 
     def _base_env(self, home):
-        site = self.hub.server.url
+        site = self.github.server.url
         return {
             "PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "OPENAI_BASE_URL": self.model.url,
-            "GITHUB_SERVER_URL": site, "GITHUB_API_URL": self.hub.api, "GITHUB_GRAPHQL_URL": f"{site}/api/graphql",
+            "GITHUB_SERVER_URL": site, "GITHUB_API_URL": self.github.api, "GITHUB_GRAPHQL_URL": f"{site}/api/graphql",
         }  # fmt: skip
 
     def start(self, command, env, cwd, stdin=""):
@@ -178,17 +180,17 @@ class World:
         self.model.calls.clear()
         return self.action(self.event("synchronize"), **inputs)
 
-    def ask(self, command="/codex-review", **inputs):
+    def run_command(self, command="/codex-review", **inputs):
         """A comment, and its run. The model's calls are this run's."""
         self.model.calls.clear()
         return self.action(self.comment_event(command), "issue_comment", **inputs)
 
     def reply_event(self, body, login=AUTHOR, thread=0):
         """Posts a reply to a finding, and returns the payload of its `pull_request_review_comment` event."""
-        comment = self.hub.reply_to(login, self.inline[thread], body)
+        comment = self.github.reply_to(login, self.inline[thread], body)
         return self.event("created") | {"comment": comment, "sender": comment["user"]}
 
-    def say(self, body, login=AUTHOR, thread=0, **inputs):
+    def run_reply(self, body, login=AUTHOR, thread=0, **inputs):
         """A reply to a finding, and its run. The model's calls are this run's."""
         self.model.calls.clear()
         return self.action(self.reply_event(body, login, thread), "pull_request_review_comment", **inputs)
@@ -196,7 +198,9 @@ class World:
     def status(self, commit=None, context="codex-review"):
         """The latest state of the commit status."""
         states = [
-            s["state"] for s in self.hub.statuses if (s["sha"], s["context"]) == (commit or self.hub.head, context)
+            s["state"]
+            for s in self.github.statuses
+            if (s["sha"], s["context"]) == (commit or self.github.head, context)
         ]
         return states[-1] if states else None
 
@@ -211,19 +215,19 @@ class World:
         """0 if the pull request passes, 1 if a finding blocks it, 3 if its head lacks a complete review."""
         return self.cli("findings", self.pull_url, "--fail-on", severity).code
 
-    def meanwhile(self, act):
+    def during_model_call(self, act):
         """Calls `act` once, while the next request to the model waits. Returns a list that will hold its result."""
         results = []
         self.model.inject(faults.call(lambda _: results.append(act())))
         return results
 
     def break_git(self):
-        """Nothing can be fetched until `mend`."""
-        self.hub.inject(faults.status(500), path="/info/refs", times=float("inf"))
+        """Nothing can be fetched until `clear_faults`."""
+        self.github.inject(faults.status(500), path="/info/refs", times=float("inf"))
 
-    def mend(self):
+    def clear_faults(self):
         """Ends every injected fault."""
-        self.hub.server.injections.clear()
+        self.github.server.injections.clear()
         self.model.server.injections.clear()
 
     @property
@@ -237,7 +241,7 @@ class World:
 
     @property
     def replies(self):
-        return [comment for comment in _by_bot(self.hub.review_comments) if comment.get("in_reply_to_id")]
+        return [comment for comment in _by_bot(self.github.review_comments) if comment.get("in_reply_to_id")]
 
     @property
     def files_read(self):
@@ -245,31 +249,31 @@ class World:
 
     @property
     def pull_url(self):
-        return f"{self.hub.html}/pull/{NUMBER}"
+        return f"{self.github.html}/pull/{NUMBER}"
 
     @property
     def labelled(self):
-        return LABEL in self.hub.labels
+        return LABEL in self.github.labels
 
     @property
     def reviews(self):
-        return [review for review in _by_bot(self.hub.reviews) if review["body"]]
+        return [review for review in _by_bot(self.github.reviews) if review["body"]]
 
     @property
     def inline(self):
-        return [comment for comment in _by_bot(self.hub.review_comments) if not comment.get("in_reply_to_id")]
+        return [comment for comment in _by_bot(self.github.review_comments) if not comment.get("in_reply_to_id")]
 
     @property
     def places(self):
         return sorted((comment["path"], comment["line"]) for comment in self.inline)
 
     @property
-    def notices(self):
-        return _by_bot(self.hub.comments)
+    def bot_comments(self):
+        return _by_bot(self.github.comments)
 
     @property
     def posted(self):
-        return "\n\n".join(visible(item["body"]) for item in (*self.reviews, *self.inline, *self.notices))
+        return "\n\n".join(visible_text(item["body"]) for item in (*self.reviews, *self.inline, *self.bot_comments))
 
 
 def _by_bot(items):
