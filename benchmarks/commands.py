@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.command_runner import Cost, Size, command_runner
 from benchmarks.tables import table
-from reviewer.cli.flags import parse_positive_int
+from reviewer.cli.arguments.shared import parse_positive_int
 
 USUAL_SIZE = Size(files=20, findings=4, other_files=500)
 GROWTH = 10

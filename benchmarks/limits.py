@@ -5,8 +5,8 @@ from pathlib import Path
 
 from benchmarks.performance.timing import run_timed
 from benchmarks.tables import table
-from tests.support.standins import World
-from tests.support.standins.world import PROGRAM
+from tests.support.fakes import World
+from tests.support.fakes.world import PROGRAM
 
 _MEMORY_LIMIT = ["sh", "-c", 'ulimit -v 1000000 && exec "$@"', "capped"]
 _CASES = {

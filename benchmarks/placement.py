@@ -22,8 +22,8 @@ from benchmarks import corpus, planted_findings, selection
 from benchmarks.corpus import Case, CaseError
 from benchmarks.planted_findings import DiffLine, PlantedFinding
 from benchmarks.tables import bullets, table
-from tests.support.standins import World, message
-from tests.support.standins.wire import Call
+from tests.support.fakes import World, message
+from tests.support.fakes.wire import Call
 
 INLINE = "on its line, inline"
 SUMMARY = "on its line, in the summary"

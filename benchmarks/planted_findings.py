@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tests.support.standins.github import GitHubState
+from tests.support.fakes.github import GitHubState
 
 FINDINGS_PER_GROUP = 2  # each file has four groups: added or removed lines, and unique or repeated ones
 _UNIQUE_LINE_OFFSETS = (5, 200)

@@ -22,12 +22,12 @@ from benchmarks.scoring import matching
 from benchmarks.scoring.report import ScoredCase, format_report
 from benchmarks.scoring.run_folder import Json, RunFolder
 from benchmarks.scoring.scores import Counts, count_matches
-from reviewer.cli.parser import build_parser
+from reviewer.cli.arguments.parser import build_parser
 from reviewer.cli.session import CommandSession
-from reviewer.core.errors import ReviewError, UsageError
-from reviewer.core.settings import EngineName, Settings, read_settings
+from reviewer.config.settings import EngineName, Settings, read_settings
 from reviewer.engines.choose import make_engine, make_engines
 from reviewer.engines.protocol import Engine
+from reviewer.support.errors import ReviewError, UsageError
 
 _ROOT = Path(__file__).parents[1]
 _PROGRAM = str(Path(sys.executable).with_name("codex-review"))

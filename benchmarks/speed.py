@@ -12,7 +12,7 @@ from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.environments import VirtualEnv
 from benchmarks.performance.timing import run_timed
 from benchmarks.tables import table
-from tests.support.standins.world import PROGRAM
+from tests.support.fakes.world import PROGRAM
 
 TARGET_FILES = 10
 ACTION = "this action"

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from benchmarks.performance.cached_github import CachedGitHub
 from benchmarks.performance.environments import VirtualEnv
 from benchmarks.performance.timing import run_timed
-from tests.support.standins import ACTION_TOKEN, KEY, World, message, module
-from tests.support.standins.wire import ChatCall
+from tests.support.fakes import ACTION_TOKEN, KEY, World, message, module
+from tests.support.fakes.wire import ChatCall
 
 LINES_PER_FILE = 60
 COLUMNS = ("time, s", "CPU, s", "peak, MB", "GitHub requests", "model requests", "tokens", "lines read")

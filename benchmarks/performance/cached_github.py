@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 import graphql
 
-from tests.support.standins import NAME
-from tests.support.standins.github import EPOCH, GitHubRefusal
-from tests.support.standins.github_graphql import Resolvers, schema
-from tests.support.standins.github_server import FakeGitHub
-from tests.support.standins.repo import Repo
-from tests.support.standins.server import Reply, Request
+from tests.support.fakes import NAME
+from tests.support.fakes.github import EPOCH, GitHubRefusal
+from tests.support.fakes.github_graphql import Resolvers, schema
+from tests.support.fakes.github_server import FakeGitHub
+from tests.support.fakes.repo import Repo
+from tests.support.fakes.server import Reply, Request
 
 LATENCY = 0.05
 # Parsed once and not validated: PR-Agent asks for an id that the schema here lacks, of comments that it never has.

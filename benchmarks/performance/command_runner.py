@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.sample_project import FOLDER, ProjectGenerator, SourceFile, texts_by_path
 from benchmarks.performance.timing import run_timed
-from tests.support.desk import AuthorMachine
-from tests.support.standins import NUMBER, World
-from tests.support.standins.github_graphql import schema
-from tests.support.standins.world import PROGRAM
+from tests.support.author_machine import AuthorMachine
+from tests.support.fakes import NUMBER, World
+from tests.support.fakes.github_graphql import schema
+from tests.support.fakes.world import PROGRAM
 
 _BUDGET = 50_000_000  # the default token budget is too small for the largest sizes
 _PULL_REQUESTS = 50  # for `stats`, each like this one

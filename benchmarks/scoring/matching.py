@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.corpus import Case, CaseError
-from reviewer.core.errors import ReviewError
+from reviewer.engines.budget import Budget
 from reviewer.engines.protocol import Engine, ModelOutput, Request, parse_answer
-from reviewer.report.data import usage_data
-from reviewer.retry import Deadline
-from reviewer.review.budget import Budget
+from reviewer.report.json_output import usage_data
+from reviewer.support.errors import ReviewError
+from reviewer.support.retry import Deadline
 
 Json = dict[str, Any]
 PROMPT = Path(__file__).with_suffix(".md").read_text(encoding="utf-8")

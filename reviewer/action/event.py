@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reviewer.core.errors import BadConfigError
 from reviewer.github.client import Json
-from reviewer.github.values import Post, parse_rest_post
-from reviewer.pull.keywords import is_mistyped_answer, parse_answers
-from reviewer.pull.markers import has_marker
-from reviewer.pull.slash_commands import Command, Verb, parse_command
+from reviewer.github.models import Post, parse_rest_post
+from reviewer.pull.state.keywords import is_mistyped_answer, parse_answers
+from reviewer.pull.state.markers import has_marker
+from reviewer.pull.state.slash_commands import Command, Verb, parse_command
+from reviewer.support.errors import BadConfigError
 
 
 @dataclass(frozen=True)

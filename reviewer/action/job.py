@@ -7,15 +7,15 @@ from pathlib import Path
 from reviewer.action.event import read_event
 from reviewer.action.outputs import check_result_files, write_outputs
 from reviewer.action.respond import respond
-from reviewer.core.errors import BadConfigError, ReviewError, as_review_error
-from reviewer.core.result import Failed, RunResult, Skipped
-from reviewer.core.settings import Settings, read_settings
+from reviewer.config.settings import Settings, read_settings
+from reviewer.domain.result import Failed, RunResult, Skipped
 from reviewer.engines.choose import AGENT_ENGINES
 from reviewer.github.client import GitHubClient
 from reviewer.github.repository import RepositoryApi
-from reviewer.logs import show_debug_log
 from reviewer.pull.trigger import Trigger
-from reviewer.retry import Deadline
+from reviewer.support.errors import BadConfigError, ReviewError, as_review_error
+from reviewer.support.logs import show_debug_log
+from reviewer.support.retry import Deadline
 
 INPUTS = tuple(Settings.model_fields)
 

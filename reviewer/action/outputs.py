@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from reviewer.core.errors import BadConfigError, ReviewError
-from reviewer.core.phrasing import log_line, one_line
-from reviewer.core.result import RunResult
-from reviewer.core.settings import Settings
-from reviewer.report import markdown, words
-from reviewer.report.files import result_files
+from reviewer.config.settings import Settings
+from reviewer.domain.result import RunResult
+from reviewer.report import markdown, phrases
+from reviewer.report.result_files import result_files
+from reviewer.support.errors import BadConfigError, ReviewError
+from reviewer.support.text import log_line, one_line
 
 
 def log(text: str) -> None:
@@ -47,7 +47,7 @@ def write_outputs(
     _append(env.get("GITHUB_STEP_SUMMARY"), job_summary)
     for note in result.notes:
         log(note)
-    log(f"Review: {words.headline(result.status, report.findings)}. {report.url}")
+    log(f"Review: {phrases.headline(result.status, report.findings)}. {report.url}")
     if result.error:
         level = "error" if settings.fail_on_error else "warning"
         message = log_line(f"{result.error.cause} {result.error.advice}").replace("%", "%25")

@@ -3,7 +3,7 @@
 import importlib
 
 from reviewer.engines.choose import warm_up
-from reviewer.startup import make_sdk_imports_lazy
+from reviewer.support.startup import make_sdk_imports_lazy
 
 
 def preload() -> None:

@@ -8,28 +8,28 @@ from pathlib import Path
 
 from reviewer.action.event import CommandEvent, Event, IgnoredEvent, MergeQueueEvent, PushEvent, ReplyEvent
 from reviewer.action.outputs import log
-from reviewer.core.errors import BadConfigError, ReviewError
-from reviewer.core.history import ReviewMode
-from reviewer.core.result import Failed, RunResult, Skipped
-from reviewer.core.settings import Settings
+from reviewer.config.settings import Settings
+from reviewer.domain.history import ReviewMode
+from reviewer.domain.result import Failed, RunResult, Skipped
 from reviewer.engines.choose import make_engines, warm_up
 from reviewer.github.client import GitHubError
+from reviewer.github.models import Post
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
-from reviewer.github.values import Post
-from reviewer.process import in_background
 from reviewer.pull.commands import copy_status_to_queue, run_command
 from reviewer.pull.context import PullContext, load_context
-from reviewer.pull.failures import report_unanswered_comment
-from reviewer.pull.publisher import Publisher
-from reviewer.pull.pull_state import PullState
+from reviewer.pull.publish.failures import report_unanswered_comment
+from reviewer.pull.publish.publisher import Publisher
 from reviewer.pull.replies import run_for_reply
 from reviewer.pull.run import review_pull
-from reviewer.pull.slash_commands import Command, Verb
+from reviewer.pull.state.pull_state import PullState
+from reviewer.pull.state.slash_commands import Command, Verb
 from reviewer.pull.trigger import Trigger
-from reviewer.report.text import escape_inline
-from reviewer.retry import Deadline
+from reviewer.report.escape import escape_inline
 from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import BadConfigError, ReviewError
+from reviewer.support.process import in_background
+from reviewer.support.retry import Deadline
 
 _REVIEW_COMMANDS = {Verb.REVIEW: ReviewMode.REQUEST, Verb.RESUME: ReviewMode.REQUEST, Verb.FULL: ReviewMode.FULL}
 

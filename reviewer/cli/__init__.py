@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from types import FrameType
 
-from reviewer import process
-from reviewer.startup import fast_imports, limit_malloc_arenas, make_sdk_imports_lazy
+from reviewer.support import process
+from reviewer.support.startup import fast_imports, limit_malloc_arenas, make_sdk_imports_lazy
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

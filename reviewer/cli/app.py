@@ -3,9 +3,9 @@
 import importlib
 from pathlib import Path
 
-from reviewer.cli.parser import parse
-from reviewer.core.errors import UsageError
-from reviewer.startup import fast_imports
+from reviewer.cli.arguments.parser import parse
+from reviewer.support.errors import UsageError
+from reviewer.support.startup import fast_imports
 
 
 def run(arguments: list[str], scratch: Path) -> int:

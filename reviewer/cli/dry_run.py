@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from reviewer.cli.session import CommandSession
-from reviewer.core.change import Change
-from reviewer.core.errors import UsageError
-from reviewer.core.history import History, ReviewMode
-from reviewer.core.phrasing import count
-from reviewer.core.settings import DEFAULT_MODEL, Settings, settings_digest
+from reviewer.config.settings import DEFAULT_MODEL, Settings, settings_digest
+from reviewer.domain.change import Change
+from reviewer.domain.history import History, ReviewMode
 from reviewer.engines.choose import AGENT_ENGINES
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
 from reviewer.git.tree import Tree
-from reviewer.report import data
+from reviewer.report import json_output
 from reviewer.review.preparation import first_requests
+from reviewer.support.errors import UsageError
+from reviewer.support.text import count
 
 
 class CostEstimate(NamedTuple):
@@ -84,7 +84,7 @@ def _format_cost(cost: float | None, settings: Settings) -> str:
 
 
 def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate) -> str:
-    return data.dump(
+    return json_output.dump(
         {
             "version": 1,
             "status": "skipped",
@@ -92,7 +92,7 @@ def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate
             "head": change.commit or None,
             "summary": "",
             "findings": [],
-            "not_read": data.not_read_data(change.left_out, change.unread),
+            "not_read": json_output.not_read_data(change.left_out, change.unread),
             "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0},
             "estimate": estimate._asdict(),
             "requests": [{"instructions": request.instructions, "input": request.input} for request in requests],

@@ -16,9 +16,9 @@ from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from reviewer.core.finding import TrackedFinding
-from reviewer.core.history import Checkpoint, ReadBitmap
-from reviewer.storage import write_atomically
+from reviewer.domain.finding import TrackedFinding
+from reviewer.domain.history import Checkpoint, ReadBitmap
+from reviewer.support.storage import write_atomically
 
 _FORMAT = b"codex-review diff 1"
 MAX_FILES = 30

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from reviewer import process
 from reviewer.git.command import decode
-from reviewer.git.local import Repository
+from reviewer.git.repository import Repository
+from reviewer.support import process
 
 REPOSITORY_NAME = r"\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+"
 _REMOTE_URL = re.compile(

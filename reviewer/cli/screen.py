@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from rich.console import Console, RenderableType
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from reviewer.core.phrasing import escape_workflow_commands, one_line, printable
 from reviewer.report.terminal import paragraph
+from reviewer.support.text import escape_workflow_commands, one_line, printable
 
 
 class Screen:

@@ -7,9 +7,18 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariables, choose_key_variables, read_key
+from reviewer.cli.api_keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariables, choose_key_variables, read_key
 from reviewer.cli.screen import Screen
-from reviewer.core.errors import (
+from reviewer.config.policy import apply_policy
+from reviewer.config.settings import Settings, read_settings
+from reviewer.domain.merge_decision import MergeDecision, decide_merge
+from reviewer.domain.result import Failed, RunResult
+from reviewer.engines.choose import AGENT_ENGINES, Engines, make_agent, make_engines
+from reviewer.git.command import GitError
+from reviewer.report import json_output, markdown, phrases, terminal
+from reviewer.report.result_files import result_files
+from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import (
     BadConfigError,
     InvalidKeyError,
     MissingKeyError,
@@ -17,17 +26,8 @@ from reviewer.core.errors import (
     UsageError,
     as_review_error,
 )
-from reviewer.core.gate import MergeDecision, decide_merge
-from reviewer.core.policy import apply_policy
-from reviewer.core.result import Failed, RunResult
-from reviewer.core.settings import Settings, read_settings
-from reviewer.engines.choose import AGENT_ENGINES, Engines, make_agent, make_engines
-from reviewer.git.command import GitError
-from reviewer.logs import show_debug_log
-from reviewer.report import data, markdown, terminal, words
-from reviewer.report.files import result_files
-from reviewer.retry import Deadline
-from reviewer.review.reviewer import Reviewer
+from reviewer.support.logs import show_debug_log
+from reviewer.support.retry import Deadline
 
 _ENGINE_CHOICES = """Choose one of these:
   an OpenAI API key:       export OPENAI_API_KEY=sk-...
@@ -144,9 +144,9 @@ class CommandSession:
         has_text_to_show = result.status != "failed" or report.findings.all or report.coverage.unread
         match getattr(self.args, "format", "text"):
             case "json":
-                self.screen.write(data.as_json(result, seconds))
+                self.screen.write(json_output.as_json(result, seconds))
             case "sarif":
-                self.screen.write(data.as_sarif(result))
+                self.screen.write(json_output.as_sarif(result))
             case "markdown":
                 self.screen.write(markdown.full_report(result, repository_url=repository_url, seconds=seconds))
             case _ if has_text_to_show:
@@ -188,7 +188,7 @@ class CommandSession:
         for record in decision.blocking:
             if record.state != "open":  # It is listed as closed, so explain why it still counts.
                 self.screen.print_message(
-                    f"{record.id} still counts for --fail-on: {words.describe_decision(record)}", "yellow"
+                    f"{record.id} still counts for --fail-on: {phrases.describe_decision(record)}", "yellow"
                 )
         return 0 if decision.may_merge else 1
 

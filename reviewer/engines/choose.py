@@ -6,16 +6,16 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from reviewer.core.errors import BadConfigError, MissingKeyError
-from reviewer.core.settings import DEFAULT_MODEL, EngineName, Settings
+from reviewer.config.settings import DEFAULT_MODEL, EngineName, Settings
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import Engine
-from reviewer.startup import fast_imports
+from reviewer.support.errors import BadConfigError, MissingKeyError
+from reviewer.support.startup import fast_imports
 
 if TYPE_CHECKING:
-    from reviewer.engines.agent import Agent
-    from reviewer.engines.chat import ChatEngine
-    from reviewer.engines.responses import ResponsesEngine
+    from reviewer.engines.agents.base import Agent
+    from reviewer.engines.http.chat import ChatEngine
+    from reviewer.engines.http.responses import ResponsesEngine
 
 AGENT_ENGINES = ("codex", "claude")
 _warm_up_lock = threading.Lock()
@@ -71,19 +71,19 @@ def _warm_up_once(engine: EngineName) -> None:
 
 def _import_http_engine(name: EngineName) -> "type[ChatEngine | ResponsesEngine]":
     if name == "chat":
-        from reviewer.engines.chat import ChatEngine
+        from reviewer.engines.http.chat import ChatEngine
 
         return ChatEngine
-    from reviewer.engines.responses import ResponsesEngine
+    from reviewer.engines.http.responses import ResponsesEngine
 
     return ResponsesEngine
 
 
 def make_agent(name: str, model: str, effort: str | None, session: Path | None = None) -> "Agent":
     """Builds the `codex` or `claude` engine, and checks that the program is logged in."""
-    from reviewer.engines.claude import ClaudeAgent
-    from reviewer.engines.codex import CodexAgent
-    from reviewer.engines.session import SessionFile
+    from reviewer.engines.agents.claude import ClaudeAgent
+    from reviewer.engines.agents.codex import CodexAgent
+    from reviewer.engines.agents.session import SessionFile
 
     agent_class = CodexAgent if name == "codex" else ClaudeAgent
     agent = agent_class(model, effort, SessionFile(session) if session else None)

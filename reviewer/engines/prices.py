@@ -2,8 +2,8 @@
 
 import functools
 
-from reviewer.process import in_background
-from reviewer.startup import fast_imports
+from reviewer.support.process import in_background
+from reviewer.support.startup import fast_imports
 
 OPENAI_URL = "https://api.openai.com/v1"
 

@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from reviewer.core.errors import BadOutputError, RefusedError
-from reviewer.core.mask import mask
-from reviewer.core.usage import Usage
+from reviewer.domain.usage import Usage
 from reviewer.git.tree import Tree
+from reviewer.support.errors import BadOutputError, RefusedError
+from reviewer.support.mask import mask
 
 T = TypeVar("T")
 A = TypeVar("A", bound="ModelOutput")

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import from_json
 
-from reviewer.core.mask import mask
-from reviewer.core.phrasing import clip, count, limit_rows
 from reviewer.engines.protocol import ModelOutput
 from reviewer.git import search
 from reviewer.git.command import GitError
 from reviewer.git.search import InvalidPatternError, SearchHit, SearchResult
 from reviewer.git.tree import MAX_FILE_BYTES, Tree
+from reviewer.support.mask import mask
+from reviewer.support.text import clip, count, limit_rows
 
 MAX_TURNS = 8
 _CALLS_PER_TURN = 12

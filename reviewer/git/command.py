@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from reviewer import process
-from reviewer.core.errors import sanitize_message
-from reviewer.core.mask import register_secret
-from reviewer.retry import Deadline
+from reviewer.support import process
+from reviewer.support.errors import sanitize_message
+from reviewer.support.mask import register_secret
+from reviewer.support.retry import Deadline
 
 T = TypeVar("T")
 MAX_BLOB_BYTES = 20_000_000

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reviewer import process
-from reviewer.core.kinds import has_binary_name, is_bulky_name
-from reviewer.core.mask import MASK
-from reviewer.core.view import is_notebook
+from reviewer.files.classify import has_binary_name, is_bulky_name
+from reviewer.files.file_text import is_notebook
 from reviewer.git.command import batches
 from reviewer.git.tree import Tree, split_lines
-from reviewer.retry import Deadline
+from reviewer.support import process
+from reviewer.support.mask import MASK
+from reviewer.support.retry import Deadline
 
 MAX_HITS = 60
 SECONDS = 20

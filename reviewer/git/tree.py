@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from reviewer.core.exclusions import Exclusions
-from reviewer.core.kinds import FileFacts, is_binary, is_bulky_name, reason_to_leave_out
-from reviewer.core.mask import mask
-from reviewer.core.names import PathFilter
-from reviewer.core.paths import Secrecy
-from reviewer.core.secret_files import confirm_secrecy
-from reviewer.core.view import UTF_16_MARKS, is_notebook, read_text
+from reviewer.config.exclusions import Exclusions
+from reviewer.files.classify import FileFacts, is_binary, is_bulky_name, reason_to_leave_out
+from reviewer.files.file_text import UTF_16_MARKS, is_notebook, read_text
+from reviewer.files.path_filter import PathFilter
+from reviewer.files.paths import Secrecy
+from reviewer.files.secret_files import confirm_secrecy
 from reviewer.git.command import MAX_BLOB_BYTES, Entry, Git, batches, decode, decode_path
-from reviewer.git.deltas import Delta
+from reviewer.git.diff import Delta
+from reviewer.support.mask import mask
 
 MAX_FILE_BYTES = 4_000_000
 _BATCH_BYTES = 4_000_000

@@ -12,10 +12,10 @@ from typing import Any
 import github
 from github.Requester import Requester
 
-from reviewer.certificates import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
-from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, sanitize_message
-from reviewer.core.mask import register_secret
-from reviewer.retry import Deadline, parse_retry_after, retry
+from reviewer.support.errors import GitHubPermissionError, GitHubUnavailableError, ReviewError, sanitize_message
+from reviewer.support.mask import register_secret
+from reviewer.support.network import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
+from reviewer.support.retry import Deadline, parse_retry_after, retry
 
 Json = dict[str, Any]
 REQUEST_SECONDS = 20

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from reviewer.core.change import FileChange, Hunk, Side
-from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Anchor
-from reviewer.core.patch import are_same_lines, parse_patch
+from reviewer.domain.change import FileChange, Hunk, Side
+from reviewer.domain.finding import Anchor
+from reviewer.files.patch import are_same_lines, parse_patch
 from reviewer.github.client import Json
+from reviewer.support.errors import ReviewError
 
 GitHubSide = Literal["LEFT", "RIGHT"]
 SIDE_NAMES: dict[Side, GitHubSide] = {"old": "LEFT", "new": "RIGHT"}

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
-from reviewer.core.errors import GitHubPermissionError, GitHubUnavailableError
 from reviewer.github.client import GitHubError, Json, SecondaryRateLimit
 from reviewer.github.files import InlineComment, ListedFile
+from reviewer.github.models import Post, PullPosition, PullRequest, Thread, parse_login, parse_rest_post
 from reviewer.github.queries import POSITION_FIELDS, PULL_FIELDS, select_pull
 from reviewer.github.repository import POLICY_FIELD, BaseCommits, RepositoryApi
-from reviewer.github.values import Post, PullPosition, PullRequest, Thread, parse_login, parse_rest_post
+from reviewer.support.errors import GitHubPermissionError, GitHubUnavailableError
 
 _SMALL_REVIEW_COMMENTS = 10  # If a review this small is rate limited, its size is not the cause.
 

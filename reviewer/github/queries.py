@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from reviewer.github.client import GitHubClient, Json
-from reviewer.github.values import PullRequest, Thread, parse_graphql_posts, parse_login
+from reviewer.github.models import PullRequest, Thread, parse_graphql_posts, parse_login
 
 PAGE_FIELDS = "pageInfo { hasNextPage endCursor }"
 POSITION_FIELDS = "state headRefOid baseRefName"

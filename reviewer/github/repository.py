@@ -6,12 +6,12 @@ from concurrent.futures import Future
 from typing import NamedTuple
 from urllib.parse import quote
 
-from reviewer.core.policy import POLICY_FILE
+from reviewer.config.policy import POLICY_FILE
 from reviewer.github.client import PAGE_SIZE, GitHubClient, Json, NotFound
 from reviewer.github.files import ListedFile
+from reviewer.github.models import Post, PullRequest, Thread, parse_rest_post
 from reviewer.github.queries import PAGE_FIELDS, PULL_FIELDS, RepositoryQueries
-from reviewer.github.values import Post, PullRequest, Thread, parse_rest_post
-from reviewer.process import in_background
+from reviewer.support.process import in_background
 
 POLICY_FIELD = f'policy: object(expression: "HEAD:{POLICY_FILE}") {{ ... on Blob {{ oid text isTruncated }} }}'
 _PULLS_PER_QUERY = 20  # Each pull request can add 10,400 nodes, and GitHub allows 500,000 in a query.

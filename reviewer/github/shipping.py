@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from reviewer.github.client import Forbidden, GitHubError, Json, NotFound
+from reviewer.github.models import Post, Thread, parse_login
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
-from reviewer.github.values import Post, Thread, parse_login
 
 _METHOD_BY_SETTING = {"allow_merge_commit": "merge", "allow_squash_merge": "squash", "allow_rebase_merge": "rebase"}
 

@@ -1,14 +1,14 @@
 """The runs that call no model: the commands `help` and `waive`, and the status for a merge queue."""
 
-from reviewer.core.phrasing import clip
-from reviewer.core.result import Failed, RunResult, Skipped
-from reviewer.github.values import Post
+from reviewer.domain.result import Failed, RunResult, Skipped
+from reviewer.github.models import Post
 from reviewer.pull.context import PullContext
-from reviewer.pull.markers import CommandMarker, ErrorMarker, Waiver
-from reviewer.pull.pull_state import PullState
-from reviewer.pull.slash_commands import HELP, Command, Verb
-from reviewer.pull.status import status_for, waived_status
-from reviewer.report.text import escape_inline
+from reviewer.pull.publish.status import status_for, waived_status
+from reviewer.pull.state.markers import CommandMarker, ErrorMarker, Waiver
+from reviewer.pull.state.pull_state import PullState
+from reviewer.pull.state.slash_commands import HELP, Command, Verb
+from reviewer.report.escape import escape_inline
+from reviewer.support.text import clip
 
 _REASON_CHARACTERS = 500
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reviewer.core.errors import ReviewError
-from reviewer.core.policy import apply_policy
-from reviewer.core.settings import Settings
+from reviewer.changes.pull_request import PullChange, load_change
+from reviewer.config.policy import apply_policy
+from reviewer.config.settings import Settings
 from reviewer.github.pulls import PullApi
-from reviewer.pull.publisher import Publisher
-from reviewer.pull.pull_state import PullState, read_state
-from reviewer.pull.source import PullChange, load_change
+from reviewer.pull.publish.publisher import Publisher
+from reviewer.pull.state.pull_state import PullState, read_state
 from reviewer.pull.trigger import Trigger
 from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import ReviewError
 
 
 @dataclass(frozen=True, kw_only=True)

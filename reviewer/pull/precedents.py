@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 
-from reviewer.core.decision import DecisionKind, Role
-from reviewer.core.errors import as_review_error
-from reviewer.core.history import Precedent
+from reviewer.domain.decision import DecisionKind, Role
+from reviewer.domain.history import Precedent
+from reviewer.github.models import PullPosition, PullRequest
 from reviewer.github.pulls import PullApi
-from reviewer.github.values import PullPosition, PullRequest
-from reviewer.process import in_background
-from reviewer.pull.findings import parse_findings
-from reviewer.pull.trust import Trust, logins_to_check, read_trust
+from reviewer.pull.state.findings import parse_findings
+from reviewer.pull.state.trust import Trust, logins_to_check, read_trust
+from reviewer.support.errors import as_review_error
+from reviewer.support.process import in_background
 
 logger = logging.getLogger(__name__)
 

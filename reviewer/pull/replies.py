@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.core.errors import ReviewError, as_review_error
-from reviewer.core.result import Failed, RunResult, Skipped
-from reviewer.core.usage import Usage
+from reviewer.changes.pull_request import PullChange
+from reviewer.domain.result import Failed, RunResult, Skipped
+from reviewer.domain.usage import Usage
 from reviewer.pull.context import PullContext
-from reviewer.pull.pending_replies import find_pending_replies
-from reviewer.pull.publish_replies import publish_answer
-from reviewer.pull.publish_review import refresh_summary
-from reviewer.pull.publisher import PullRequestChanged
-from reviewer.pull.pull_state import PullState
-from reviewer.pull.source import PullChange
+from reviewer.pull.publish.answers import publish_answer
+from reviewer.pull.publish.publisher import PullRequestChanged
+from reviewer.pull.publish.review import refresh_summary
+from reviewer.pull.state.pending_replies import find_pending_replies
+from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.trigger import reason_to_skip
-from reviewer.review.agenda import pushed_paths
-from reviewer.review.reply import classify_replies
+from reviewer.review.plan import pushed_paths
+from reviewer.review.replies import classify_replies
+from reviewer.support.errors import ReviewError, as_review_error
 
 
 class AnsweredReplies(NamedTuple):

@@ -5,20 +5,20 @@ import functools
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.core.errors import ReviewError, as_review_error
-from reviewer.core.result import Report, RunResult, Skipped
+from reviewer.domain.result import Report, RunResult, Skipped
 from reviewer.github.pulls import PullApi
-from reviewer.process import in_background
 from reviewer.pull.context import PullContext, load_context
-from reviewer.pull.failures import report_failure, report_unreadable
 from reviewer.pull.precedents import start_precedent_lookup
-from reviewer.pull.publish_review import confirm_review, publish_review
-from reviewer.pull.publisher import Publisher, PullRequestChanged
-from reviewer.pull.pull_state import PullState
+from reviewer.pull.publish.failures import report_failure, report_unreadable
+from reviewer.pull.publish.publisher import Publisher, PullRequestChanged
+from reviewer.pull.publish.review import confirm_review, publish_review
 from reviewer.pull.replies import answer_replies
+from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.trigger import Trigger, choose_mode, is_up_to_date, reason_to_skip
 from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import ReviewError, as_review_error
+from reviewer.support.process import in_background
 
 _FORK_NOT_LABELLED = (
     "Pull requests from forks are not labelled, because GitHub would not let us remove the label after a new push."

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from reviewer.core.decision import DecisionKind
-from reviewer.core.finding import TrackedFinding
-from reviewer.core.usage import Usage
+from reviewer.domain.decision import DecisionKind
+from reviewer.domain.finding import TrackedFinding
+from reviewer.domain.usage import Usage
+from reviewer.github.models import PullRequest
 from reviewer.github.repository import RepositoryApi
-from reviewer.github.values import PullRequest
-from reviewer.pull.findings import parse_findings
-from reviewer.pull.markers import DecisionsMarker
-from reviewer.pull.summaries import find_summaries
-from reviewer.pull.trust import Trust, read_trust
+from reviewer.pull.state.findings import parse_findings
+from reviewer.pull.state.markers import DecisionsMarker
+from reviewer.pull.state.summaries import find_summaries
+from reviewer.pull.state.trust import Trust, read_trust
 
 
 class FindingCounts(NamedTuple):

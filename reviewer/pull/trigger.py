@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from reviewer.core.history import ReviewMode
-from reviewer.core.settings import Settings
-from reviewer.pull import legacy
-from reviewer.pull.pending_replies import find_pending_replies
-from reviewer.pull.pull_state import PullState
+from reviewer.config.settings import Settings
+from reviewer.domain.history import ReviewMode
+from reviewer.pull.state import legacy
+from reviewer.pull.state.pending_replies import find_pending_replies
+from reviewer.pull.state.pull_state import PullState
 
 _ASK_FOR_REVIEW = "A maintainer can start the review by commenting `/codex-review`."
 

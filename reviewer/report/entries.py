@@ -3,12 +3,11 @@
 import re
 from urllib.parse import quote
 
-from reviewer.core.decision import Decision, DecisionKind
-from reviewer.core.finding import Finding, TrackedFinding
-from reviewer.core.phrasing import count
-from reviewer.core.result import Report
-from reviewer.report import words
-from reviewer.report.text import (
+from reviewer.domain.decision import Decision, DecisionKind
+from reviewer.domain.finding import Finding, TrackedFinding
+from reviewer.domain.result import Report
+from reviewer.report import phrases
+from reviewer.report.escape import (
     MARKER_PREFIX,
     code_block,
     code_span,
@@ -17,6 +16,7 @@ from reviewer.report.text import (
     escape_markdown,
     unescape_markdown,
 )
+from reviewer.support.text import count
 
 # The names of the texts that later runs read back from a summary. A finding's text is named by its id.
 SUMMARY = "summary"
@@ -61,7 +61,7 @@ def line_comment(record: TrackedFinding) -> str:
     """Returns the comment that is posted on the finding's line."""
     finding = record.finding
     heading = f"{_ICONS[finding.severity]} **{finding.severity.title()}:** {escape_inline(finding.title)}"
-    facts = [finding.category.replace("_", " "), escape_inline(words.describe_decision(record)), finding.id]
+    facts = [finding.category.replace("_", " "), escape_inline(phrases.describe_decision(record)), finding.id]
     footer = " · ".join(fact for fact in facts if fact)
     return f"{heading}\n\n{_explanation(finding, is_on_its_line=True)}\n\n<sub>{footer}</sub>"
 
@@ -78,7 +78,7 @@ def short_entry(record: TrackedFinding, link: str = "") -> str:
     if record.state == "open":
         severity = f"{_ICONS[finding.severity]} **{severity}**"
     place = f"[{code_span(record.location_text)}]({link})" if link else code_span(record.location_text)
-    place += words.side_note(record.location)
+    place += phrases.side_note(record.location)
     if finding.other_places:
         place += f" (and {count(len(finding.other_places), 'more place')})"
     return f"- {severity} {escape_inline(finding.title)} · {place} <sub>{finding.id}</sub>"
@@ -87,7 +87,7 @@ def short_entry(record: TrackedFinding, link: str = "") -> str:
 def entry(record: TrackedFinding, report: Report, repository_url: str) -> str:
     """Returns a list item with a link, and with the latest decision on the finding."""
     item = short_entry(record, _link(record, report, repository_url))
-    if decision := words.describe_decision(record):
+    if decision := phrases.describe_decision(record):
         return f"{item} · {escape_inline(decision)}"
     return item
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from reviewer.core.coverage import Coverage, LeftOut, Status, Unread
-from reviewer.core.errors import ReviewError
-from reviewer.core.finding import TrackedFinding, sort_by_worth, split_minor
-from reviewer.core.phrasing import count, limit_rows
-from reviewer.core.result import Report, RunResult
-from reviewer.core.review import Dropped, Findings
-from reviewer.report import entries, words
-from reviewer.report.text import MARKER_PREFIX, code_span, escape_inline, escape_markdown
+from reviewer.domain.coverage import Coverage, LeftOut, Status, Unread
+from reviewer.domain.finding import TrackedFinding, sort_by_worth, split_minor
+from reviewer.domain.result import Report, RunResult
+from reviewer.domain.review import Dropped, Findings
+from reviewer.report import entries, phrases
+from reviewer.report.escape import MARKER_PREFIX, code_span, escape_inline, escape_markdown
+from reviewer.support.errors import ReviewError
+from reviewer.support.text import count, limit_rows
 
 _JOB_SUMMARY_BYTES = 1_000_000
 _NOTES_CHARACTERS = 10_000
@@ -94,7 +94,7 @@ def error_comment(result: RunResult, run_url: str, review_stands: bool = False) 
 
 def full_report(result: RunResult, *, repository_url: str = "", run_url: str = "", seconds: float = 0.0) -> str:
     """Returns everything that the run found, with every text. It is the job summary, and `--format markdown`."""
-    usage = words.describe_usage(result.report.usage, seconds)
+    usage = phrases.describe_usage(result.report.usage, seconds)
     text = _join([_full_report(result, repository_url, run_url, room=900_000), usage])
     if len(text.encode()) > _JOB_SUMMARY_BYTES:  # GitHub counts bytes, and a character takes up to four
         text = _join([_full_report(result, repository_url, run_url, room=200_000), usage])
@@ -120,7 +120,7 @@ def _full_report(result: RunResult, repository_url: str, run_url: str, room: int
 
 
 def _heading_and_description(report: Report, status: Status) -> list[str]:
-    blocks = [f"### Codex review: {words.headline(status, report.findings)}"]
+    blocks = [f"### Codex review: {phrases.headline(status, report.findings)}"]
     if report.summary:
         blocks.append(entries.enclose(entries.SUMMARY, escape_markdown(report.summary)))
     return blocks
@@ -152,7 +152,7 @@ def _list_findings(findings: Findings, texts: Mapping[str, str]) -> list[str]:
     def in_groups(records: Sequence[TrackedFinding]) -> str:
         groups: dict[str, list[str]] = {"New": [], "Still open": [], "Fixed": [], "Skipped": [], "Withdrawn": []}
         for record in records:
-            name = words.name_group(record)
+            name = phrases.name_group(record)
             if record.state == "open":
                 name = "New" if record.id in new_ids else "Still open"
             groups[name].append(texts[record.id])
@@ -180,7 +180,7 @@ def _footer(report: Report, notes: Sequence[str], *, room: int, notes_room: int)
         facts.append(f"Commit {report.head[:7]}")
     if report.model:
         facts.append(code_span(report.model))
-    facts += words.describe_work(report, code_span)
+    facts += phrases.describe_work(report, code_span)
     end = [*_list_notes(notes, notes_room), f"<sub>{' · '.join(facts)}</sub>" if facts else ""]
     return _join([*_list_files_not_read(report.coverage, (room - _length(end)) // 3), *end])
 

@@ -7,11 +7,11 @@ from rich.padding import Padding
 from rich.syntax import Syntax
 from rich.text import Text
 
-from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Anchor, TrackedFinding, split_minor
-from reviewer.core.phrasing import count, one_line, printable
-from reviewer.core.result import RunResult
-from reviewer.report import words
+from reviewer.domain.finding import Anchor, TrackedFinding, split_minor
+from reviewer.domain.result import RunResult
+from reviewer.report import phrases
+from reviewer.support.errors import ReviewError
+from reviewer.support.text import count, one_line, printable
 
 _STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold cyan"}
 _FEW_MINOR_FINDINGS = 2
@@ -36,7 +36,7 @@ def heading(record: TrackedFinding) -> Text:
     finding = record.finding
     return Text.assemble(
         (finding.severity.upper(), _STYLES[finding.severity]),
-        f" {one_line(record.location_text)}{words.side_note(record.location)} ",
+        f" {one_line(record.location_text)}{phrases.side_note(record.location)} ",
         (one_line(finding.title), "bold"),
     )
 
@@ -60,8 +60,8 @@ def _quoted_code(record: TrackedFinding) -> Iterator[Text]:
 def _facts(record: TrackedFinding) -> str:
     facts = [record.id, record.finding.category.replace("_", " ")]
     if record.state != "open":
-        facts.append(words.name_group(record).lower())
-    facts.append(one_line(words.describe_decision(record)))
+        facts.append(phrases.name_group(record).lower())
+    facts.append(one_line(phrases.describe_decision(record)))
     return " · ".join(fact for fact in facts if fact)
 
 
@@ -95,7 +95,7 @@ def _minor_findings(records: Sequence[TrackedFinding], wrap: bool) -> Iterator[R
     yield Text(f"{count(len(records), 'minor finding')}:", "bold dim")
     for record in records:
         finding = record.finding
-        place = one_line(record.location_text) + words.side_note(record.location)
+        place = one_line(record.location_text) + phrases.side_note(record.location)
         yield Text(f"{finding.severity} {place} {one_line(finding.title)} · {_facts(record)}", "dim")
         yield from _body(finding.body, wrap, "dim")
         for row in _suggestion(record, ""):
@@ -138,9 +138,9 @@ def _footer(result: RunResult, seconds: float) -> Iterator[Text]:
     style = "bold"
     if result.status == "reviewed" and not report.findings.open:
         style = "bold green"
-    facts = ["", *words.describe_work(report, one_line)]
-    yield Text.assemble((f"Review: {words.headline(result.status, report.findings)}", style), " · ".join(facts))
+    facts = ["", *phrases.describe_work(report, one_line)]
+    yield Text.assemble((f"Review: {phrases.headline(result.status, report.findings)}", style), " · ".join(facts))
     if report.url:
         yield Text(one_line(report.url))
     if report.usage.total:
-        yield Text(words.describe_usage(report.usage, seconds), "dim")
+        yield Text(phrases.describe_usage(report.usage, seconds), "dim")

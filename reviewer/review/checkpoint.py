@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from reviewer.core.coverage import Coverage
-from reviewer.core.decision import DecisionKind
-from reviewer.core.finding import JudgeStatus, TrackedFinding
-from reviewer.core.history import Checkpoint, ReadBitmap
-from reviewer.core.identity import description_digest, requirements_digest
-from reviewer.core.settings import Settings, settings_digest
+from reviewer.config.settings import Settings, settings_digest
+from reviewer.domain.coverage import Coverage
+from reviewer.domain.decision import DecisionKind
+from reviewer.domain.finding import JudgeStatus, TrackedFinding
+from reviewer.domain.history import Checkpoint, ReadBitmap
+from reviewer.domain.identity import description_digest, requirements_digest
 from reviewer.review.preparation import PreparedReview
 
 

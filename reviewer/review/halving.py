@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from reviewer.core.errors import ReviewError, TooLargeError
+from reviewer.engines.budget import OutOfTokens
 from reviewer.engines.protocol import AnswerCutOff
-from reviewer.review.budget import OutOfTokens
+from reviewer.support.errors import ReviewError, TooLargeError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

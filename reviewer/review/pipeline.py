@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviewer.core.change import Change
-from reviewer.core.coverage import Coverage, Unread
-from reviewer.core.decision import DecisionKind
-from reviewer.core.finding import TrackedFinding, at_least, sort_by_severity
-from reviewer.core.history import History, ReviewMode
-from reviewer.core.phrasing import clip, count
-from reviewer.core.repeats import deduplicate
-from reviewer.core.review import Dropped, Findings, LinkTargets, Review
+from reviewer.domain.change import Change
+from reviewer.domain.coverage import Coverage, Unread
+from reviewer.domain.decision import DecisionKind
+from reviewer.domain.finding import TrackedFinding, at_least, sort_by_severity
+from reviewer.domain.history import History, ReviewMode
+from reviewer.domain.repeats import deduplicate
+from reviewer.domain.review import Dropped, Findings, LinkTargets, Review
+from reviewer.engines.budget import Budget
 from reviewer.git.tree import Tree
-from reviewer.process import in_background
-from reviewer.review import verdicts
-from reviewer.review.budget import Budget
 from reviewer.review.checkpoint import build_checkpoint
-from reviewer.review.docket import JudgePrompt
-from reviewer.review.findings import build_findings
-from reviewer.review.judge import Judge, JudgeResult
+from reviewer.review.finder import Finder, FinderResult
+from reviewer.review.finder_answer import build_findings
+from reviewer.review.judge import verdicts
+from reviewer.review.judge.judge import Judge, JudgeResult
+from reviewer.review.locate.tracker import Tracker
 from reviewer.review.preparation import PreparedReview, prepare_review
-from reviewer.review.reading import Finder, FinderResult
+from reviewer.review.prompt.judge_prompt import JudgePrompt
 from reviewer.review.reviewer import Reviewer
-from reviewer.review.tracker import Tracker
+from reviewer.support.process import in_background
+from reviewer.support.text import clip, count
 
 _SUMMARY_CHARACTERS = 1500
 

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reviewer.core.change import Change
-from reviewer.core.finding import TrackedFinding
-from reviewer.core.history import History, ReviewMode
-from reviewer.core.phrasing import count
-from reviewer.core.settings import Settings
+from reviewer.config.settings import Settings
+from reviewer.domain.change import Change
+from reviewer.domain.finding import TrackedFinding
+from reviewer.domain.history import History, ReviewMode
+from reviewer.engines.budget import MIN_OUTPUT_TOKENS
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
 from reviewer.git.tree import Tree
-from reviewer.review.agenda import ReviewPlan, plan_review
-from reviewer.review.budget import MIN_OUTPUT_TOKENS
-from reviewer.review.docket import DIFF_BYTES
-from reviewer.review.listing import ChangeIndex
-from reviewer.review.parts import CHUNK_BYTES, Chunk, chunk_size, limit_reverted_files, plan_chunks
-from reviewer.review.requests import FindPrompt
-from reviewer.review.tracker import Tracker
+from reviewer.review.chunks import CHUNK_BYTES, Chunk, chunk_size, limit_reverted_files, plan_chunks
+from reviewer.review.locate.line_index import ChangeIndex
+from reviewer.review.locate.tracker import Tracker
+from reviewer.review.plan import ReviewPlan, plan_review
+from reviewer.review.prompt.find_prompt import FindPrompt
+from reviewer.review.prompt.judge_prompt import DIFF_BYTES
+from reviewer.support.text import count
 
 _VERDICT_TOKENS = 12_000  # for the findings' text, and for the judge's reasoning and answer
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reviewer.core.settings import Settings
+from reviewer.config.settings import Settings
 from reviewer.engines.choose import Engines
-from reviewer.retry import Deadline
+from reviewer.support.retry import Deadline
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.desk import AuthorMachine
-from tests.support.follow_up import EDITED, REVIEWED, STABLE
+from tests.support.author_machine import AuthorMachine
+from tests.support.standard_pull import EDITED, REVIEWED, STABLE
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.support.standins import module
+from tests.support.fakes import module
 
 ENGINE, IMAGE = os.environ["IMAGE_ENGINE"], os.environ["IMAGE"]
 CALLER = "release_gate = is_blocked(today(), now().hour)  # NIGHTLY_TRAIN"

@@ -7,12 +7,12 @@ import threading
 
 import pytest
 
-from reviewer.engines.claude import ClaudeAgent
-from reviewer.engines.codex import CodexAgent
+from reviewer.engines.agents.claude import ClaudeAgent
+from reviewer.engines.agents.codex import CodexAgent
 from tests.support.agents import write
+from tests.support.fakes import BUG, faults
+from tests.support.fakes.model import FINDING_ID
 from tests.support.programs import AgentTurn, llama_server
-from tests.support.standins import BUG, faults
-from tests.support.standins.model import FINDING_ID
 
 real = pytest.mark.real_programs
 ENGINES = {"codex": CodexAgent, "claude": ClaudeAgent}

@@ -1,14 +1,7 @@
 """What an answer, or a resolved thread, does to a finding."""
 
-from tests.support.follow_up import (
-    BUGGY_CODE,
-    FIXED_CODE,
-    TITLE,
-    assert_nothing_new,
-    reply,
-    summary,
-)
-from tests.support.standins import AUTHOR
+from tests.support.fakes import AUTHOR
+from tests.support.standard_pull import BUGGY_CODE, FIXED_CODE, TITLE, assert_nothing_new, reply, summary
 
 
 def test_a_false_claim_of_a_fix_is_rejected_only_once(reviewed):

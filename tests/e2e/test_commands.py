@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import REVIEWED, SKIPPED
+from tests.support.fakes import AUTHOR, faults, module, visible_text
 from tests.support.posts import writes
-from tests.support.standins import AUTHOR, faults, module, visible_text
+from tests.support.standard_pull import REVIEWED, SKIPPED
 
 NO_KEY = {"openai_api_key": ""}
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, TITLE
+from tests.support.author_machine import BOUNDARY, BRANCH, DRAFT, FINAL, FIX_SUBJECT, ISSUE, TITLE
+from tests.support.fakes import NUMBER
 from tests.support.programs import AgentTurn
-from tests.support.standins import NUMBER
 
 pytestmark = pytest.mark.slow
 FIX = ("fix", NUMBER)

@@ -11,9 +11,9 @@ from tests.support.checkout import (
     without_memory,
     write,
 )
-from tests.support.reading import diff, look_up, rows
-from tests.support.standins.repo import GIT_ENV
-from tests.support.standins.world import PROGRAM
+from tests.support.fakes.repo import GIT_ENV
+from tests.support.fakes.world import PROGRAM
+from tests.support.local_review import diff, look_up, rows
 
 pytestmark = pytest.mark.usefixtures("no_personal_settings")
 

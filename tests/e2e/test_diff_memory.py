@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from tests.support.checkout import contents, write
-from tests.support.reading import diff
-from tests.support.standins import faults, module
-from tests.support.standins.world import BUG, DEPLOY
+from tests.support.fakes import faults, module
+from tests.support.fakes.world import BUG, DEPLOY
+from tests.support.local_review import diff
 
 FIXED = {"deploy.py": DEPLOY.format(BUG.replace(">", ">="))}
 THE_BUG = [("deploy.py", 8)]

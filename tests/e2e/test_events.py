@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.follow_up import REVIEWED, SKIPPED
+from tests.support.fakes import LABEL
 from tests.support.posts import writes
-from tests.support.standins import LABEL
+from tests.support.standard_pull import REVIEWED, SKIPPED
 
 
 @pytest.mark.parametrize("name", ["push", "workflow_dispatch"])

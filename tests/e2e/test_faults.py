@@ -13,16 +13,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.follow_up import TITLE
-from tests.support.standins import ACTION_TOKEN, BUG, DEPLOY, KEY, World, faults, is_write, visible_text
+from tests.support.fakes import ACTION_TOKEN, BUG, DEPLOY, KEY, World, faults, is_write, visible_text
+from tests.support.standard_pull import TITLE
 
 ALWAYS = float("inf")
 ECHO = f"Upstream failed for Bearer {ACTION_TOKEN}"
 SECRETS = (KEY, ACTION_TOKEN, base64.b64encode(f"x-access-token:{ACTION_TOKEN}".encode()).decode())
 IMPATIENT = {
     "reviewer.github.client.REQUEST_SECONDS": 2,
-    "reviewer.git.remote._FETCH_SECONDS": 2,
-    "reviewer.engines.connection._SILENCE_SECONDS": 2,
+    "reviewer.changes.fetch._FETCH_SECONDS": 2,
+    "reviewer.engines.http.connection._SILENCE_SECONDS": 2,
 }
 
 

@@ -7,17 +7,17 @@ import threading
 
 import pytest
 
-from reviewer.core.change import Version
-from reviewer.core.exclusions import Exclusions
-from reviewer.git import remote
+from reviewer.changes import fetch
+from reviewer.config.exclusions import Exclusions
+from reviewer.domain.change import Version
 from reviewer.git.search import search
-from reviewer.retry import Deadline
-from tests.support.follow_up import REVIEWED
+from reviewer.support.retry import Deadline
+from tests.support.fakes import ACTION_TOKEN, faults, module
+from tests.support.fakes.world import PROGRAM
+from tests.support.local_review import added, look_up
 from tests.support.networks import over_tls, socks_proxy
-from tests.support.reading import added, look_up
 from tests.support.sizes import lines_in
-from tests.support.standins import ACTION_TOKEN, faults, module
-from tests.support.standins.world import PROGRAM
+from tests.support.standard_pull import REVIEWED
 
 
 @pytest.mark.slow
@@ -33,11 +33,11 @@ def test_files_past_githubs_list_are_read_and_their_findings_go_in_the_summary(w
 
 
 def test_of_a_large_repository_only_nearby_folders_are_fetched_until_more_is_asked_for(world, monkeypatch):
-    monkeypatch.setattr(remote, "NEARBY_FILES", 10)
+    monkeypatch.setattr(fetch, "NEARBY_FILES", 10)
     files = {f"{team}/m{n}.py": f"{team}_{n} = shared\n" for team in ("near", "far", "farther") for n in range(8)}
     head = world.open_pull(files, {"near/m0.py": "changed\n"})
     base = world.repo.sha("main")
-    source = remote.Remote(world.root / "fetched", f"{world.github.html}.git", ACTION_TOKEN, Deadline(600))
+    source = fetch.Remote(world.root / "fetched", f"{world.github.html}.git", ACTION_TOKEN, Deadline(600))
     tree = source.fetch_change(Version(head, base), base, None, Exclusions()).tree
 
     def at_hand():
@@ -151,6 +151,6 @@ def test_git_trusts_a_private_authority_and_goes_through_a_socks_proxy(world, mo
         if proxy_variable:
             monkeypatch.setenv(proxy_variable, proxy)
         address = world.github.html.replace(world.github.server.url, url)
-        source = remote.Remote(world.root / "fetched", f"{address}.git", ACTION_TOKEN, Deadline(60))
+        source = fetch.Remote(world.root / "fetched", f"{address}.git", ACTION_TOKEN, Deadline(60))
         assert source.fetch_change(Version(head, base), base, None, Exclusions()).tree.lines("a.py") == ["a = 1"]
     assert bool(ports) == bool(proxy_variable)

@@ -7,9 +7,9 @@ import sqlite3
 import pytest
 
 from tests.support.checkout import read, write
-from tests.support.follow_up import REVIEWED, STABLE
-from tests.support.reading import added, local_change, local_tree
-from tests.support.standins import module
+from tests.support.fakes import module
+from tests.support.local_review import added, local_change, local_tree
+from tests.support.standard_pull import REVIEWED, STABLE
 
 BUNDLE = "var a=1;" * 20_000
 ROWS = "".join(f"{number},{number * 7}\n" for number in range(60_000))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.desk import BOUNDARY, DRAFT, UNTESTED
-from tests.support.standins import AUTHOR, AUTHOR_TOKEN, NUMBER, faults, is_write
+from tests.support.author_machine import BOUNDARY, DRAFT, UNTESTED
+from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, NUMBER, faults, is_write
 
 FINDINGS = ("findings", NUMBER)
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.desk import (
+from tests.support.author_machine import (
     BOUNDARY,
     DRAFT,
     FINAL,
@@ -19,8 +19,8 @@ from tests.support.desk import (
     fix_turn,
     states_by_round,
 )
+from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, KEY, NUMBER, Reply, faults, is_write
 from tests.support.programs import AgentTurn, Programs
-from tests.support.standins import AUTHOR, AUTHOR_TOKEN, KEY, NUMBER, Reply, faults, is_write
 
 slow = pytest.mark.slow
 FIX = ("fix", NUMBER)

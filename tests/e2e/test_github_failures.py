@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import REVIEWED
+from tests.support.fakes import LABEL, error, faults
 from tests.support.posts import error_comment
-from tests.support.standins import LABEL, error, faults
+from tests.support.standard_pull import REVIEWED
 
 ALWAYS = float("inf")
 

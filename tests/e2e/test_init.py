@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from reviewer.core.policy import POLICY_FILE, apply_policy
-from reviewer.core.settings import Settings
+from reviewer.config.policy import POLICY_FILE, apply_policy
+from reviewer.config.settings import Settings
 from tests.support.workflow import WORKFLOW, action_reference
 
 ROOT = Path(__file__).parents[2]

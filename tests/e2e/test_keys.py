@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from reviewer.cli.keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, choose_key_variables
+from reviewer.cli.api_keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, choose_key_variables
 from tests.support.checkout import write
-from tests.support.standins import KEY
-from tests.support.standins.model import FakeModel
+from tests.support.fakes import KEY
+from tests.support.fakes.model import FakeModel
 
 HOUSE, JUDGE = "house-key-0123456789", "judge-key-0123456789"
 

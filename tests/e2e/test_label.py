@@ -6,17 +6,9 @@ import threading
 
 import pytest
 
-from tests.support.follow_up import REVIEWED, SKIPPED, STABLE, TITLE, assert_nothing_new
+from tests.support.fakes import BUG, DEPLOY, LABEL, World, error, faults, visible_text
 from tests.support.posts import writes
-from tests.support.standins import (
-    BUG,
-    DEPLOY,
-    LABEL,
-    World,
-    error,
-    faults,
-    visible_text,
-)
+from tests.support.standard_pull import REVIEWED, SKIPPED, STABLE, TITLE, assert_nothing_new
 
 
 def test_the_console_script_reviews_a_pull_request(tmp_path):

@@ -1,7 +1,7 @@
 """A review that GitHub refuses for its size."""
 
-from tests.support.follow_up import REVIEWED
-from tests.support.standins import faults, module
+from tests.support.fakes import faults, module
+from tests.support.standard_pull import REVIEWED
 
 
 def test_an_oversized_review_is_made_smaller_and_loses_no_finding(world):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.follow_up import BOTH, EDITED, REVIEWED, STABLE, assert_nothing_new, summary
-from tests.support.standins import module
+from tests.support.fakes import module
+from tests.support.standard_pull import BOTH, EDITED, REVIEWED, STABLE, assert_nothing_new, summary
 
 
 def test_a_review_against_another_base_does_not_count(world):

@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from tests.support.reading import added, look_up, paths
-from tests.support.standins import BUG, faults, module
-from tests.support.standins.world import PROGRAM
+from tests.support.fakes import BUG, faults, module
+from tests.support.fakes.world import PROGRAM
+from tests.support.local_review import added, look_up, paths
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 CAP = ["sh", "-c", 'ulimit -v 1000000 && exec "$@"', "capped"]

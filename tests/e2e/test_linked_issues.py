@@ -2,8 +2,8 @@
 
 import re
 
-from tests.support.follow_up import REVIEWED
-from tests.support.standins import faults
+from tests.support.fakes import faults
+from tests.support.standard_pull import REVIEWED
 
 
 def test_linked_issues_of_this_repository_are_read_and_the_others_named(world):

@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
-from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, states_by_round
+from tests.support.author_machine import BOUNDARY, DRAFT, FINAL, REASON, START, TASK, UNTESTED, states_by_round
+from tests.support.fakes import AUTHOR_TOKEN, BUG, message
 from tests.support.programs import AgentTurn, Programs
-from tests.support.standins import AUTHOR_TOKEN, BUG, message
 
 slow, real = pytest.mark.slow, pytest.mark.real_programs
 LOOP = ("loop", TASK, "--engine", "openai")

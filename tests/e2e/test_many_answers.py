@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.desk import DRAFT, FINAL, REASON, states_by_round
-from tests.support.standins import BUG, NUMBER, Reply
+from tests.support.author_machine import DRAFT, FINAL, REASON, states_by_round
+from tests.support.fakes import BUG, NUMBER, Reply
 
 pytestmark = pytest.mark.slow
 OUTCOMES = {"No test covers Mondays": "fixed", "The docs lack the hour": "fixed", "Holidays are ignored": REASON}

@@ -5,9 +5,9 @@ from typing import get_args
 
 import pytest
 
-from reviewer.core.errors import ErrorClass
+from reviewer.support.errors import ErrorClass
+from tests.support.fakes import KEY, LABEL, error, faults, message
 from tests.support.posts import error_comment
-from tests.support.standins import KEY, LABEL, error, faults, message
 
 ALWAYS = float("inf")
 
@@ -70,7 +70,7 @@ def test_fail_on_error_off_keeps_the_job_green_and_the_error_comment(world):
     assert "missing_key" in error_comment(world)
 
 
-@pytest.mark.parametrize("broken", ["pull_state.parse_findings", "context.load_change"])
+@pytest.mark.parametrize("broken", ["state.pull_state.parse_findings", "context.load_change"])
 def test_an_unexpected_exception_is_internal_and_gets_one_error_comment(world, broken):
     world.open_buggy_pull()
     world.github.labels = [LABEL]
@@ -78,7 +78,7 @@ def test_an_unexpected_exception_is_internal_and_gets_one_error_comment(world, b
     for _ in range(2):
         run = world.action()
         assert (run.code, run.outcome, world.labelled) == (3, ("failed", "internal"), False)
-        assert f"`TypeError` in `reviewer.pull.{broken.partition('.')[0]}`" in error_comment(world)
+        assert f"`TypeError` in `reviewer.pull.{broken.rpartition('.')[0]}`" in error_comment(world)
     assert "Traceback" not in run.log
 
 

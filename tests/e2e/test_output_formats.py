@@ -10,10 +10,10 @@ import subprocess
 import jsonschema
 import pytest
 
+from tests.support.fakes.model import error
+from tests.support.fakes.world import BUG, DEPLOY, PROGRAM
+from tests.support.local_review import plant_one_in_each
 from tests.support.programs.installed import installed
-from tests.support.reading import plant_one_in_each
-from tests.support.standins.model import error
-from tests.support.standins.world import BUG, DEPLOY, PROGRAM
 
 
 def in_terminal(world, *args, **variables):

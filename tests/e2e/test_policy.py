@@ -3,10 +3,10 @@
 import pytest
 
 from reviewer.action.job import run_job
-from reviewer.core.policy import POLICY_FILE
+from reviewer.config.policy import POLICY_FILE
 from reviewer.engines.choose import make_engines
 from tests.support.checkout import git, write
-from tests.support.reading import diff, look_up
+from tests.support.local_review import diff, look_up
 
 POLICY = 'exclude = ["payments/"]\ninstructions = "Mind the time zones."\neffort = "medium"\n'
 PRIVATE = {"payments/card.py": "private_text = 1\n"}

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from tests.support.follow_up import REVIEWED, TITLE
+from tests.support.fakes import ACTION_TOKEN, BOT, KEY, Reply, answer, faults, module, visible_text
 from tests.support.posts import error_comment
-from tests.support.standins import ACTION_TOKEN, BOT, KEY, Reply, answer, faults, module, visible_text
+from tests.support.standard_pull import REVIEWED, TITLE
 
 ALWAYS = float("inf")
 

@@ -10,9 +10,9 @@ import pytest
 
 from benchmarks import corpus
 from benchmarks.corpus import Case, CaseError
-from tests.support.standins import AUTHOR, AUTHOR_TOKEN, KEY, NAME, error, message
-from tests.support.standins.model import FakeModel
-from tests.support.standins.repo import Repo
+from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, KEY, NAME, error, message
+from tests.support.fakes.model import FakeModel
+from tests.support.fakes.repo import Repo
 
 ROOT = Path(__file__).parents[2]
 
@@ -136,7 +136,7 @@ def test_flags_reach_the_review_and_the_judge_and_are_never_mixed(bench, world):
     assert "cost unknown" in run.stdout
 
     bench.file.write_text(bench.file.read_text().replace("typo", "slip"))
-    (bench.package / "review/prompts/find.md").write_text("Another prompt.")
+    (bench.package / "review/prompt/instructions/find.md").write_text("Another prompt.")
     mixed = bench.run(*flags, "--effort", "low", "--judge-model", "other")
     assert (mixed.code, world.model.calls) == (2, [])
     assert "differs in: corpus, effort, judge_model, reviewer_code." in mixed.stderr

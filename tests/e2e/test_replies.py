@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, SKIPPED, TITLE, reply, summary
+from tests.support.fakes import AUTHOR, BOT, BUG, error, faults, visible_text
 from tests.support.posts import error_comment, writes
-from tests.support.standins import AUTHOR, BOT, BUG, error, faults, visible_text
+from tests.support.standard_pull import BUGGY_CODE, FIXED_CODE, REVIEWED, SKIPPED, TITLE, reply, summary
 
 NO_QUOTA = error(429, "insufficient_quota", "No quota.", "insufficient_quota")
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import REVIEWED
-from tests.support.reading import local_change, paths
-from tests.support.standins import faults
+from tests.support.fakes import faults
+from tests.support.local_review import local_change, paths
+from tests.support.standard_pull import REVIEWED
 
 
 def test_rules_come_from_the_base_branchs_tip_and_only_from_folders_above_the_change(world):

@@ -7,11 +7,11 @@ import textwrap
 
 import pytest
 
-from reviewer.core.mask import MASK
+from reviewer.support.mask import MASK
 from tests.support.checkout import repo_with_local_changes, write
-from tests.support.follow_up import REVIEWED
-from tests.support.reading import diff, local_tree, look_up
-from tests.support.standins import AUTHOR_TOKEN, KEY
+from tests.support.fakes import AUTHOR_TOKEN, KEY
+from tests.support.local_review import diff, local_tree, look_up
+from tests.support.standard_pull import REVIEWED
 
 PEM = "-----BEGIN {0} KEY-----\nHIDDENb3BlbnNzaC1rZXktdjEAAAAABG5vbmU\n-----END {0} KEY-----\n".format("RSA PRIVATE")
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from tests.support.fakes import KEY
+from tests.support.fakes.model import FakeModel
+from tests.support.local_review import look_up
 from tests.support.networks import over_tls, socks_proxy
-from tests.support.reading import look_up
-from tests.support.standins import KEY
-from tests.support.standins.model import FakeModel
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.support.desk import (
+from tests.support.author_machine import (
     BOUNDARY,
     BRANCH,
     DRAFT,
@@ -26,9 +26,9 @@ from tests.support.desk import (
     findings_in,
     states_by_round,
 )
+from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, NUMBER, Reply, faults
+from tests.support.fakes.world import PROGRAM
 from tests.support.programs import AgentTurn, Programs
-from tests.support.standins import AUTHOR, AUTHOR_TOKEN, NUMBER, Reply, faults
-from tests.support.standins.world import PROGRAM
 
 slow = pytest.mark.slow
 NOTES = ".git/codex-review/ship-3.json"

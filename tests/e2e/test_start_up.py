@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from reviewer.cli.parser import parse
-from tests.support.standins.world import PROGRAM
+from reviewer.cli.arguments.parser import parse
+from tests.support.fakes.world import PROGRAM
 from tests.support.workflow import action_reference
 
 ROOT = Path(__file__).parents[2]
@@ -66,7 +66,7 @@ def test_installed_outside_the_checkout_it_reviews(world, tmp_path, source):
             "GIT_CONFIG_VALUE_0": url,
         }
         pip("install", "--no-compile", f"git+{url}", env=local)
-    assert (packages / "reviewer/handoff/prompts/writer.md").exists()
+    assert (packages / "reviewer/writer/prompts/writer.md").exists()
     world.open_buggy_pull()
     program = str(tmp_path / "venv/bin/codex-review")
     reviewed = world.run([program, "diff"], world.cli_env(), world.repo.path)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.follow_up import FIXED_CODE, TITLE
+from tests.support.standard_pull import FIXED_CODE, TITLE
 
 
 def stats(world, *flags):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.follow_up import BUGGY_CODE, FIXED_CODE, REVIEWED, reply
+from tests.support.fakes import AUTHOR, NUMBER, error
 from tests.support.posts import error_comment
-from tests.support.standins import AUTHOR, NUMBER, error
+from tests.support.standard_pull import BUGGY_CODE, FIXED_CODE, REVIEWED, reply
 
 
 def queue(world, **inputs):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import record
-from tests.support.desk import (
+from tests.support import decisions
+from tests.support.author_machine import (
     BOUNDARY,
     BRANCH,
     DRAFT,
@@ -21,12 +21,12 @@ from tests.support.desk import (
     AuthorMachine,
     states_by_round,
 )
-from tests.support.follow_up import REVIEWED, SKIPPED, TITLE
+from tests.support.decisions import decision_fields, posts
+from tests.support.fakes import AUTHOR, BUG, NUMBER, module
+from tests.support.local_review import diff
 from tests.support.posts import writes
 from tests.support.programs import Programs
-from tests.support.reading import diff
-from tests.support.record import decision_fields, posts
-from tests.support.standins import AUTHOR, BUG, NUMBER, module
+from tests.support.standard_pull import REVIEWED, SKIPPED, TITLE
 from tests.support.upgrade import (
     FAULTS,
     MORE_FAULTS,
@@ -51,16 +51,16 @@ STORED_FIELDS = (
     *("end_line", "cell", "other_places", "worth", "minor", "decision", "decided_by", "by"),  # since 0.2.0
 )
 DECISIONS = {
-    FAULTS["open"]: record.OPEN,
-    FAULTS["mended"]: record.FIXED,
-    FAULTS["skipped"]: record.DECLINED,
-    FAULTS["agent"]: record.DECLINED_BY_WRITER,
-    FAULTS["claimed"]: record.CLAIMED,
-    FAULTS["overruled"]: record.REOPENED,
-    FAULTS["resolved"]: record.DECLINED,
-    FAULTS["moved"]: record.OPEN,
-    NO_TEST: record.OPEN,
-    UNDOCUMENTED: record.DECLINED,
+    FAULTS["open"]: decisions.OPEN,
+    FAULTS["mended"]: decisions.FIXED,
+    FAULTS["skipped"]: decisions.DECLINED,
+    FAULTS["agent"]: decisions.DECLINED_BY_WRITER,
+    FAULTS["claimed"]: decisions.CLAIMED,
+    FAULTS["overruled"]: decisions.REOPENED,
+    FAULTS["resolved"]: decisions.DECLINED,
+    FAULTS["moved"]: decisions.OPEN,
+    NO_TEST: decisions.OPEN,
+    UNDOCUMENTED: decisions.DECLINED,
 }
 
 
@@ -124,7 +124,7 @@ def test_a_push_reads_only_the_pushed_file(world, release, inputs):
     threads, replies = len(world.inline), len(world.replies)
     assert world.sync({"open.py": faulty_file("open") + "more = 1\n"}, **inputs).outcome == REVIEWED
     assert (world.files_read, len(world.inline), world.labelled) == (["open.py"], threads, True)
-    assert decisions_by_title(world) == DECISIONS | {FAULTS["claimed"]: record.REOPENED}
+    assert decisions_by_title(world) == DECISIONS | {FAULTS["claimed"]: decisions.REOPENED}
     assert [reply["path"] for reply in world.replies[replies:]] == ["claimed.py"]
 
 
@@ -136,7 +136,7 @@ def test_a_full_review_repeats_no_finding_and_loses_no_text(world, release, inpu
     assert len(world.files_read) == len(FAULTS) and len(world.inline) == threads
     expected, findings = sample["listed"], world.findings()
     claimed = findings.pop(FAULTS["claimed"])
-    assert (claimed["id"], decision_fields(claimed)) == (expected.pop(FAULTS["claimed"])["id"], record.REOPENED)
+    assert (claimed["id"], decision_fields(claimed)) == (expected.pop(FAULTS["claimed"])["id"], decisions.REOPENED)
     expected[FAULTS["mended"]] |= {"line": None, "end_line": None}  # its code is gone
     assert_same_findings(findings, expected)
 
@@ -147,7 +147,11 @@ def test_an_old_finding_is_fixed_and_an_old_fix_is_reverted(world, release, inpu
     threads = len(world.inline)
     world.sync({MOVED_TO: module("moved", 6), "mended.py": faulty_file("mended")}, **inputs)
     now = decisions_by_title(world)
-    assert (now[FAULTS["moved"]], now[FAULTS["mended"]], len(world.inline)) == (record.FIXED, record.REOPENED, threads)
+    assert (now[FAULTS["moved"]], now[FAULTS["mended"]], len(world.inline)) == (
+        decisions.FIXED,
+        decisions.REOPENED,
+        threads,
+    )
 
 
 def test_a_push_under_a_custom_label_continues_from_the_old_summary(world, release, inputs):
@@ -189,7 +193,7 @@ def test_a_stopped_fix_resumes_without_asking_the_writer_again(world, machine):
     assert (machine.turns, machine.on_github("feature")) == ([], FINAL)
     assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
-    assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
+    assert decisions_by_title(world) == {BOUNDARY: decisions.FIXED, UNTESTED: decisions.DECLINED_BY_WRITER}
 
 
 def test_a_stopped_ship_resumes_and_merges(world, machine):
@@ -311,7 +315,7 @@ def test_a_resumed_fix_commits_the_writers_edits_and_nothing_else(world, machine
     assert machine.messages_on_github("feature")[0].startswith(FIX_SUBJECT) and machine.read("made_since.csv")
     assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}]
     assert report["summaries"] == ["Went through the findings."] and report["usage"]["input_tokens"] == 100
-    assert decisions_by_title(world) == {BOUNDARY: record.FIXED, UNTESTED: record.DECLINED_BY_WRITER}
+    assert decisions_by_title(world) == {BOUNDARY: decisions.FIXED, UNTESTED: decisions.DECLINED_BY_WRITER}
 
 
 @pytest.mark.parametrize(

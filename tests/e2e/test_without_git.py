@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.follow_up import REVIEWED, TITLE
-from tests.support.standins import Reply, faults, module
+from tests.support.fakes import Reply, faults, module
+from tests.support.standard_pull import REVIEWED, TITLE
 
 ALWAYS = float("inf")
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.desk import BOUNDARY, DRAFT, FINAL, REASON, TASK, UNTESTED
+from tests.support.author_machine import BOUNDARY, DRAFT, FINAL, REASON, TASK, UNTESTED
+from tests.support.fakes import KEY, NUMBER
 from tests.support.programs import AgentTurn
-from tests.support.standins import KEY, NUMBER
 
 slow = pytest.mark.slow
 FIX = ("fix", NUMBER)

@@ -6,18 +6,18 @@ import time
 
 import pytest
 
-from reviewer.core.errors import ReviewError
-from reviewer.core.usage import Usage
-from reviewer.engines.claude import ClaudeAgent
-from reviewer.engines.codex import CodexAgent
+from reviewer.domain.usage import Usage
+from reviewer.engines.agents.claude import ClaudeAgent
+from reviewer.engines.agents.codex import CodexAgent
+from reviewer.engines.agents.session import SessionFile
 from reviewer.engines.protocol import Allowance
-from reviewer.engines.session import SessionFile
+from reviewer.support.errors import ReviewError
 from tests.support.agents import request, write
+from tests.support.fakes import Reply, error, faults
+from tests.support.fakes.server import Server
 from tests.support.programs import AgentTurn
 from tests.support.programs.installed import CHATGPT_TOKEN, CLAUDE_TOKEN
 from tests.support.programs.models import ClaudeModel, events
-from tests.support.standins import Reply, error, faults
-from tests.support.standins.server import Server
 
 real = pytest.mark.real_programs
 ENGINES = {"codex": CodexAgent, "claude": ClaudeAgent}

@@ -4,15 +4,15 @@ import threading
 
 import pytest
 
-from reviewer import retry
-from reviewer.core.errors import RateLimitedError, ReviewError
-from reviewer.core.usage import Usage
-from reviewer.process import in_background
-from reviewer.review.budget import Budget, OutOfTokens
-from tests.support.reading import look_up, review
+from reviewer.domain.usage import Usage
+from reviewer.engines.budget import Budget, OutOfTokens
+from reviewer.support import retry
+from reviewer.support.errors import RateLimitedError, ReviewError
+from reviewer.support.process import in_background
+from tests.support.fakes import faults, module
+from tests.support.fakes.wire import chunks
+from tests.support.local_review import look_up, review
 from tests.support.sizes import modules
-from tests.support.standins import faults, module
-from tests.support.standins.wire import chunks
 
 
 @pytest.mark.parametrize(("budget", "count"), [(30_000, 1), (50_000, 2), (90_000, 4), (110_000, 5)])

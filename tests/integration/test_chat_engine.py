@@ -2,10 +2,10 @@
 
 import pytest
 
-from reviewer import retry
-from tests.support.reading import diff, look_up, review
-from tests.support.standins import Reply
-from tests.support.standins.wire import chunks
+from reviewer.support import retry
+from tests.support.fakes import Reply
+from tests.support.fakes.wire import chunks
+from tests.support.local_review import diff, look_up, review
 
 ANSWER = '{"summary": "Fine.", "findings": []}'
 USAGE = {"usage": {"prompt_tokens": 1800, "completion_tokens": 20}}

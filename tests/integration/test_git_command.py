@@ -3,7 +3,7 @@
 import pytest
 
 from reviewer.git.command import create_scratch_repository
-from reviewer.retry import Deadline
+from reviewer.support.retry import Deadline
 
 
 @pytest.mark.parametrize(("seconds", "timed_out"), [(0, True), (None, False)])

@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from reviewer import retry
 from reviewer.github.client import GitHubClient, GitHubError, SecondaryRateLimit
+from reviewer.support import retry
+from tests.support.fakes.server import Reply, Server
 from tests.support.networks import over_tls
-from tests.support.standins.server import Reply, Server
 
 TOKEN = "ghs_standin0123456789"
 CREATED = Reply(201, {"id": 1})

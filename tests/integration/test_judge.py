@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from reviewer.core.finding import JudgeStatus
-from reviewer.core.history import History, Precedent
-from tests.support.reading import plant_one_in_each, review
-from tests.support.standins import BUG, DEPLOY, error, message, module
-from tests.support.standins.model import FINDING_ID
+from reviewer.domain.finding import JudgeStatus
+from reviewer.domain.history import History, Precedent
+from tests.support.fakes import BUG, DEPLOY, error, message, module
+from tests.support.fakes.model import FINDING_ID
+from tests.support.local_review import plant_one_in_each, review
 
 
 def test_the_judge_gets_a_new_conversation_with_the_code_tools_and_its_own_model(world):

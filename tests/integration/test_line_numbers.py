@@ -4,15 +4,15 @@ import random
 
 import pytest
 
-from reviewer.core.finding import Finding, TrackedFinding
+from reviewer.domain.finding import Finding, TrackedFinding
 from reviewer.github.files import SIDE_NAMES, GitHubDiff, ListedFile
-from reviewer.review import parts
-from reviewer.review.listing import ChangeIndex
-from reviewer.review.placement import place_quote
-from reviewer.review.requests import FindPrompt
-from reviewer.review.tracker import Tracker
-from tests.support.reading import change_and_tree, rows
-from tests.support.standins.repo import hunk_at
+from reviewer.review import chunks
+from reviewer.review.locate.line_index import ChangeIndex
+from reviewer.review.locate.placement import place_quote
+from reviewer.review.locate.tracker import Tracker
+from reviewer.review.prompt.find_prompt import FindPrompt
+from tests.support.fakes.repo import hunk_at
+from tests.support.local_review import change_and_tree, rows
 
 AWKWARD = [
     b"", b" ", b"\t", b"}", b"    return x", b"\r", b"lone\rreturn", b"\x0c", b"page\x0cbreak", b"v\x0bt\x1cs",
@@ -68,10 +68,12 @@ def test_line_numbers_are_right_and_no_changed_line_is_lost_however_the_change_i
     change, tree = change_and_tree(world.repo.path, "main...feature")
     briefing = FindPrompt(change, tree, "")
     for part_bytes in (80_000, 900):
-        monkeypatch.setattr(parts, "CHUNK_BYTES", part_bytes)
-        planned = parts.plan_chunks(change.files, rng.choice([0, 10**9]))
+        monkeypatch.setattr(chunks, "CHUNK_BYTES", part_bytes)
+        planned = chunks.plan_chunks(change.files, rng.choice([0, 10**9]))
         for _ in range(2):
-            planned = [half for part in planned for half in (parts.split_chunk(part) if rng.random() < 0.5 else [part])]
+            planned = [
+                half for part in planned for half in (chunks.split_chunk(part) if rng.random() < 0.5 else [part])
+            ]
         assert_true_and_whole("\n".join(briefing.build_chunk_request(part).input for part in planned), files)
 
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from reviewer.core.errors import UsageError
-from reviewer.git.local import Repository
-from reviewer.retry import Deadline
+from reviewer.git.repository import Repository
+from reviewer.support.errors import UsageError
+from reviewer.support.retry import Deadline
 from tests.support.checkout import git, new_code, read, write
-from tests.support.standins import module
-from tests.support.standins.repo import Repo
+from tests.support.fakes import module
+from tests.support.fakes.repo import Repo
 
 pytestmark = pytest.mark.usefixtures("no_personal_settings")
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from reviewer.core.errors import UsageError
 from reviewer.git.search import search
+from reviewer.support.errors import UsageError
 from tests.support.checkout import (
     EVERYTHING,
     contents,
@@ -16,9 +16,9 @@ from tests.support.checkout import (
     repo_with_local_changes,
     write,
 )
-from tests.support.reading import added, local_tree, paths, rows
-from tests.support.standins import module
-from tests.support.standins.repo import Repo
+from tests.support.fakes import module
+from tests.support.fakes.repo import Repo
+from tests.support.local_review import added, local_tree, paths, rows
 
 pytestmark = pytest.mark.usefixtures("no_personal_settings")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.standins.repo import GIT_ENV, Repo
+from tests.support.fakes.repo import GIT_ENV, Repo
 
 ROOT = Path(__file__).parents[2]
 VERSION = "v" + tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from tests.support.reading import added, review
-from tests.support.standins import Reply, error, module
+from tests.support.fakes import Reply, error, module
+from tests.support.local_review import added, review
 
 # By default, `llama-server` has one window for all its requests, and fails them all when it is full.
 FULL_WINDOW = error(500, 500, "Context size has been exceeded.", "server_error")

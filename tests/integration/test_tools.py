@@ -6,8 +6,8 @@ import pytest
 
 from reviewer.engines import tools
 from reviewer.git import search
-from tests.support.reading import local_tree, review
-from tests.support.standins import module
+from tests.support.fakes import module
+from tests.support.local_review import local_tree, review
 
 
 @pytest.mark.parametrize("obeys", [True, False])

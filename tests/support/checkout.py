@@ -2,10 +2,10 @@
 
 import subprocess
 
-from reviewer.core.settings import Settings
+from reviewer.config.settings import Settings
 from reviewer.review.preparation import first_requests
-from tests.support.reading import added, change_and_tree
-from tests.support.standins.repo import Repo
+from tests.support.fakes.repo import Repo
+from tests.support.local_review import added, change_and_tree
 
 
 def write(folder, files):

@@ -31,7 +31,7 @@ def serve(address):
 
     import reviewer.cli
     from reviewer.action.preload import preload
-    from reviewer.core.settings import DEFAULT_MODEL
+    from reviewer.config.settings import DEFAULT_MODEL
     from reviewer.engines.prices import OPENAI_URL, calculate_cost
 
     preload()  # first, so that the SDKs are imported as in a real run

@@ -8,7 +8,7 @@ import ssl
 import subprocess
 import threading
 
-from tests.support.standins.server import Server
+from tests.support.fakes.server import Server
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Helpers that show what a run wrote to the pull request."""
 
-from tests.support.standins import is_write, visible_text
+from tests.support.fakes import is_write, visible_text
 
 
 def writes(world):

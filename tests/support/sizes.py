@@ -1,9 +1,9 @@
 """Helpers that build changes of a given size and return the model requests for them."""
 
-from reviewer.core.settings import Settings
+from reviewer.config.settings import Settings
 from reviewer.review.preparation import first_requests
-from tests.support.reading import change_and_tree
-from tests.support.standins import module
+from tests.support.fakes import module
+from tests.support.local_review import change_and_tree
 
 
 def requests_for(world, before, after):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.standins import module
-from tests.support.standins.repo import GIT_ENV
+from tests.support.fakes import module
+from tests.support.fakes.repo import GIT_ENV
 
 SAMPLES = Path(__file__).with_name("samples")
 RELEASE_0_1, RELEASE_0_2 = SAMPLES / "0.1.0", SAMPLES / "0.2.0"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from reviewer.review.base_prompt import answer_schema
-from reviewer.review.docket import JudgeAnswer
-from reviewer.review.findings import FinderAnswer
+from reviewer.review.finder_answer import FinderAnswer
+from reviewer.review.prompt.base import answer_schema
+from reviewer.review.prompt.judge_prompt import JudgeAnswer
 
 
 @pytest.mark.parametrize("shape", [FinderAnswer, JudgeAnswer])

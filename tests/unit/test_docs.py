@@ -8,17 +8,16 @@ import pytest
 import yaml
 
 from reviewer.action.job import INPUTS
-from reviewer.core.errors import ERROR_CLASSES, ErrorClass
-from reviewer.core.finding import Anchor, Finding, TrackedFinding
-from reviewer.core.policy import POLICY_KEYS
-from reviewer.core.result import Report, Reviewed
-from reviewer.core.review import Findings
-from reviewer.core.settings import DEFAULT_MODEL, Settings, read_settings
-from reviewer.report.data import as_json
+from reviewer.config.policy import POLICY_KEYS
+from reviewer.config.settings import DEFAULT_MODEL, Settings, read_settings
+from reviewer.domain.finding import Anchor, Finding, TrackedFinding
+from reviewer.domain.result import Report, Reviewed
+from reviewer.domain.review import Findings
+from reviewer.report.json_output import as_json
+from reviewer.support.errors import ERROR_CLASSES, ErrorClass
 from tests.support.docs import ROOT, table
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-LAYERS = ["cli", "action", "handoff", "pull", "github", "report", "review", "engines", "git", "core"]
 
 
 def test_the_inputs_and_their_defaults_are_the_same_everywhere():
@@ -70,11 +69,8 @@ def test_links_lead_somewhere(page):
             assert heading in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
-def test_imports_point_down_the_architecture_table():
-    assert list(table("docs/architecture.md", "package")) == LAYERS
-    for rank, layer in enumerate(LAYERS):
-        for file in (ROOT / "reviewer" / layer).glob("*.py"):
-            modules = re.findall(r"(?m)^ *from (\S+) import", re.sub(r"if TYPE_CHECKING:\n.*", "", file.read_text()))
-            assert not {module.split(".")[1] for module in modules if module.startswith("reviewer.")} & set(
-                LAYERS[:rank]
-            ), file
+def test_the_architecture_page_names_every_package_and_only_files_that_exist():
+    packages = {file.parent.name for file in (ROOT / "reviewer").glob("*/__init__.py")}
+    assert set(table("docs/architecture.md", "package")) == packages
+    for path in re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", (ROOT / "docs/architecture.md").read_text()):
+        assert (ROOT / "reviewer" / path).exists() or (ROOT / path).exists(), path

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviewer.core.exclusions import Exclusions, combine_patterns, read_patterns
+from reviewer.config.exclusions import Exclusions, combine_patterns, read_patterns
 
 PATHS = ["vendor/lib/a.go", "api/x.pb.go", "api/x.go", "docs/a.md"]
 

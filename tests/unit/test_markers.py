@@ -10,19 +10,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewer.core.change import Change, FileChange, Version
-from reviewer.core.finding import Anchor, Finding, JudgeStatus, TrackedFinding
-from reviewer.core.history import ReadBitmap
-from reviewer.core.identity import finding_id
-from reviewer.core.patch import parse_patch
-from reviewer.core.settings import DEFAULT_LABEL, Settings, settings_digest
-from reviewer.github.values import Post, PullPosition, PullRequest, Thread
-from reviewer.pull.legacy import FixedMarker, OldReviewMarker
-from reviewer.pull.markers import ErrorMarker, FindingsMarker, ReviewMarker
-from reviewer.pull.pull_state import parse_state
-from reviewer.pull.summaries import Job
-from reviewer.pull.trust import Trust
-from reviewer.report import data, markdown
+from reviewer.config.settings import DEFAULT_LABEL, Settings, settings_digest
+from reviewer.domain.change import Change, FileChange, Version
+from reviewer.domain.finding import Anchor, Finding, JudgeStatus, TrackedFinding
+from reviewer.domain.history import ReadBitmap
+from reviewer.domain.identity import finding_id
+from reviewer.files.patch import parse_patch
+from reviewer.github.models import Post, PullPosition, PullRequest, Thread
+from reviewer.pull.state.legacy import FixedMarker, OldReviewMarker
+from reviewer.pull.state.markers import ErrorMarker, FindingsMarker, ReviewMarker
+from reviewer.pull.state.pull_state import parse_state
+from reviewer.pull.state.summaries import Job
+from reviewer.pull.state.trust import Trust
+from reviewer.report import json_output, markdown
 
 # Whole bodies as version 1 posted them. Never regenerate this file: a new version gets one of its own.
 V1 = (Path(__file__).parents[1] / "support/samples/markers_v1.json").read_text(encoding="utf-8")
@@ -67,7 +67,7 @@ def use(state):
     if checkpoint := state.checkpoint:
         checkpoint.read.unchanged_in(Change("", "", "", checkpoint.version), checkpoint.version)
     assert markdown.full_report(state.result, repository_url="https://github.test").startswith("### Codex review")
-    return len(json.loads(data.as_json(state.result))["findings"])
+    return len(json.loads(json_output.as_json(state.result))["findings"])
 
 
 def test_version_1_findings_are_read():

@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from reviewer.core.mask import MASK, mask
-from reviewer.core.paths import Secrecy, secrecy_by_name
-from reviewer.core.secret_files import find_secret_values, mask_values
+from reviewer.files.paths import Secrecy, secrecy_by_name
+from reviewer.files.secret_files import find_secret_values, mask_values
+from reviewer.support.mask import MASK, mask
 
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
 BODY = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(250)).decode(), 64)

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewer.github.values import Post
-from reviewer.handoff.messages import (
+from reviewer.github.models import Post
+from reviewer.pull.state.keywords import parse_answers
+from reviewer.writer.messages import (
     commit_body,
     commit_message,
     format_unfinished,
@@ -16,7 +17,6 @@ from reviewer.handoff.messages import (
     pull_description,
     subject_line,
 )
-from reviewer.pull.keywords import parse_answers
 
 GITHUB_TRIGGER = re.compile(
     r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]|skip-checks:|(?<![a-z0-9])@\w"

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewer.core.change import Change, FileChange, Version
-from reviewer.core.errors import ReviewError
-from reviewer.core.finding import Finding, TrackedFinding
-from reviewer.core.patch import parse_patch
-from reviewer.review.listing import ChangeIndex
-from reviewer.review.placement import place_quote
-from reviewer.review.suggestions import can_apply
-from reviewer.review.tracker import Tracker
+from reviewer.domain.change import Change, FileChange, Version
+from reviewer.domain.finding import Finding, TrackedFinding
+from reviewer.files.patch import parse_patch
+from reviewer.review.locate.line_index import ChangeIndex
+from reviewer.review.locate.placement import place_quote
+from reviewer.review.locate.suggestions import can_apply
+from reviewer.review.locate.tracker import Tracker
+from reviewer.support.errors import ReviewError
 
 
 def version_with(*files, **more):

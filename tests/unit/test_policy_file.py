@@ -4,10 +4,10 @@ import codecs
 
 import pytest
 
-from reviewer.core.errors import ReviewError
-from reviewer.core.exclusions import Exclusions
-from reviewer.core.policy import POLICY_FILE, POLICY_KEYS, apply_policy
-from reviewer.core.settings import Settings, read_settings, settings_digest
+from reviewer.config.exclusions import Exclusions
+from reviewer.config.policy import POLICY_FILE, POLICY_KEYS, apply_policy
+from reviewer.config.settings import Settings, read_settings, settings_digest
+from reviewer.support.errors import ReviewError
 
 POLICY = '# Zahlungen\nexclude = ["données/", "*.snap"]\ninstructions = """\nOne.\nTwo €.\n"""\neffort = " Medium"\n'
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from reviewer import process
+from reviewer.support import process
 
 RECORD_MALLOPT = """
 import ctypes, types
@@ -21,7 +21,7 @@ def python_output(code):
 
 def test_the_allocator_is_changed_by_main_and_not_by_an_import():
     code = """
-import reviewer.process, reviewer.startup, reviewer.cli
+import reviewer.support.process, reviewer.support.startup, reviewer.cli
 print(calls)
 reviewer.cli._run = lambda *_: print(calls) or 0
 reviewer.cli.main()
@@ -42,7 +42,7 @@ reviewer.cli.main()
 def test_no_collection_runs_during_slow_imports_and_a_failed_import_restores_the_collector():
     code = """
 import contextlib, gc
-from reviewer.startup import fast_imports
+from reviewer.support.startup import fast_imports
 with contextlib.suppress(ImportError), fast_imports():
     collections = gc.get_stats()
     objects = [[] for _ in range(50_000)]

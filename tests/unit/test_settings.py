@@ -2,7 +2,7 @@
 
 import pytest
 
-from reviewer.core.settings import read_settings
+from reviewer.config.settings import read_settings
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from reviewer.cli.parser import parse
+from reviewer.cli.arguments.parser import parse
 from tests.support.docs import ROOT
 
 SKILL = (ROOT / "reviewer/cli/templates/skill.md").read_text()

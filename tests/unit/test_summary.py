@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from reviewer.core.coverage import Coverage, LeftOut, Unread
-from reviewer.core.decision import Decision, DecisionKind, Role
-from reviewer.core.finding import Anchor, Finding, TrackedFinding
-from reviewer.core.result import Report, Reviewed
-from reviewer.core.review import Findings
-from reviewer.pull import legacy
-from reviewer.report import data, entries, markdown
+from reviewer.domain.coverage import Coverage, LeftOut, Unread
+from reviewer.domain.decision import Decision, DecisionKind, Role
+from reviewer.domain.finding import Anchor, Finding, TrackedFinding
+from reviewer.domain.result import Report, Reviewed
+from reviewer.domain.review import Findings
+from reviewer.pull.state import legacy
+from reviewer.report import entries, json_output, markdown
 
 RECORD = TrackedFinding.from_finding(
     Finding("F-0000aaaa", Anchor("a.py", 1), "A fault", "> Quoted\n\n**Not read** either", "low", "bug")
@@ -77,5 +77,5 @@ def test_a_finding_in_a_notebook_is_shown_by_its_cell_and_not_by_a_line():
     finding = replace(RECORD.finding, origin=Anchor("a.ipynb", 40, commit="abc"), cell=3)
     findings = Findings(new=(TrackedFinding.from_finding(finding),))
     assert "[`a.ipynb, cell 3`](https://h/blob/abc/a.ipynb)" in summary(findings)
-    (shown,) = json.loads(data.as_json(Reviewed(report=Report(findings=findings))))["findings"]
+    (shown,) = json.loads(json_output.as_json(Reviewed(report=Report(findings=findings))))["findings"]
     assert (shown["cell"], shown["line"]) == (3, None)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from reviewer.cli.flags import (
+from reviewer.cli.arguments.shared import (
     Subcommands,
     add_command,
     add_fail_on,

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, get_args
 
-from reviewer.cli.flags import (
+from reviewer.cli.arguments.shared import (
     Subcommands,
     add_command,
     add_exclude,
@@ -16,7 +16,7 @@ from reviewer.cli.flags import (
     one_of,
     parse_positive_int,
 )
-from reviewer.core.settings import DEFAULT_MODEL, Effort
+from reviewer.config.settings import DEFAULT_MODEL, Effort
 
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 _DEFAULT_ENGINE = "codex if it is logged in, otherwise openai"

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
+from reviewer.changes.local import load_local_change
 from reviewer.cli import dry_run
-from reviewer.cli.memory import BranchMemory
+from reviewer.cli.branch_memory import BranchMemory
 from reviewer.cli.session import CommandSession
-from reviewer.core.errors import UsageError
-from reviewer.core.exclusions import Exclusions
-from reviewer.core.globs import split_list
-from reviewer.core.history import History, ReviewMode
-from reviewer.core.result import Report, result_of
-from reviewer.git.local import Repository
-from reviewer.git.local_change import load_local_change
-from reviewer.retry import Deadline
+from reviewer.config.exclusions import Exclusions
+from reviewer.config.globs import split_list
+from reviewer.domain.history import History, ReviewMode
+from reviewer.domain.result import Report, result_of
+from reviewer.git.repository import Repository
 from reviewer.review.pipeline import review_change
+from reviewer.support.errors import UsageError
+from reviewer.support.retry import Deadline
 
 
 def run(session: CommandSession) -> int:

@@ -1,9 +1,9 @@
 """The `findings` command lists the findings that were posted on a pull request."""
 
-from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.github.pulls import PullApi
-from reviewer.handoff import answers
+from reviewer.writer import answers
 
 _EXTRA_REQUEST_SECONDS = 60  # The last request may start just before `--wait` runs out.
 

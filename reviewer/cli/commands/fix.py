@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from reviewer.cli.commands import writer_setup
-from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.github.pulls import PullApi
-from reviewer.handoff import answers
-from reviewer.handoff.fix import fix
-from reviewer.handoff.notes import FixState
+from reviewer.writer import answers
+from reviewer.writer.fix import fix
+from reviewer.writer.resume_state import FixState
 
 
 def run(session: CommandSession) -> int:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from reviewer.cli.screen import Screen
 from reviewer.cli.session import CommandSession
-from reviewer.core.errors import UsageError
-from reviewer.core.policy import POLICY_FILE
-from reviewer.git.local import Repository
-from reviewer.retry import Deadline
+from reviewer.config.policy import POLICY_FILE
+from reviewer.git.repository import Repository
+from reviewer.support.errors import UsageError
+from reviewer.support.retry import Deadline
 
 _TEMPLATES = Path(__file__).parent.parent / "templates"
 _WORKFLOW_FILE = ".github/workflows/codex-review.yml"

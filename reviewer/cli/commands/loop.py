@@ -5,10 +5,10 @@ from pathlib import Path
 
 from reviewer.cli.commands import writer_setup
 from reviewer.cli.session import CommandSession
-from reviewer.core.errors import UsageError
-from reviewer.handoff.checkout import Checkout
-from reviewer.handoff.loop import Loop
-from reviewer.handoff.notes import ResumeState
+from reviewer.support.errors import UsageError
+from reviewer.writer.loop import Loop
+from reviewer.writer.resume_state import ResumeState
+from reviewer.writer.workspace.checkout import Checkout
 
 
 def run(session: CommandSession) -> int:

@@ -1,21 +1,21 @@
 """The `pr` command reviews a pull request, and posts the review only with `--post`."""
 
+from reviewer.changes.pull_request import load_change
 from reviewer.cli import dry_run
-from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
-from reviewer.core.change import Change
-from reviewer.core.errors import UsageError
-from reviewer.core.history import ReviewMode
-from reviewer.core.result import Report, result_of
+from reviewer.domain.change import Change
+from reviewer.domain.history import ReviewMode
+from reviewer.domain.result import Report, result_of
 from reviewer.git.tree import Tree
 from reviewer.github.pulls import PullApi
-from reviewer.process import in_background
-from reviewer.pull.pull_state import PullState, read_state
 from reviewer.pull.run import review_pull
-from reviewer.pull.source import load_change
+from reviewer.pull.state.pull_state import PullState, read_state
 from reviewer.pull.trigger import Trigger
-from reviewer.retry import Deadline
 from reviewer.review.pipeline import review_change
+from reviewer.support.errors import UsageError
+from reviewer.support.process import in_background
+from reviewer.support.retry import Deadline
 
 
 def run(session: CommandSession) -> int:

@@ -2,12 +2,12 @@
 
 import os
 
-from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
-from reviewer.core.decision import Decision, DecisionKind, Role
-from reviewer.core.errors import UsageError
+from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.github.pulls import PullApi
-from reviewer.handoff import answers
+from reviewer.support.errors import UsageError
+from reviewer.writer import answers
 
 
 def run(session: CommandSession) -> int:

@@ -1,12 +1,12 @@
 """The `ship` command has the writer turn an issue into a reviewed pull request, and can merge it."""
 
 from reviewer.cli.commands import writer_setup
-from reviewer.cli.hosting import resolve_reference
+from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
-from reviewer.handoff.notes import ShipState
-from reviewer.handoff.opening import ShipRequest
-from reviewer.handoff.reviews import ActionReviews, LocalReviews, ReviewSource
-from reviewer.handoff.ship import Ship
+from reviewer.writer.resume_state import ShipState
+from reviewer.writer.ship.opening import ShipRequest
+from reviewer.writer.ship.reviews import ActionReviews, LocalReviews, ReviewSource
+from reviewer.writer.ship.run import Ship
 
 
 def run(session: CommandSession) -> int:

@@ -7,12 +7,12 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from reviewer.cli.hosting import find_base_repository
+from reviewer.cli.github_lookup import find_base_repository
 from reviewer.cli.session import CommandSession
-from reviewer.core.finding import SEVERITIES, Category, TrackedFinding
-from reviewer.core.phrasing import count
+from reviewer.domain.finding import SEVERITIES, Category, TrackedFinding
 from reviewer.pull.stats import FindingCounts, Stats, gather_stats
-from reviewer.report import data
+from reviewer.report import json_output
+from reviewer.support.text import count
 
 _WORTH_BANDS = ("80-100", "60-79", "40-59", "20-39", "0-19")
 _NO_WORTH = "not weighed"
@@ -27,7 +27,7 @@ def run(session: CommandSession) -> int:
     session.screen.show_progress(f"Reading the latest pull requests of {repo.name}")
     stats = gather_stats(repo, args.last, args.reviewer)
     if args.format == "json":
-        session.screen.write(data.dump(_to_json(stats)))
+        session.screen.write(json_output.dump(_to_json(stats)))
     else:
         session.screen.print_result(_render(stats, repo.name))
     return 0

@@ -8,23 +8,23 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from reviewer.cli.hosting import find_remotes
+from reviewer.changes.untracked import register_local_secrets
+from reviewer.cli.github_lookup import find_remotes
 from reviewer.cli.session import CommandSession, to_review_error
-from reviewer.core.errors import UsageError
-from reviewer.core.exclusions import Exclusions
+from reviewer.config.exclusions import Exclusions
 from reviewer.engines.choose import make_agent
 from reviewer.git.command import auth_settings
-from reviewer.git.local import Repository
-from reviewer.git.untracked import register_local_secrets
+from reviewer.git.repository import Repository
 from reviewer.github.repository import RepositoryApi
-from reviewer.handoff import show
-from reviewer.handoff.author import Committer
-from reviewer.handoff.checkout import Checkout
-from reviewer.handoff.draft import PendingEdits
-from reviewer.handoff.notes import ResumeState
-from reviewer.handoff.report import UserActionNeeded, WriterReport
-from reviewer.handoff.writer import CodingAgent, Writer
-from reviewer.retry import Deadline
+from reviewer.support.errors import UsageError
+from reviewer.support.retry import Deadline
+from reviewer.writer import show
+from reviewer.writer.report import UserActionNeeded, WriterReport
+from reviewer.writer.resume_state import ResumeState
+from reviewer.writer.workspace.checkout import Checkout
+from reviewer.writer.workspace.committer import Committer
+from reviewer.writer.workspace.pending_edits import PendingEdits
+from reviewer.writer.writer import CodingAgent, Writer
 
 WHOLE_RUN_SECONDS = 7 * 24 * 3600  # In effect there is no overall limit, because each step has its own.
 _EXIT_CODES = {"done": 0, "stopped": 1, "failed": 3}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.standins.server import Reply, Server
+from tests.support.fakes.server import Reply, Server
 
 from .models import ClaudeModel, CodexModel
 

@@ -5,9 +5,9 @@ import shlex
 import uuid
 from dataclasses import dataclass, field
 
-from tests.support.standins.schemas import fill
-from tests.support.standins.server import Reply, Server
-from tests.support.standins.wire import strings
+from tests.support.fakes.schemas import fill
+from tests.support.fakes.server import Reply, Server
+from tests.support.fakes.wire import strings
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 10, 20  # of every request
 

@@ -12,11 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.desk import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, AuthorMachine
+from tests.support.author_machine import BOUNDARY, BRANCH, DRAFT, FINAL, ISSUE, REASON, UNTESTED, AuthorMachine
+from tests.support.decisions import refuse
+from tests.support.fakes import AUTHOR, NUMBER, World, error, faults, module
+from tests.support.fakes.repo import GIT_ENV
 from tests.support.programs import Programs
-from tests.support.record import refuse
-from tests.support.standins import AUTHOR, NUMBER, World, error, faults, module
-from tests.support.standins.repo import GIT_ENV
 from tests.support.upgrade import (
     FAULTS,
     MORE_FAULTS,

@@ -1,0 +1,1 @@
+"""Builds a `Change` from a local repository or from a pull request."""

@@ -1,0 +1,1 @@
+"""What users can set: inputs, flags, the policy file and exclusion patterns."""

@@ -1,1 +1,0 @@
-"""The values and rules that every part shares. Nothing here does I/O."""

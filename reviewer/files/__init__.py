@@ -1,0 +1,1 @@
+"""Decides what kind of file a file is, and what a model may be shown of it."""

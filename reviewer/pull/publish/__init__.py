@@ -1,0 +1,1 @@
+"""Writes to a pull request: the review, answers to replies, the label, the status and the error comment."""

@@ -1,0 +1,271 @@
+"""Lays out a review as GitHub posts, within GitHub's size limits. It does no I/O.
+
+Each finding's full text is in exactly one post: a comment on its line, the summary, or a page of further findings.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from reviewer.domain.finding import TrackedFinding, sort_by_worth
+from reviewer.domain.history import Checkpoint
+from reviewer.domain.result import Report
+from reviewer.domain.review import Findings
+from reviewer.domain.usage import Usage
+from reviewer.github.files import GitHubDiff, InlineComment
+from reviewer.pull.state import legacy
+from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, ReviewMarker, StoredAnchor, StoredDecision
+from reviewer.pull.state.pull_state import PullState
+from reviewer.pull.state.summaries import Summary, find_summaries
+from reviewer.report import entries, markdown
+from reviewer.support.text import clip
+
+_BODY_CHARACTERS = 60_000  # GitHub accepts 65,536
+_SPARE_CHARACTERS = 4_000  # on top of that, for an edit that cannot move a finding to another post
+_PAGE_CHARACTERS = 55_000  # for the findings on a page of further findings
+_SUMMARY_FINDINGS_CHARACTERS = 25_000  # for the findings whose text is in the summary
+_MARKER_CHARACTERS = 9_000  # for each of the summary's two other markers
+
+
+@dataclass(frozen=True, kw_only=True)
+class PostingPlan:
+    """A review that is ready to be posted, and all that decides how it is laid out."""
+
+    report: Report  # reconciled with `current`
+    checkpoint: Checkpoint
+    initial: PullState
+    current: PullState
+    label: str
+    repository_url: str
+    hosted: GitHubDiff
+    max_comments: int
+
+
+class ReviewPosts(NamedTuple):
+    """What to send to GitHub. The summary is sent last: once its marker is there, a re-run has nothing to add."""
+
+    summary: str
+    pages: Sequence[str]  # reviews with the findings for which the summary has no room
+    comments: Sequence[InlineComment] = ()
+    edits: int | None = None  # the id of the summary to edit, or None to post a new one
+
+
+def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> ReviewPosts | None:
+    """Returns the posts for a review, or None if there is nothing new to say. The summary stores `decisions`."""
+    findings = plan.report.findings
+    summary = plan.current.summary
+    unposted = sort_by_worth(record for record in findings.new if not record.url)
+    if summary and not (unposted or decisions) and _is_up_to_date(summary, plan):
+        return None
+    if summary and _may_edit(summary, unposted, plan) and (posts := _lay_out_edit(summary, unposted, decisions, plan)):
+        return posts
+    if plan.report.coverage.status == "skipped" and not findings.all:
+        return None  # the error comment says that there was nothing to review
+    return _lay_out_new_review(unposted, decisions, plan)
+
+
+def refresh_summary_body(summary: Summary, report: Report, repository_url: str) -> str | None:
+    """Returns the summary's text with the latest decisions, or None if it shows them already or has no room."""
+    digest = _digest_decisions(report.findings)
+    if summary.marker.shown == digest:
+        return None
+    body = summary.post.body
+    review_marker = summary.marker.model_copy(update={"shown": digest, "written_at": summary.written_at})
+    markers = [FindingsMarker.parse(body), DecisionsMarker.parse(body), review_marker]
+    hidden = "\n\n".join(str(marker) for marker in markers if marker)
+    room = _BODY_CHARACTERS - len(hidden)
+    footer = entries.read_markdown(body, entries.FOOTER)
+    text = markdown.summary(
+        report,
+        status=summary.marker.status,
+        repository_url=repository_url,
+        in_full=_ids_stored_in(summary),
+        room=room,
+        footer=legacy.find_footer(body) if footer is None else footer,
+    )
+    if len(text) > room + _SPARE_CHARACTERS:
+        return None
+    return f"{text}\n\n{hidden}"
+
+
+def _digest_decisions(findings: Findings) -> str:
+    """Returns a digest of the decisions that a summary shows, which tells when the summary is out of date."""
+    rows = []
+    for record in findings.all:
+        if decision := record.decision:
+            facts = (decision.kind, decision.role, decision.login, decision.reason, decision.by_resolving)
+            rows.append(" ".join(str(fact) for fact in (record.id, record.is_fix_in_doubt, *facts)))
+    if not rows:
+        return ""
+    return hashlib.sha256("\n".join(sorted(rows)).encode(errors="replace")).hexdigest()[:12]
+
+
+def _ids_stored_in(summary: Summary) -> set[str]:
+    if marker := FindingsMarker.parse(summary.post.body):
+        return {stored.id for stored in marker.findings}
+    return set()
+
+
+def _is_up_to_date(summary: Summary, plan: PostingPlan) -> bool:
+    report = plan.report
+    marker = summary.marker
+    shows_findings = marker.findings == len(report.findings.all) and marker.shown == _digest_decisions(report.findings)
+    has_read_nothing_new = plan.current.checkpoint == plan.checkpoint and not report.usage.total
+    has_same_result = (marker.head, marker.status) == (report.head, report.coverage.status)
+    return shows_findings and has_read_nothing_new and has_same_result
+
+
+def _may_edit(summary: Summary, unposted: Sequence[TrackedFinding], plan: PostingPlan) -> bool:
+    """A new finding needs a new post, which notifies people, unless GitHub has just stored this run's without it."""
+    if not summary.post.is_mine:
+        return False
+    is_from_this_run = summary.post.id not in plan.initial.pull.post_ids and summary.marker.head == plan.report.head
+    return not unposted or (is_from_this_run and not plan.max_comments)
+
+
+def _lay_out_edit(
+    summary: Summary, unposted: Sequence[TrackedFinding], decisions: Sequence[StoredDecision], plan: PostingPlan
+) -> ReviewPosts | None:
+    """Returns None if the summary has no room for all that it must keep, so that a new one must be posted."""
+    report = plan.report
+    if report.coverage.unchanged or not report.summary:  # a model that saw only the push describes less of the change
+        report = replace(report, summary=clip(plan.current.report.summary, 2000) or report.summary)
+    kept_ids = _ids_stored_in(summary)
+    kept = [record for record in report.findings.all if record.id in kept_ids]
+    kept_decisions = [
+        decision.stored
+        for posted in plan.current.posted.values()
+        for decision in posted.decisions
+        if decision.post_id == summary.post.id
+    ]
+    all_decisions = [*kept_decisions, *decisions]
+    if kept_decisions and len(str(DecisionsMarker(decisions=all_decisions))) > _MARKER_CHARACTERS:
+        return None
+    room = _SUMMARY_FINDINGS_CHARACTERS - sum(_size(record, plan) for record in kept)
+    added, pages = _paginate(unposted, room, plan)
+    earlier_usage = None
+    if summary.post.id in plan.initial.pull.post_ids and plan.initial.summary:
+        earlier_usage = plan.initial.summary.total_usage
+    body = _summary_body([*kept, *added], all_decisions, replace(plan, report=report), earlier_usage)
+    if len(body) > _BODY_CHARACTERS:
+        return None
+    return ReviewPosts(body, pages, edits=summary.post.id)
+
+
+def _lay_out_new_review(
+    unposted: Sequence[TrackedFinding], decisions: Sequence[StoredDecision], plan: PostingPlan
+) -> ReviewPosts:
+    on_lines = [record for record in unposted if _can_go_on_its_line(record, plan.hosted)][: plan.max_comments]
+    on_lines_ids = {record.id for record in on_lines}
+    others = [record for record in unposted if record.id not in on_lines_ids]
+    in_summary, pages = _paginate(others, _SUMMARY_FINDINGS_CHARACTERS, plan)
+    comments = [
+        InlineComment(
+            record.finding.origin, f"{entries.line_comment(record)}\n\n{FindingsMarker.from_records([record])}"
+        )
+        for record in on_lines
+    ]
+    return ReviewPosts(_summary_body(in_summary, decisions, plan), pages, comments)
+
+
+def _can_go_on_its_line(record: TrackedFinding, hosted: GitHubDiff) -> bool:
+    finding = record.finding
+    if finding.is_minor or finding.cell or not finding.is_on_changed_lines:
+        return False
+    return hosted.accepts_comment(finding.origin, finding.code)
+
+
+def _paginate(
+    records: Sequence[TrackedFinding], room: int, plan: PostingPlan
+) -> tuple[list[TrackedFinding], list[str]]:
+    """Returns the first findings, which fit in `room`, and the text of the pages that hold the others."""
+    groups: list[list[TrackedFinding]] = [[]]
+    for record in records:
+        size = _size(record, plan)
+        if size > room:
+            groups.append([])
+            room = _PAGE_CHARACTERS
+        groups[-1].append(record)
+        room -= size
+    pages = []
+    for group in groups[1:]:
+        text = markdown.further_findings(group, plan.report, plan.repository_url)
+        pages.append(f"{text}\n\n{FindingsMarker.from_records(group)}")
+    return groups[0], pages
+
+
+def _size(record: TrackedFinding, plan: PostingPlan) -> int:
+    """Returns the most characters that a finding's text and marker take in a post."""
+    text = entries.full_entry(record, plan.report, plan.repository_url)
+    return len(text) + len(str(FindingsMarker.from_records([record])))
+
+
+def _summary_body(
+    in_full: Sequence[TrackedFinding],
+    decisions: Sequence[StoredDecision],
+    plan: PostingPlan,
+    earlier_usage: Usage | None = None,
+) -> str:
+    markers = []
+    if in_full:
+        markers.append(str(FindingsMarker.from_records(in_full)))
+    if decisions:
+        markers.append(str(_decisions_marker(decisions)))
+    markers.append(str(_review_marker(plan, earlier_usage)))
+    hidden = "\n\n".join(markers)
+    text = markdown.summary(
+        plan.report,
+        status=plan.report.coverage.status,
+        repository_url=plan.repository_url,
+        in_full={record.id for record in in_full},
+        room=_BODY_CHARACTERS - len(hidden) - 2,
+    )
+    return f"{text}\n\n{hidden}"
+
+
+def _decisions_marker(decisions: Sequence[StoredDecision]) -> DecisionsMarker:
+    """If the marker is too large, it shortens the reasons. It never leaves out a decision."""
+    marker = DecisionsMarker(decisions=list(decisions))
+    for limit in (100, 1):
+        if len(str(marker)) > _MARKER_CHARACTERS:
+            shorter = [one.model_copy(update={"reason": clip(one.reason, limit), "files": ()}) for one in decisions]
+            marker = DecisionsMarker(decisions=shorter)
+    return marker
+
+
+def _review_marker(plan: PostingPlan, earlier_usage: Usage | None) -> ReviewMarker:
+    """`earlier_usage` is the cost of the earlier runs that wrote the summary which this run edits."""
+    report = plan.report
+    checkpoint = plan.checkpoint
+    located = {}
+    for record in report.findings.earlier:
+        origin = record.finding.origin
+        if replace(record.location, commit=origin.commit) != origin:
+            located[record.id] = StoredAnchor.moved_from(origin, record.location)
+    is_behind = checkpoint.version != (report.head, report.merge_base)
+    summaries = find_summaries(plan.current.pull, plan.current.trust)
+    marker = ReviewMarker(
+        label=plan.label,
+        head=report.head,
+        merge_base=report.merge_base,
+        status=report.coverage.status,
+        model=report.model,
+        usage=report.usage,
+        spent=earlier_usage + report.usage if earlier_usage else None,
+        turn=max((summary.marker.turn for summary in summaries), default=0) + 1,
+        shown=_digest_decisions(report.findings),
+        findings=len(report.findings.all),
+        located=located,
+        behind=(checkpoint.version.head, checkpoint.version.base) if is_behind else None,
+        files=checkpoint.read.packed,
+        settings=checkpoint.settings,
+        brief=checkpoint.brief,
+        description=checkpoint.description,
+        had_git=checkpoint.had_git,
+        upheld=checkpoint.upheld,
+        unjudged=checkpoint.unjudged,
+    )
+    if len(str(marker)) > _MARKER_CHARACTERS:
+        return marker.model_copy(update={"located": {}})  # the findings are then followed from where they were raised
+    return marker

@@ -1,0 +1,58 @@
+"""Works out the commit status that shows where the review of a commit stands."""
+
+import re
+from typing import Literal, NamedTuple
+
+from reviewer.config.settings import DEFAULT_LABEL
+from reviewer.domain.finding import Severity
+from reviewer.domain.merge_decision import decide_merge
+from reviewer.domain.result import RunResult, Skipped
+from reviewer.pull.state.markers import Waiver
+from reviewer.report import phrases
+from reviewer.support.text import clip, count, one_line
+
+_DESCRIPTION_CHARACTERS = 140
+
+
+class CommitStatus(NamedTuple):
+    """The state and the one-line description of a commit status."""
+
+    state: Literal["pending", "success", "error", "failure"]
+    description: str
+
+
+IN_PROGRESS = CommitStatus("pending", "Codex is reviewing this commit.")
+
+
+def status_name(label: str) -> str:
+    """Returns the name of a job's status, which GitHub calls its context."""
+    if label == DEFAULT_LABEL:
+        return "codex-review"
+    return f"codex-review/{_fit(label)}"
+
+
+def waived_status(waiver: Waiver) -> CommitStatus:
+    """Returns the status of a commit that a maintainer has waived."""
+    return CommitStatus("success", _fit(f"Waived by {waiver.login}: {waiver.reason}"))
+
+
+def status_for(result: RunResult, fail_on: Severity | None, waiver: Waiver | None) -> CommitStatus:
+    """Returns the status of the commit that this result is about."""
+    if waiver:
+        return waived_status(waiver)
+    if result.error:
+        what = "The review is incomplete" if result.status == "incomplete" else "The review failed"
+        return CommitStatus("error", f"{what} ({result.error.kind}). A comment on the pull request says what to do.")
+    if not result.is_complete:
+        return CommitStatus("error", "This commit has not been reviewed. To start a review, comment /codex-review.")
+    if fail_on and (blocking := decide_merge(result, fail_on).blocking):
+        what = f"{count(len(blocking), 'unresolved finding')} of {fail_on} severity or above."
+        return CommitStatus("failure", f"{what} Push a fix or reply. Resolving a thread does not update this status.")
+    if isinstance(result, Skipped):
+        return CommitStatus("success", result.reason)
+    return CommitStatus("success", f"Reviewed: {phrases.headline(result.status, result.report.findings)}.")
+
+
+def _fit(text: str) -> str:
+    """GitHub refuses a description that is too long or holds an emoji."""
+    return clip(re.sub("[\U00010000-\U0010ffff]", "", one_line(text)), _DESCRIPTION_CHARACTERS)

@@ -1,0 +1,1 @@
+"""Reads what a pull request's comments and markers say."""

@@ -1,0 +1,251 @@
+"""Reads the findings from a pull request's comments, and works out what became of each. It does no I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from reviewer.domain.decision import Decision, DecisionKind, Role
+from reviewer.domain.finding import Finding, JudgeStatus, TrackedFinding
+from reviewer.github.models import Post, PostTime, PullRequest, Thread
+from reviewer.pull.state import legacy
+from reviewer.pull.state.keywords import KeywordAnswer, parse_answers
+from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, StoredDecision
+from reviewer.pull.state.summaries import Summary, find_summaries
+from reviewer.pull.state.trust import Trust
+from reviewer.report import entries
+
+_REJECTED_CLAIM = "It was answered as fixed, but the bug is still there."
+
+
+class PostedDecision(NamedTuple):
+    """A stored decision, and the id of the post whose marker holds it."""
+
+    stored: StoredDecision
+    post_id: int
+
+
+@dataclass(frozen=True)
+class PostedFinding:
+    """A finding on a pull request, with the comments that are about it."""
+
+    record: TrackedFinding
+    thread: Thread | None  # None if its text is in a summary
+    answers: Sequence[KeywordAnswer]  # by maintainers, oldest first
+    decisions: Sequence[PostedDecision]
+    last_read_reply: PostTime  # the last reply that a model has read
+    unposted_decision: StoredDecision | None = None  # it follows from the comments, and none announces it yet
+
+    @property
+    def replies(self) -> list[Post]:
+        """The replies in the finding's thread and the answers that name it, oldest first."""
+        posts = {answer.post for answer in self.answers}
+        if self.thread:
+            posts.update(self.thread.posts[1:])
+        return sorted(posts, key=lambda post: post.moment)
+
+    @property
+    def is_thread_resolved(self) -> bool:
+        """True if the finding has a thread and somebody resolved it."""
+        return bool(self.thread and self.thread.resolved_by)
+
+    def has_stored(self, decision: StoredDecision) -> bool:
+        """True if a marker already holds this decision."""
+        return any(posted.stored.identity == decision.identity for posted in self.decisions)
+
+    def store(self, decision: Decision, *, was_resolved: bool) -> StoredDecision:
+        """Returns the stored form of a new decision, ordered after all the answers and decisions known here."""
+        moments = [answer.post.moment for answer in self.answers]
+        moments += [posted.stored.after for posted in self.decisions]
+        return StoredDecision(
+            finding=self.record.id,
+            raised_at=self.record.finding.origin.commit,
+            decision=decision.kind,
+            role=decision.role,
+            login=decision.login,
+            reason=decision.reason,
+            commit=decision.commit,
+            files=decision.files,
+            after=max(moments, default=PostTime()),
+            number=max((posted.stored.number for posted in self.decisions), default=0) + 1,
+            was_resolved=was_resolved,
+        )
+
+
+def parse_findings(
+    pull: PullRequest, trust: Trust, latest: Summary | None = None, assumed: Sequence[StoredDecision] = ()
+) -> dict[str, PostedFinding]:
+    """Returns every finding on the pull request, by id.
+
+    `latest` is the summary that says where the findings are now. The `assumed` decisions are this run's, and count as
+    if they were already posted.
+    """
+    records, threads = _find_records(pull, trust)
+    answers = _find_answers(pull, threads, trust)
+    decisions, last_read = _read_decision_markers(pull, trust)
+    old_summaries = [summary.post for summary in find_summaries(pull, trust) if legacy.is_old_summary(summary.marker)]
+    findings = {}
+    for id_, record in records.items():
+        thread = threads.get(id_)
+        stored = [*_old_decisions(record, thread, answers[id_], old_summaries, trust), *decisions[id_]]
+        posted = PostedFinding(
+            record=record,
+            thread=thread,
+            answers=answers[id_],
+            decisions=[one for one in stored if one.stored.raised_at == record.finding.origin.commit],
+            last_read_reply=last_read[id_],
+        )
+        findings[id_] = _apply_decisions(posted, [one for one in assumed if one.finding == id_], latest, trust)
+    return findings
+
+
+def _find_records(pull: PullRequest, trust: Trust) -> tuple[dict[str, TrackedFinding], dict[str, Thread]]:
+    """Returns the findings as they were first posted, and their threads, both by id."""
+    records = {}
+    threads = {}
+    for thread in pull.threads:
+        if thread.posts and trust.trusts_markers(thread.posts[0]):
+            for record in _records_in(thread.posts[0]):
+                if record.id not in records:
+                    records[record.id] = replace(record, has_thread=True)
+                    threads[record.id] = thread
+    for post in pull.reviews:
+        if trust.trusts_markers(post):
+            for record in _records_in(post):
+                records.setdefault(record.id, record)
+    return records, threads
+
+
+def _records_in(post: Post) -> Iterator[TrackedFinding]:
+    if not (marker := FindingsMarker.parse(post.body)):
+        return
+    for stored in marker.findings:
+        finding = Finding(
+            id=stored.id,
+            origin=stored.to_origin(marker.head),
+            title=stored.title,
+            body=entries.read_text(post.body, stored.id),
+            severity=stored.severity,
+            category=stored.category,
+            suggestion=entries.read_suggestion(post.body, stored.id),
+            worth=stored.worth,
+            is_minor=stored.minor,
+            other_places=tuple(place.to_origin(marker.head) for place in stored.other_places),
+            cell=stored.cell,
+        )
+        yield TrackedFinding(finding, finding.origin, check=stored.check, url=post.url)
+
+
+def _find_answers(pull: PullRequest, threads: Mapping[str, Thread], trust: Trust) -> Mapping[str, list[KeywordAnswer]]:
+    """Returns the maintainers' keyword answers by finding id, oldest first."""
+    answers: list[KeywordAnswer] = []
+    for post in pull.comments:
+        answers += parse_answers(post)
+    for id_, thread in threads.items():
+        for post in thread.posts[1:]:
+            answers += parse_answers(post, id_)
+    by_id = defaultdict(list)
+    for answer in sorted(answers, key=lambda answer: answer.post.moment):
+        if trust.is_maintainer(answer.post.author):
+            by_id[answer.finding].append(answer)
+    return by_id
+
+
+def _read_decision_markers(
+    pull: PullRequest, trust: Trust
+) -> tuple[Mapping[str, list[PostedDecision]], Mapping[str, PostTime]]:
+    """Returns the stored decisions, and the last reply that a model has read, both by finding id."""
+    decisions = defaultdict(list)
+    last_read: dict[str, PostTime] = defaultdict(PostTime)
+    for post in pull.posts:
+        if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
+            for stored in marker.decisions:
+                decisions[stored.finding].append(PostedDecision(stored, post.id))
+            for id_, moment in marker.last_read.items():
+                last_read[id_] = max(moment, last_read[id_])
+    return decisions, last_read
+
+
+def _old_decisions(
+    record: TrackedFinding,
+    thread: Thread | None,
+    answers: Sequence[KeywordAnswer],
+    summaries: Sequence[Post],
+    trust: Trust,
+) -> Iterator[PostedDecision]:
+    for post in thread.posts if thread else ():
+        if trust.trusts_markers(post):
+            for stored in legacy.decisions_in_reply(post, record.finding):
+                yield PostedDecision(stored, post.id)
+    for post in summaries:
+        for stored in legacy.decisions_in_summary(post, record.finding, answers, record.has_thread):
+            yield PostedDecision(stored, post.id)
+
+
+def _apply_decisions(
+    posted: PostedFinding, assumed: Sequence[StoredDecision], latest: Summary | None, trust: Trust
+) -> PostedFinding:
+    """Gives the finding its decisions, and the location and last verdict that the latest summary records."""
+    record = posted.record
+    stored = [*(one.stored for one in posted.decisions), *assumed]
+    rejection = _reject_late_claim(posted, stored, latest)
+    if rejection:
+        stored.append(rejection)
+    decisions = _order_decisions(posted, stored, trust)
+
+    check = record.check
+    if latest and record.id in latest.marker.unjudged:
+        check = JudgeStatus.NO_VERDICT
+    elif any(decision.role is Role.JUDGE for decision in decisions) or (latest and record.id in latest.marker.upheld):
+        check = JudgeStatus.ANSWERED
+    location = latest.locate(record.finding) if latest else record.location
+    record = replace(record, decisions=decisions, location=location, check=check)
+    return replace(posted, record=record, unposted_decision=rejection)
+
+
+def _reject_late_claim(
+    posted: PostedFinding, stored: Sequence[StoredDecision], latest: Summary | None
+) -> StoredDecision | None:
+    """Reopens a finding that is answered "Fixed in COMMIT" after the judge has already confirmed it in that commit."""
+    if not (posted.answers and latest and posted.record.id in latest.marker.upheld):
+        return None
+    claim = posted.answers[-1]
+    head = latest.checkpoint.version.head
+    names_head = claim.decision.kind is DecisionKind.CLAIMED and head[:7] in claim.decision.reason
+    if not names_head or any(one.after >= claim.post.moment for one in stored):
+        return None
+    rejection = Decision(DecisionKind.REOPENED, Role.JUDGE, _REJECTED_CLAIM, commit=head)
+    return posted.store(rejection, was_resolved=posted.is_thread_resolved)
+
+
+def _order_decisions(posted: PostedFinding, stored: Sequence[StoredDecision], trust: Trust) -> tuple[Decision, ...]:
+    """Returns the decisions in order: each keyword answer, and then the stored ones that were made after reading it."""
+    stored = list({one.identity: one for one in stored}.values())
+    timeline = [((answer.post.moment, -1), answer.decision) for answer in posted.answers]
+    timeline += [((one.after, one.number), one.to_decision()) for one in stored]
+    decisions: list[Decision] = []
+    for _, decision in sorted(timeline, key=lambda entry: entry[0]):
+        # The writer pushes and then answers, so its `Fixed` often comes after the judge has closed the finding.
+        is_closed = bool(decisions) and decisions[-1].kind in (DecisionKind.FIXED, DecisionKind.WITHDRAWN)
+        if not (decision.kind is DecisionKind.CLAIMED and is_closed):
+            decisions.append(decision)
+
+    resolver = posted.thread.resolved_by if posted.thread else None
+    if resolver and trust.is_maintainer(resolver) and _resolving_counts_as_skip(decisions, stored):
+        is_skipped = bool(decisions) and decisions[-1].kind is DecisionKind.DECLINED
+        reason = decisions[-1].reason if is_skipped else ""
+        decisions.append(Decision(DecisionKind.DECLINED, Role.PERSON, reason, login=resolver, by_resolving=True))
+    return tuple(decisions)
+
+
+def _resolving_counts_as_skip(decisions: Sequence[Decision], stored: Sequence[StoredDecision]) -> bool:
+    """True if resolving the thread is the latest decision.
+
+    GitHub does not say when a thread was resolved, so in doubt a written answer counts for more.
+    """
+    if not decisions:
+        return True
+    last = decisions[-1]
+    if last.kind is DecisionKind.REOPENED and last.role is Role.JUDGE:
+        return not max(stored, key=lambda one: (one.after, one.number)).was_resolved
+    return last.kind is DecisionKind.DECLINED and last.role is Role.WRITER

@@ -1,0 +1,1 @@
+"""Chooses the unchanged code that is sent along with a diff."""

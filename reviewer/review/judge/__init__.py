@@ -1,0 +1,1 @@
+"""Has a second model call check, rank and merge the findings."""

@@ -1,0 +1,1 @@
+"""Finds the lines that a finding is about, when it is raised and after later pushes."""

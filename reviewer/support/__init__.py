@@ -1,0 +1,1 @@
+"""The plumbing that every other package uses: errors, processes, retries, logging and masking."""

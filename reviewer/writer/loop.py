@@ -1,0 +1,167 @@
+"""Runs `loop`: writes, checks, reviews and fixes locally, until the review is clean or no round is left."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from reviewer.changes.local import load_local_change
+from reviewer.config.exclusions import Exclusions
+from reviewer.domain.decision import Decision, DecisionKind, Role
+from reviewer.domain.finding import JudgeStatus
+from reviewer.domain.history import History
+from reviewer.domain.merge_decision import is_unchecked_skip
+from reviewer.domain.review import Review
+from reviewer.git.repository import Repository, RevisionRange
+from reviewer.review.pipeline import review_change
+from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import BadOutputError
+from reviewer.support.text import count
+from reviewer.writer.report import ReviewRound, UserActionNeeded, format_names
+from reviewer.writer.writer import Task, Writer
+
+_DEFAULT_TASK = "Finish the changes that are in the working tree and on this branch."
+
+
+class Loop:
+    """Alternates between the writer and the reviewer in the user's checkout. It commits nothing."""
+
+    def __init__(
+        self, writer: Writer, reviewer: Callable[[], Reviewer], span: RevisionRange, task: str, scratch: Path
+    ) -> None:
+        """Saves the user's uncommitted work. `reviewer` makes a reviewer for each round, with a fresh time limit."""
+        self._writer = replace(writer, before_turn=self._save_user_work)
+        self._make_reviewer = reviewer
+        self._span = span
+        self._task = task
+        self._scratch = scratch
+        self._report = writer.report
+        self._checkout = writer.checkout
+        self._pending_edits = writer.pending_edits
+        self._initially_ignored = self._checkout.ignored_paths()
+        self._save_user_work()
+
+    def implement(self) -> None:
+        """Has the writer implement the task."""
+        before = self._pending_edits.edits.pending
+        self._writer.implement(Task(self._task))
+        if self._pending_edits.edits.pending == before:
+            raise UserActionNeeded("The writer changed nothing.")
+
+    def run(self, max_rounds: int) -> None:
+        """Checks, reviews and fixes until only minor findings are open. Stops if a round makes no progress."""
+        history = History()
+        previously_open = set[str]()
+        task = Task(self._task or _DEFAULT_TASK)
+        for number in range(1, max_rounds + 1):
+            self._writer.run_checks(task)
+            self._writer.progress(f"Review {number} of at most {max_rounds}")
+            review = self._review(number, history)
+            open_ids = {record.id for record in review.findings.open if not record.finding.is_minor}
+            if not open_ids:
+                self._report.message = self._final_message(review, number)
+                return
+            still_open = count(len(review.findings.open), "finding")
+            if number == max_rounds:
+                raise UserActionNeeded(f"Reached --max-rounds: {still_open} open after {count(number, 'review')}.")
+            if previously_open and previously_open <= open_ids:
+                raise UserActionNeeded(f"Round {number} resolved no finding: {still_open} open.")
+            history = self._fix(task, review)
+            previously_open = open_ids
+
+    def _save_user_work(self) -> None:
+        """Saves the user's uncommitted work. This runs before each turn, since the user may still be editing."""
+        self._require_still_ignored()
+        already_saved = len(self._report.saved)
+        self._pending_edits.adopt_uncommitted_work()
+        for ref in self._report.saved[already_saved:]:
+            self._writer.warn(f"Your uncommitted work is saved as {ref}")
+
+    def _require_still_ignored(self) -> None:
+        """Stops if the writer's edit to `.gitignore` would expose ignored files to the models."""
+        no_longer_ignored = set()
+        for path in self._checkout.untracked_paths() - self._pending_edits.edits.touched:
+            folders = (f"{parent}{os.sep}" for parent in Path(path).parents)
+            if not self._initially_ignored.isdisjoint([path, *folders]):
+                no_longer_ignored.add(path)
+        if no_longer_ignored and any(Path(path).name == ".gitignore" for path in self._pending_edits.edits.touched):
+            raise UserActionNeeded(
+                f"After the writer's edit, git no longer ignores {format_names(no_longer_ignored)}. "
+                "Check the change to .gitignore first."
+            )
+
+    def _final_message(self, review: Review, number: int) -> str:
+        if review.coverage.status == "skipped":
+            if self._task or number > 1:
+                raise UserActionNeeded("There are no changed lines to review.")
+            return "There are no changed lines to review."
+        message = f"Clean after {count(number, 'review')}."
+        if review.findings.open:
+            message = f"Only {count(len(review.findings.open), 'minor finding')} open after {count(number, 'review')}."
+        if self._report.unfinished:
+            message += " The writer did not finish everything."
+        return message
+
+    def _fix(self, task: Task, review: Review) -> History:
+        self._save_user_work()
+        before = self._pending_edits.edits.pending
+        outcomes = self._writer.fix(task, review.findings.open, remarks={})
+        skipped = {answer.id: answer.reason for answer in outcomes if answer.outcome == "skipped"}
+        if not skipped and self._pending_edits.edits.pending == before:
+            raise UserActionNeeded(
+                f"The writer changed nothing and skipped nothing: {count(len(review.findings.open), 'finding')} open."
+            )
+        history = _history_with_skips(review, skipped)
+        self._report.update_findings(history.records)
+        return history
+
+    def _review(self, number: int, history: History) -> Review:
+        self._require_still_ignored()
+        reviewer = self._make_reviewer()
+        report = self._report
+        change, tree = load_local_change(
+            Repository(self._checkout.root, reviewer.deadline),
+            self._span,
+            Exclusions(reviewer.settings.exclude),
+            self._scratch / f"round-{number}",
+            since=history.version,
+            snapshots=self._scratch / "snapshots",
+        )
+        if self._task:
+            change = replace(change, title=self._task.partition("\n")[0][:200], description=self._task)
+        review = review_change(reviewer, change, tree, history=history)
+        report.usage += review.usage
+        if review.coverage.status in ("reviewed", "incomplete"):
+            report.rounds.append(ReviewRound(change.commit, list(review.findings.new)))
+        report.update_findings(review.findings.earlier)
+        report.review_notes = list(review.notes)
+        for file in review.coverage.not_read:
+            report.review_notes.append(f"Not read: {file.path} ({file.reason})")
+        if review.coverage.error:
+            raise review.coverage.error
+        if _lacks_verdicts(review, history):
+            raise BadOutputError("The reviewer gave no verdict on the findings that were open.")
+        return review
+
+
+def _lacks_verdicts(review: Review, history: History) -> bool:
+    """Returns True if the judge did not check one of the writer's skips, or the review produced nothing."""
+    to_judge = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
+    unjudged = {record.id for record in to_judge if record.check is JudgeStatus.NO_VERDICT}
+    if unjudged & history.disputed:
+        return True
+    return bool(unjudged) and len(unjudged) == len(to_judge) and not review.findings.new
+
+
+def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:
+    """Returns the history for the next review, in which the judge checks the writer's skips."""
+    records = []
+    for record in review.findings.all:
+        if record.id in reasons:
+            record = record.with_decision(Decision(DecisionKind.DECLINED, Role.WRITER, reasons[record.id]))
+        records.append(record)
+    return History(
+        tuple(records),
+        review.checkpoint,
+        disputed=frozenset(record.id for record in records if record.id in reasons and is_unchecked_skip(record)),
+    )

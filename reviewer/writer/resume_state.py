@@ -1,0 +1,102 @@
+"""The state that `fix` and `ship` save so that they can resume.
+
+It is stored under `.git/codex-review`. Field names must not change, because later releases read these files.
+"""
+
+import json
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, PrivateAttr
+
+from reviewer.engines.protocol import ModelOutput
+from reviewer.pull.state.legacy import upgrade_notes
+from reviewer.support.errors import UsageError
+from reviewer.support.storage import write_atomically
+from reviewer.writer.report import WorkLog, WriterReport
+
+
+class EditState(BaseModel):
+    """Records what the writer has done since the last push."""
+
+    pending: dict[str, str] = {}  # each uncommitted path, with its mode and blob id
+    touched: set[str] = set()  # every path that it changed, committed or not
+    subject: str = ""
+    body: str = ""
+    commit: str = ""  # the latest commit of these edits
+    is_refused: bool = False  # the pre-push hook refused that commit, so the next one amends it
+    unfinished: list[str] = []  # not yet posted on the pull request
+    lacks_states: bool = False  # `pending` is unknown, and must be read from the files in `touched`
+
+
+# The writer's answer to one finding. (A docstring would become part of the schema that the model is sent.)
+class FindingAnswer(ModelOutput):
+    id: str
+    outcome: Literal["fixed", "skipped"]
+    reason: str
+
+
+class FixProgress(BaseModel):
+    """Records how far one round of fixing findings has come."""
+
+    head: str  # the reviewed commit
+    ids: list[str]
+    outcomes: list[FindingAnswer] | None = None  # None until the writer has answered
+    added: list[str] = []  # the ids that a later `--only` added, until the writer has answered those too
+    commit: str = ""  # set before the push
+    done: bool = False
+
+
+class ResumeState(BaseModel):
+    """The state that all of the writer's commands share. Without a file, as in `loop`, it lasts for one run."""
+
+    version: Literal[1] = 1
+    work: WorkLog = Field(default_factory=WorkLog)
+    edits: EditState = Field(default_factory=EditState)
+    _file: Path | None = PrivateAttr(None)
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        """Reads the state from `file`, or starts a new one. `save` writes it there."""
+        notes = cls()
+        try:
+            if file.exists():
+                notes = cls.model_validate(upgrade_notes(json.loads(file.read_bytes())))
+        except ValueError:
+            raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
+        notes._file = file
+        return notes
+
+    def attach_report(self, report: WriterReport) -> None:
+        """Copies the earlier runs' work into `report`, and saves that report from now on."""
+        vars(report).update(vars(self.work))
+        self.work = report
+
+    def save(self) -> None:
+        """Writes the state to its file, if it has one."""
+        if self._file:
+            write_atomically(self._file, self.model_dump_json(indent=2).encode())
+
+    def delete(self) -> None:
+        """Deletes the state's file, once there is nothing left to resume."""
+        if self._file:
+            self._file.unlink(missing_ok=True)
+
+
+class FixState(ResumeState):
+    """The saved state of `fix` for one pull request."""
+
+    current: FixProgress | None = None
+
+
+class ShipState(ResumeState):
+    """The saved state of `ship` for one issue."""
+
+    title: str = ""  # the issue as it was when `ship` started, since its author can edit it later
+    body: str = ""
+    base: str = ""  # the branch to merge into
+    start: str = ""  # the commit of that branch on which the work began
+    summary: str | None = None  # set once the writer has implemented it
+    pull_description: str = ""  # the repository's template, as the writer filled it in
+    fix: FixProgress | None = None
+    paid_reviews: tuple[str, ...] = ()  # the heads whose review is counted in the cost

@@ -1,0 +1,1 @@
+"""Takes an issue to a merged pull request."""

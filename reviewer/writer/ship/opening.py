@@ -1,0 +1,149 @@
+"""Runs the first half of `ship`: from an issue to an open pull request."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from reviewer.github import shipping
+from reviewer.github.repository import RepositoryApi
+from reviewer.support.errors import UsageError
+from reviewer.support.text import one_line
+from reviewer.writer import maintainers, messages
+from reviewer.writer.report import UserActionNeeded
+from reviewer.writer.resume_state import ShipState
+from reviewer.writer.ship import conventions
+from reviewer.writer.workspace.committer import CommitRequest, Committer
+from reviewer.writer.writer import Task
+
+
+@dataclass(frozen=True)
+class ShipRequest:
+    """What the user asked `ship` to do."""
+
+    repo: RepositoryApi
+    issue: int
+    base: str  # empty for the default branch
+    merge: bool
+    confirm: Callable[[str], bool]  # asks the user whether to trust an issue
+
+    @property
+    def branch(self) -> str:
+        """The branch on which the issue is implemented."""
+        return f"codex-review/issue-{self.issue}"
+
+
+class PullOpener:
+    """Has the writer implement an issue on a new branch, and opens the pull request."""
+
+    def __init__(self, committer: Committer, request: ShipRequest, saved: ShipState) -> None:
+        self._committer = committer
+        self._request = request
+        self._saved = saved
+        self._checkout = committer.writer.checkout
+
+    @functools.cached_property
+    def task(self) -> Task:
+        """The issue's text and its maintainers' comments, for the writer."""
+        remarks = maintainers.comments_on_issue(self._request.repo, self._request.issue)
+        return Task(f"{self._saved.title}\n\n{self._saved.body}", remarks)
+
+    def accept_issue(self, existing_base: str) -> None:
+        """Checks that work on the issue can start, and saves the issue's current text.
+
+        `existing_base` is the base branch of the issue's pull request, if it already has one.
+        """
+        request = self._request
+        saved = self._saved
+        checkout = self._checkout
+        remote = self._committer.remote
+        issue = shipping.read_issue(request.repo, request.issue)
+        if issue.is_pull or not issue.is_open:
+            raise UsageError(f"#{request.issue} is not an open issue.")
+        checkout.require_clean()
+        saved.title = one_line(issue.title)
+        saved.body = issue.body
+        if not maintainers.is_maintainer(request.repo, issue.author):
+            warning = (
+                f"#{request.issue} was opened by {issue.author}, who has no write access. "
+                "The writer will follow its text, and the resulting code will run on this machine."
+            )
+            if not request.confirm(f"{saved.title}\n\n{saved.body}\n\n{warning}"):
+                raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
+
+        saved.base = existing_base or request.base or shipping.read_default_branch(request.repo)
+        if not checkout.remote_tip(remote, saved.base):
+            raise UsageError(f"{remote} has no branch {saved.base}.")
+        if not existing_base and (checkout.tip(request.branch) or checkout.remote_tip(remote, request.branch)):
+            raise UsageError(
+                f"The branch {request.branch} already exists, here or on {remote}. Rename or delete it first."
+            )
+        saved.start = checkout.fetch(remote, saved.base)
+        saved.save()
+
+    def switch_to_branch(self, start: str) -> None:
+        """Switches to the issue's branch. It is created at the commit `start` if this checkout lacks it."""
+        checkout = self._checkout
+        branch = self._request.branch
+        if not checkout.tip(branch):
+            checkout.switch("--create", branch, start)
+            checkout.run("config", f"branch.{branch}.remote", self._committer.remote)
+            checkout.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
+        elif checkout.branch != branch:
+            checkout.switch(branch)
+
+    def open_pull(self) -> shipping.PullReference:
+        """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
+        committer = self._committer
+        request = self._request
+        saved = self._saved
+        pending_edits = self._committer.writer.pending_edits
+        self.switch_to_branch(saved.start)
+        pending_edits.resume()
+        template = self._read_template()
+        if not committer.has_work(saved.start):  # also when the user discarded the edits
+            self._checkout.require_clean()
+            pending_edits.forget_edits()
+            saved.summary = None
+        if saved.summary is None:
+            self._implement(template)
+
+        pushed = self._checkout.remote_tip(committer.remote, request.branch)
+        subject = messages.subject_line(saved.title)
+        commit_request = CommitRequest(
+            task=self.task,
+            branch=request.branch,
+            since=pushed or saved.start,
+            subject=subject,
+            reference=f"Refs: #{request.issue}",
+        )
+        if not committer.commit(commit_request) and not pushed:
+            raise UserActionNeeded("The writer changed nothing.")
+        committer.push(request.branch, self._checkout.head)
+
+        title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, saved.base))
+        body = messages.pull_description(
+            saved.summary or "",
+            template=template,
+            filled=saved.pull_description,
+            unfinished=pending_edits.edits.unfinished,
+            issue=request.issue,
+        )
+        pull = shipping.open_pull(request.repo, request.branch, saved.base, messages.subject_line(title), body)
+        pending_edits.edits.unfinished = []
+        return pull
+
+    def _implement(self, template: str) -> None:
+        answer = self._committer.writer.implement(self.task, template)
+        if not self._committer.has_work(self._saved.start):
+            raise UserActionNeeded("The writer changed nothing.")
+        self._saved.summary = answer.summary
+        self._saved.pull_description = answer.description
+        self._saved.save()
+
+    def _read_template(self) -> str:
+        """Returns the pull request template, which GitHub takes from the default branch."""
+        commit = self._saved.start
+        default = shipping.read_default_branch(self._request.repo)
+        if default != self._saved.base:
+            commit = self._checkout.fetch(self._committer.remote, default)
+        return conventions.read_pull_template(self._checkout, commit)
