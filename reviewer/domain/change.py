@@ -111,3 +111,12 @@ class Change:
     def hidden_paths(self) -> set[str]:
         """The paths of the changed files that are not shown to a model."""
         return {file.path for file in self.hidden_files}
+
+
+def pushed_paths(change: Change) -> set[str]:
+    """Returns the paths of the reviewable files that the last push edited, with the old names of renamed ones."""
+    paths: set[str] = set()
+    if change.push:
+        for file in change.push.files:
+            paths |= {file.path, file.old_path}
+    return paths

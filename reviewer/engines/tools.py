@@ -65,7 +65,7 @@ class ReadFile(ModelOutput):
             (f"{number}  {_clip_around(lines[number - 1], _LINE_CHARACTERS)}" for number in numbers), _RESULT_CHARACTERS
         )
         if start + len(rows) <= end:
-            rows.append(f"Cut short: go on from line {start + len(rows)}.")
+            rows.append(f"Cut short: continue from line {start + len(rows)}.")
         return "\n".join([f"The file has {len(lines)} lines.", *rows])
 
 

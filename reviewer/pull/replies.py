@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reviewer.changes.pull_request import PullChange
+from reviewer.domain.change import pushed_paths
 from reviewer.domain.result import Failed, RunResult, Skipped
 from reviewer.domain.usage import Usage
 from reviewer.pull.context import PullContext
@@ -13,7 +14,6 @@ from reviewer.pull.publish.review import refresh_summary
 from reviewer.pull.state.pending_replies import find_pending_replies
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.trigger import reason_to_skip
-from reviewer.review.plan import pushed_paths
 from reviewer.review.replies import classify_replies
 from reviewer.support.errors import ReviewError, as_review_error
 

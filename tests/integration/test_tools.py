@@ -49,7 +49,7 @@ def test_the_tools_number_lines_as_the_diff_does(use):
 
 
 def test_the_tools_output_is_bounded_and_says_so(use):
-    assert use("read_file", {"path": "wide.txt"}).endswith("Cut short: go on from line 22.")
+    assert use("read_file", {"path": "wide.txt"}).endswith("Cut short: continue from line 22.")
     assert len(use("read_file", {"path": "long.py", "end_line": 3000})) < 20_000
     assert use("read_file", {"path": "app.min.js"}).endswith("[cut from a line of 2,100,000 characters]")
     for regex in (False, True):

@@ -3,7 +3,6 @@
 Each finding's full text is in exactly one post: a comment on its line, the summary, or a page of further findings.
 """
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,13 +10,13 @@ from typing import NamedTuple
 from reviewer.domain.finding import TrackedFinding, sort_by_worth
 from reviewer.domain.history import Checkpoint
 from reviewer.domain.result import Report
-from reviewer.domain.review import Findings
 from reviewer.domain.usage import Usage
 from reviewer.github.files import GitHubDiff, InlineComment
+from reviewer.pull.publish.review_marker import MARKER_CHARACTERS, build_review_marker, digest_decisions
 from reviewer.pull.state import legacy
-from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, ReviewMarker, StoredAnchor, StoredDecision
+from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, StoredDecision
 from reviewer.pull.state.pull_state import PullState
-from reviewer.pull.state.summaries import Summary, find_summaries
+from reviewer.pull.state.summaries import Summary
 from reviewer.report import entries, markdown
 from reviewer.support.text import clip
 
@@ -25,7 +24,6 @@ _BODY_CHARACTERS = 60_000  # GitHub accepts 65,536
 _SPARE_CHARACTERS = 4_000  # on top of that, for an edit that cannot move a finding to another post
 _PAGE_CHARACTERS = 55_000  # for the findings on a page of further findings
 _SUMMARY_FINDINGS_CHARACTERS = 25_000  # for the findings whose text is in the summary
-_MARKER_CHARACTERS = 9_000  # for each of the summary's two other markers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +34,6 @@ class PostingPlan:
     checkpoint: Checkpoint
     initial: PullState
     current: PullState
-    label: str
     repository_url: str
     hosted: GitHubDiff
     max_comments: int
@@ -67,7 +64,7 @@ def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> Re
 
 def refresh_summary_body(summary: Summary, report: Report, repository_url: str) -> str | None:
     """Returns the summary's text with the latest decisions, or None if it shows them already or has no room."""
-    digest = _digest_decisions(report.findings)
+    digest = digest_decisions(report.findings)
     if summary.marker.shown == digest:
         return None
     body = summary.post.body
@@ -89,18 +86,6 @@ def refresh_summary_body(summary: Summary, report: Report, repository_url: str) 
     return f"{text}\n\n{hidden}"
 
 
-def _digest_decisions(findings: Findings) -> str:
-    """Returns a digest of the decisions that a summary shows, which tells when the summary is out of date."""
-    rows = []
-    for record in findings.all:
-        if decision := record.decision:
-            facts = (decision.kind, decision.role, decision.login, decision.reason, decision.by_resolving)
-            rows.append(" ".join(str(fact) for fact in (record.id, record.is_fix_in_doubt, *facts)))
-    if not rows:
-        return ""
-    return hashlib.sha256("\n".join(sorted(rows)).encode(errors="replace")).hexdigest()[:12]
-
-
 def _ids_stored_in(summary: Summary) -> set[str]:
     if marker := FindingsMarker.parse(summary.post.body):
         return {stored.id for stored in marker.findings}
@@ -110,7 +95,7 @@ def _ids_stored_in(summary: Summary) -> set[str]:
 def _is_up_to_date(summary: Summary, plan: PostingPlan) -> bool:
     report = plan.report
     marker = summary.marker
-    shows_findings = marker.findings == len(report.findings.all) and marker.shown == _digest_decisions(report.findings)
+    shows_findings = marker.findings == len(report.findings.all) and marker.shown == digest_decisions(report.findings)
     has_read_nothing_new = plan.current.checkpoint == plan.checkpoint and not report.usage.total
     has_same_result = (marker.head, marker.status) == (report.head, report.coverage.status)
     return shows_findings and has_read_nothing_new and has_same_result
@@ -140,7 +125,7 @@ def _lay_out_edit(
         if decision.post_id == summary.post.id
     ]
     all_decisions = [*kept_decisions, *decisions]
-    if kept_decisions and len(str(DecisionsMarker(decisions=all_decisions))) > _MARKER_CHARACTERS:
+    if kept_decisions and len(str(DecisionsMarker(decisions=all_decisions))) > MARKER_CHARACTERS:
         return None
     room = _SUMMARY_FINDINGS_CHARACTERS - sum(_size(record, plan) for record in kept)
     added, pages = _paginate(unposted, room, plan)
@@ -212,7 +197,8 @@ def _summary_body(
         markers.append(str(FindingsMarker.from_records(in_full)))
     if decisions:
         markers.append(str(_decisions_marker(decisions)))
-    markers.append(str(_review_marker(plan, earlier_usage)))
+    review_marker = build_review_marker(plan.report, plan.checkpoint, plan.current, earlier_usage)
+    markers.append(str(review_marker))
     hidden = "\n\n".join(markers)
     text = markdown.summary(
         plan.report,
@@ -228,44 +214,7 @@ def _decisions_marker(decisions: Sequence[StoredDecision]) -> DecisionsMarker:
     """If the marker is too large, it shortens the reasons. It never leaves out a decision."""
     marker = DecisionsMarker(decisions=list(decisions))
     for limit in (100, 1):
-        if len(str(marker)) > _MARKER_CHARACTERS:
+        if len(str(marker)) > MARKER_CHARACTERS:
             shorter = [one.model_copy(update={"reason": clip(one.reason, limit), "files": ()}) for one in decisions]
             marker = DecisionsMarker(decisions=shorter)
-    return marker
-
-
-def _review_marker(plan: PostingPlan, earlier_usage: Usage | None) -> ReviewMarker:
-    """`earlier_usage` is the cost of the earlier runs that wrote the summary which this run edits."""
-    report = plan.report
-    checkpoint = plan.checkpoint
-    located = {}
-    for record in report.findings.earlier:
-        origin = record.finding.origin
-        if replace(record.location, commit=origin.commit) != origin:
-            located[record.id] = StoredAnchor.moved_from(origin, record.location)
-    is_behind = checkpoint.version != (report.head, report.merge_base)
-    summaries = find_summaries(plan.current.pull, plan.current.trust)
-    marker = ReviewMarker(
-        label=plan.label,
-        head=report.head,
-        merge_base=report.merge_base,
-        status=report.coverage.status,
-        model=report.model,
-        usage=report.usage,
-        spent=earlier_usage + report.usage if earlier_usage else None,
-        turn=max((summary.marker.turn for summary in summaries), default=0) + 1,
-        shown=_digest_decisions(report.findings),
-        findings=len(report.findings.all),
-        located=located,
-        behind=(checkpoint.version.head, checkpoint.version.base) if is_behind else None,
-        files=checkpoint.read.packed,
-        settings=checkpoint.settings,
-        brief=checkpoint.brief,
-        description=checkpoint.description,
-        had_git=checkpoint.had_git,
-        upheld=checkpoint.upheld,
-        unjudged=checkpoint.unjudged,
-    )
-    if len(str(marker)) > _MARKER_CHARACTERS:
-        return marker.model_copy(update={"located": {}})  # the findings are then followed from where they were raised
     return marker

@@ -44,7 +44,6 @@ def publish_review(
             checkpoint=checkpoint,
             initial=initial,
             current=current,
-            label=publisher.label,
             repository_url=publisher.api.repo.url,
             hosted=hosted,
             max_comments=max_comments,

@@ -91,7 +91,7 @@ class JudgePrompt:
 
         decision = record.decision
         if decision and decision.kind is DecisionKind.FIXED:
-            lines.append(f"It was closed as fixed, and that fix may have been taken back: {decision.reason}")
+            lines.append(f"It was closed as fixed, and that fix may have been reverted: {decision.reason}")
         elif decision and decision.role is not Role.JUDGE and not decision.by_resolving:
             lines.append(f"The author answered: {_AUTHOR_ANSWERS[decision.kind]}. {decision.reason}")
         return record.id + _hide_ids("\n".join(lines).removeprefix(record.id))

@@ -1,0 +1,63 @@
+"""Builds the marker in which a summary stores its review for the next run."""
+
+import hashlib
+from dataclasses import replace
+
+from reviewer.domain.history import Checkpoint
+from reviewer.domain.result import Report
+from reviewer.domain.review import Findings
+from reviewer.domain.usage import Usage
+from reviewer.pull.state.markers import ReviewMarker, StoredAnchor
+from reviewer.pull.state.pull_state import PullState
+from reviewer.pull.state.summaries import find_summaries
+
+MARKER_CHARACTERS = 9_000  # the most that this marker, or the one with decisions, may take of a summary
+
+
+def build_review_marker(
+    report: Report, checkpoint: Checkpoint, current: PullState, earlier_usage: Usage | None
+) -> ReviewMarker:
+    """Returns the marker for a summary. `earlier_usage` is the cost of the earlier runs that wrote the same one."""
+    located = {}
+    for record in report.findings.earlier:
+        origin = record.finding.origin
+        if replace(record.location, commit=origin.commit) != origin:
+            located[record.id] = StoredAnchor.moved_from(origin, record.location)
+    is_behind = checkpoint.version != (report.head, report.merge_base)
+    summaries = find_summaries(current.pull, current.trust)
+    marker = ReviewMarker(
+        label=current.job.label,
+        head=report.head,
+        merge_base=report.merge_base,
+        status=report.coverage.status,
+        model=report.model,
+        usage=report.usage,
+        spent=earlier_usage + report.usage if earlier_usage else None,
+        turn=max((summary.marker.turn for summary in summaries), default=0) + 1,
+        shown=digest_decisions(report.findings),
+        findings=len(report.findings.all),
+        located=located,
+        behind=(checkpoint.version.head, checkpoint.version.base) if is_behind else None,
+        files=checkpoint.read.packed,
+        settings=checkpoint.settings,
+        brief=checkpoint.brief,
+        description=checkpoint.description,
+        had_git=checkpoint.had_git,
+        upheld=checkpoint.upheld,
+        unjudged=checkpoint.unjudged,
+    )
+    if len(str(marker)) > MARKER_CHARACTERS:
+        return marker.model_copy(update={"located": {}})  # the findings are then followed from where they were raised
+    return marker
+
+
+def digest_decisions(findings: Findings) -> str:
+    """Returns a digest of the decisions that a summary shows, which tells when the summary is out of date."""
+    rows = []
+    for record in findings.all:
+        if decision := record.decision:
+            facts = (decision.kind, decision.role, decision.login, decision.reason, decision.by_resolving)
+            rows.append(" ".join(str(fact) for fact in (record.id, record.is_fix_in_doubt, *facts)))
+    if not rows:
+        return ""
+    return hashlib.sha256("\n".join(sorted(rows)).encode(errors="replace")).hexdigest()[:12]
