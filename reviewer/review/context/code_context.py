@@ -23,6 +23,11 @@ class ChunkContext(NamedTuple):
     lines: dict[str, dict[int, str]]  # lines that the chunk's diff does not show, by path and line number
     uses: list[str]  # lines that use a changed definition, each as `path:line: text`
 
+    @property
+    def related(self) -> dict[str, str]:
+        """Code from elsewhere in the repository, by the name of its block in the prompt."""
+        return {"some-uses-of-the-changed-definitions": "\n".join(self.uses)} if self.uses else {}
+
 
 class _Allowance:
     """A number of bytes to spend on lines of context."""
