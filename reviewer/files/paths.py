@@ -19,6 +19,26 @@ _SCRIPT_OR_SETTINGS = name_pattern(
     r"""[^/]*\.(?:sh|bash|zsh|ps[dm]?1|bat|cmd|ya?ml|json|toml|xml|ini|cfg|conf|config|ipynb)
     | (?:[^/]*\.)?(?:docker|container|make|jenkins|rake|gem|vagrant|just|proc)file(?:\.[^/]*)?"""
 )
+_OTHER_SOURCE = name_pattern(
+    r"""[^/]*\.(?:sh|bash|zsh|fish|ps[dm]?1|bat|cmd|awk|ipynb|pyx|pxd|cxx|hh|hxx|cuh?|mm?|s|asm|fs[ix]?|f(?:90|95|03)?|pm|jl
+    |hs|mli?|clj[cs]?|erl|hrl|elm|gleam|lisp|el|scm|rkt|nim|zig|cr|d|s?v|vhdl?|sol|gd|pas|ad[bs]|tcl|vim|coffee|nix|bzl
+    |bazel|sbt|rake|gemspec|podspec|bicep|proto|thrift|graphql|gql|prisma|s[ac]ss|less|styl|astro|razor|cshtml|xaml|qml
+    |jsp|erb|haml|slim|h?eex|ejs|hbs|pug|twig|liquid|j2|jinja2?|tm?pl|glsl|hlsl|wgsl|metal)"""
+)
+_SQL_SOURCE = name_pattern(r"(?:migrations?|migrate|queries)/.*\.sql | schema\.sql")  # Other SQL may be a dump.
+_BUILD_FILE = name_pattern(
+    r"""(?:[^/]*\.)?(?:docker|container|(?:gnu)?make|jenkins|rake|gem|pod|pip|vagrant|just|proc)file
+    | (?:docker|container|make|jenkins)file\.(?!(?:txt|log|out|bak|orig|md)\Z)[\w-]+
+    | (?:package|composer|deno|angular|nx|turbo|lerna|biome|vcpkg|cmakepresets|devcontainer)\.jsonc?
+    | [jt]sconfig(?:\.[\w-]+)?\.json | \.(?:babel|eslint|prettier|stylelint|swc)rc(?:\.json|\.ya?ml)?
+    | (?:pyproject|cargo|\.?ruff|rust-toolchain|\.?rustfmt|pixi|libs\.versions|codex-review)\.toml
+    | setup\.cfg | (?:tox|pytest|mypy)\.ini | manifest\.in | cmakelists\.txt | conanfile\.txt | meson\.build | configure\.ac
+    | (?:requirements|constraints)(?:[-_.](?:dev|tests?|docs|lint|ci|prod|base))?\.(?:txt|in) | go\.(?:mod|work)
+    | (?:pom|build|androidmanifest)\.xml | [^/]*\.(?:(?:cs|fs|vb|vcx)proj|sln|props|targets|cabal) | (?-i:BUILD|WORKSPACE)
+    | (?:(?:docker-)?compose(?:\.[\w-]+)?|action|pubspec|chart|kustomization|taskfile|mkdocs|pnpm-workspace|dependabot
+        |azure-pipelines|\.gitlab-ci|\.travis|\.pre-commit-config|\.golangci|\.goreleaser|\.rubocop)\.ya?ml
+    | (?:\.github/workflows|\.circleci)/[^/]*\.ya?ml | \.(?:git|docker)ignore | \.gitattributes | \.editorconfig"""
+)
 _DOTENV = name_pattern(
     r"""\.env(?:[._ -][^/]*)? | [^/]*\.env(?:\.(?:local|dev|prod|stag|test|qa|uat|ci)[a-z]*)? | \.envrc[^/]*
     | \.flaskenv | \.dev\.vars[^/]*"""
@@ -60,6 +80,16 @@ def is_code(path: str) -> bool:
 def is_program(path: str) -> bool:
     """Returns whether the name is that of a source file in a programming or markup language."""
     return bool(_PROGRAM.search(path))
+
+
+def is_source_or_build_file(path: str) -> bool:
+    """Returns whether the name is that of source code, or of a known build file such as `package.json`.
+
+    A format that also holds data, such as JSON, YAML or SQL, counts only under a name that a tool gives a meaning.
+    """
+    if path.casefold().endswith(".sql"):
+        return bool(_SQL_SOURCE.search(path))
+    return any(names.search(path) for names in (_PROGRAM, _OTHER_SOURCE, _BUILD_FILE))
 
 
 class Secrecy(Enum):

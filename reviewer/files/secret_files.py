@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from reviewer.files.classify import has_shebang, is_statement
 from reviewer.files.paths import Secrecy, secrecy_by_name
-from reviewer.support.mask import MASK
+from reviewer.support.mask import MASK, register_secret
 
 _ASSIGNMENT = re.compile(
     r"""(?P<start> (?P<indent>\s*+) (?:[#;]++\s*+|-\s++)? (?:(?:export|set|readonly)\s++)?
@@ -64,8 +64,19 @@ def mask_values(text: str, secrecy: Secrecy) -> str:
     return "\n".join(masked)
 
 
+def register_dotenv_secrets(path: str, text: str) -> None:
+    """Makes `mask` hide the passwords and keys of a dotenv file in any text, each labelled as "NAME in PATH"."""
+    for name, value in find_named_secrets(text):
+        register_secret(value, label=f"{name} in {path}")
+
+
 def find_secret_values(text: str) -> Iterator[str]:
-    """Yields the values of a dotenv file that are certainly secret, so that they can be masked in other text too."""
+    """Yields the values of a dotenv file that are certainly secret."""
+    return (value for _, value in find_named_secrets(text))
+
+
+def find_named_secrets(text: str) -> Iterator[tuple[str, str]]:
+    """Yields the name and value of each variable in a dotenv file that is certainly secret."""
     for line in text.splitlines():
         assignment = _ASSIGNMENT.match(line.rstrip())
         if not assignment or not _looks_like_secret(assignment):
@@ -76,7 +87,8 @@ def find_secret_values(text: str) -> Iterator[str]:
             continue
         quoted = re.match(r"""(["'])(.*?)\1""", written)
         value = quoted[2] if quoted else written.partition(" #")[0].strip().strip("\"'")
-        yield from _PASSWORD_IN_ADDRESS.findall(value) or [value]
+        for secret in _PASSWORD_IN_ADDRESS.findall(value) or [value]:
+            yield assignment["name"], secret
 
 
 def _mask_lines(lines: list[str], secrecy: Secrecy) -> Iterator[str]:

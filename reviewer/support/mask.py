@@ -11,6 +11,8 @@ MASK = "[masked secret]"
 _SHORTEST_SECRET = 12  # local servers take placeholders such as "ollama", which are ordinary words
 _KEY_VARIABLE = re.compile(r"(?:^|_)(?:(?:API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|PAT)$")
 _secrets: set[str] = set()
+_labels: dict[str, str] = {}  # The key is a secret, and the value tells the user which one it is.
+_found: set[str] = set()  # `mask` has hidden these registered secrets at least once.
 
 
 def _token_pattern(prefix: str, rest: str) -> tuple[str, re.Pattern[str]]:
@@ -82,11 +84,18 @@ _KEY_END = re.compile(r"(?:(?!-----)[\s\S]){0,200}(?=-----END)")
 _SHORT_KEY_LINE = re.compile(rf"""{_BASE64}++=*(?=[\\"'`]|\s*$)""", re.MULTILINE)
 
 
-def register_secret(secret: str) -> None:
-    """Makes `mask` hide this key or token for the rest of the run."""
+def register_secret(secret: str, label: str = "") -> None:
+    """Makes `mask` hide this key or token for the rest of the run. `list_masked_labels` reports the label."""
     for line in secret.splitlines():
         if len(line.strip()) >= _SHORTEST_SECRET and not line.startswith("-----"):
             _secrets.add(line.strip())
+            if label:
+                _labels[line.strip()] = label
+
+
+def list_masked_labels() -> list[str]:
+    """Returns the labels of the registered secrets that `mask` has hidden in some text so far."""
+    return sorted({label for secret, label in _labels.items() if secret in _found})
 
 
 def mask(text: str) -> str:
@@ -94,7 +103,9 @@ def mask(text: str) -> str:
     _register_environment_secrets()
     text = mask_private_keys(text)
     for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, MASK)
+        if secret in text:
+            _found.add(secret)
+            text = text.replace(secret, MASK)
     for prefix, pattern in _SECRET_PATTERNS:
         if prefix in text:
             text = pattern.sub(rf"\1{MASK}", text)
