@@ -50,6 +50,11 @@ class GitHubState:
         self.merge_state, self.review_decision = "CLEAN", None
         self.checks = None  # the state of the head's one commit status, if it has one
         self.check_runs = []  # of the workflow "CI", oldest first: (job, conclusion) or (job, conclusion, event)
+        self.job_logs = {}  # by the job's name
+        self.suites = []  # of workflow runs that have no check run yet: (workflow, status, conclusion)
+        self.has_merge_queue = False
+        self.protected = {"main"}
+        self.stacked_on = set()  # the base branches of other open pull requests
         self.can_read_checks = True  # a fine-grained token cannot
         self.rules, self.needs_linear_history = [], False  # the base's rulesets, and its classic protection
         self.merge_methods = {"merge", "squash", "rebase"}
@@ -66,7 +71,7 @@ class GitHubState:
         self.older_comments = []  # in the threads of other pull requests
         self.copies = 1  # how often the repository's list of pull requests holds this one
         self.labels, self.repo_labels = [], set()
-        self.issues = {}  # number to title and body; state, user and author_association may be given too
+        self.issues = {}  # number to title and body; state, state_reason, user and editor may be given too
         self.issue_comments = {}  # by the issue's number
         self.reviews, self.review_comments, self.comments, self.resolved = [], [], [], set()
         self._ids, self._seconds, self._started = itertools.count(4_000_000_001), 0, time.monotonic()
@@ -100,6 +105,10 @@ class GitHubState:
         self._ids = itertools.count(max(item["id"] for item in items) + 1)
         latest = max(datetime.fromisoformat(item["updated_at"]) for item in items)
         self._seconds = int((latest - EPOCH).total_seconds())
+
+    def latest_statuses(self, sha):
+        """The latest status of each context on a commit."""
+        return list({status["context"]: status for status in self.statuses if status["sha"] == sha}.values())
 
     def files(self, head=None):
         return self.repo.files(self.base_tip, head or self.head)[:3000]
@@ -138,7 +147,7 @@ class GitHubState:
             return self.pull() | links | {"pull_request": {"url": f"{self.url}/pulls/{NUMBER}"}}
         if number not in self.issues:
             raise GitHubRefusal(404, "Not Found")
-        return self.by(AUTHOR) | links | {"state": "open", "body": None} | self.issues[number]
+        return self.by(AUTHOR) | links | {"state": "open", "state_reason": None, "body": None} | self.issues[number]
 
     def label_list(self):
         return [{"name": name, "url": f"{self.url}/labels/{name}"} for name in self.labels]
@@ -185,6 +194,9 @@ class GitHubState:
         """What was said in threads so far becomes an older pull request's, and this one is new."""
         self.older_comments += self.review_comments
         self.reviews, self.review_comments, self.comments, self.labels = [], [], [], []
+
+    def hide(self, item):
+        item["minimized"] = True
 
     def resolve(self, login, root):
         self.resolved.add(root["id"])

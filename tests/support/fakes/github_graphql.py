@@ -5,7 +5,7 @@ from pathlib import Path
 
 import graphql
 
-from .github import AUTHOR, NAME, NUMBER, GitHubRefusal, require
+from .github import AUTHOR, BOT, NAME, NUMBER, GitHubRefusal, require
 
 ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
 
@@ -33,6 +33,11 @@ def actor(user):
     return user and {"__typename": user["type"], "login": user["login"].removesuffix("[bot]")}
 
 
+def combine_states(nodes):
+    states = {node.get("state") or node["conclusion"] or "PENDING" for node in nodes} - {"SUCCESS", "SKIPPED"}
+    return "FAILURE" if states - {"PENDING"} else "PENDING" if states else "SUCCESS"
+
+
 class Resolvers:
     """The GraphQL resolvers, for one authenticated user."""
 
@@ -43,7 +48,10 @@ class Resolvers:
     def repository(self, _, owner, name):
         if f"{owner}/{name}".lower() != NAME:
             raise GitHubRefusal(404, f"Could not resolve to a Repository with the name '{owner}/{name}'.")
-        return {"nameWithOwner": NAME, "pullRequest": self._pull, "pullRequests": self._pulls, "object": self._blob}
+        return {
+            "nameWithOwner": NAME, "pullRequest": self._pull, "pullRequests": self._pulls, "object": self._object,
+            "issue": lambda _, number: self._issue(number),
+        }  # fmt: skip
 
     def node(self, info, id):
         return self._pull(info, NUMBER) if id == "PR_7" else self._thread(self.hub.find(id.removeprefix("T_")))
@@ -64,7 +72,9 @@ class Resolvers:
         """The one pull request, as often as `hub.copies` says."""
         return connection([self._pull(info, NUMBER)] * self.hub.copies)(info, first, after=after)
 
-    def _blob(self, _, expression):
+    def _object(self, _, expression):
+        if ":" not in expression:
+            return ((sha := self.hub.repo.sha(expression)) and self._commit(sha)) or None
         name = expression.replace("HEAD:", "refs/heads/main:")
         if not (oid := self.hub.repo.git("rev-parse", "-q", "--verify", name, check=False).decode().strip()):
             return None
@@ -79,6 +89,8 @@ class Resolvers:
                 "author": actor(item["user"]), "authorAssociation": item["author_association"],
                 "viewerDidAuthor": (item["user"] or {}).get("login") == self.login,
                 "createdAt": item["created_at"], "updatedAt": item["updated_at"],
+                "publishedAt": item.get("published_at", item["created_at"]),
+                "isMinimized": item.get("minimized", False),
                 "state": item.get("state", "SUBMITTED"),
             }
             for item in items
@@ -95,21 +107,58 @@ class Resolvers:
 
     def _issue(self, number):
         issue = self.hub.issue(number)
-        return issue | {"body": issue["body"] or "", "repository": {"nameWithOwner": NAME}}
+        editor = issue.get("editor")
+        return issue | {
+            "body": issue["body"] or "", "repository": {"nameWithOwner": NAME}, "state": issue["state"].upper(),
+            "stateReason": (issue["state_reason"] or "").upper() or None,
+            "author": actor(issue["user"] and self.hub.user(issue["user"]["login"])),
+            "editor": actor(editor and self.hub.user(editor)),
+            "comments": self._items(self.hub.issue_comments.get(number, [])),
+        }  # fmt: skip
 
-    def _rollup(self):
-        hub, nodes = self.hub, []
+    def _commit(self, sha):
+        statuses = [
+            {
+                "__typename": "StatusContext", "context": status["context"], "state": status["state"].upper(),
+                "description": status.get("description"), "targetUrl": status.get("target_url"),
+                "createdAt": "2026-01-01T00:00:00Z", "creator": actor(self.hub.user(BOT)),
+            }
+            for status in self.hub.latest_statuses(sha)
+        ]  # fmt: skip
+        by_name = {status["context"]: status for status in statuses}
+        status = {"state": combine_states(statuses), "contexts": statuses, "context": lambda _, name: by_name.get(name)}
+        return {
+            "__typename": "Commit", "oid": sha, "status": status if statuses else None,
+            "statusCheckRollup": self._rollup(statuses), "checkSuites": self._suites,
+        }  # fmt: skip
+
+    def _suites(self, info, **page):
+        """The first is another app's, which stays queued for ever."""
+        require(self.hub.can_read_checks)
+        suites = [{"status": "QUEUED"}]
+        for workflow, status, conclusion in self.hub.suites:
+            run = {"event": "pull_request", "workflow": {"name": workflow}}
+            suites.append({"status": status, "conclusion": conclusion, "workflowRun": run})
+        return connection([suite | {"createdAt": "2026-01-01T00:00:00Z"} for suite in suites])(info, **page)
+
+    def _rollup(self, statuses):
+        """A check run's id is its place in `hub.check_runs`, from 1."""
+        hub, nodes = self.hub, list(statuses)
         for minute, (job, conclusion, *event) in enumerate(hub.check_runs):
             started = f"2026-01-01T{minute // 60:02}:{minute % 60:02}:00Z"
             run = {"event": event[0] if event else "pull_request", "workflow": {"name": "CI"}}
-            about = {"name": job, "conclusion": conclusion, "startedAt": conclusion and started}
+            about = {
+                "databaseId": minute + 1,
+                "name": job,
+                "conclusion": conclusion,
+                "startedAt": conclusion and started,
+            }
             nodes.append({"__typename": "CheckRun", "checkSuite": {"createdAt": started, "workflowRun": run}} | about)
         if hub.checks:
             nodes.append({"__typename": "StatusContext", "context": "ci", "state": hub.checks, "createdAt": hub.now()})
         if not nodes:
             return None
-        states = {node.get("state") or node["conclusion"] or "PENDING" for node in nodes} - {"SUCCESS", "SKIPPED"}
-        state = "FAILURE" if states - {"PENDING"} else "PENDING" if states else "SUCCESS"
+        state = combine_states(nodes)
         if not hub.can_read_checks:
             nodes = [GitHubRefusal(403, "Resource not accessible by personal access token") for _ in nodes]
         return {"state": state, "contexts": connection(nodes[::-1])}  # GitHub promises no order
@@ -119,7 +168,7 @@ class Resolvers:
         if number != NUMBER or not hub.opened:
             raise GitHubRefusal(404, f"Could not resolve to a PullRequest with the number of {number}.")
         rest = hub.pull()
-        tip = {"oid": rest["head"]["sha"], "statusCheckRollup": self._rollup()}
+        tip = self._commit(rest["head"]["sha"])
         return {
             "__typename": "PullRequest", "id": "PR_7", "number": NUMBER, "title": hub.title, "body": hub.body,
             "state": "MERGED" if hub.merged else hub.state.upper(), "isDraft": hub.draft, "url": rest["html_url"],
@@ -128,6 +177,8 @@ class Resolvers:
             "headRefName": hub.branch, "headRefOid": rest["head"]["sha"],
             "headRepository": {"nameWithOwner": rest["head"]["repo"]["full_name"]},
             "mergeStateStatus": hub.merge_state, "reviewDecision": hub.review_decision,
+            "mergeable": "CONFLICTING" if hub.merge_state == "DIRTY" else "MERGEABLE",
+            "isMergeQueueEnabled": hub.has_merge_queue,
             "commits": connection([{"commit": tip}]), "labels": connection(rest["labels"]),
             "comments": self._items(hub.comments), "reviews": self._items(hub.reviews),
             "reviewThreads": connection([self._thread(c) for c in hub.review_comments if not c.get("in_reply_to_id")]),

@@ -60,8 +60,26 @@ def delete_branch(hub, _, branch):
     return Reply(204)
 
 
+@route("GET", "/branches/(.+)")
+def get_branch(hub, _, branch):
+    if not (sha := hub.repo.sha(f"refs/heads/{branch}")):
+        raise GitHubRefusal(404, "Branch not found")
+    return {"name": branch, "commit": {"sha": sha}, "protected": branch in hub.protected}
+
+
+@route("GET", r"/actions/jobs/(\d+)/logs")
+def get_job_log(hub, _, id_):
+    """Redirects to the store of logs. `localhost` stands for that other host."""
+    job = hub.check_runs[int(id_) - 1][0]
+    if job not in hub.job_logs:
+        raise GitHubRefusal(410, "Gone")
+    return Reply(302, b"", {"Location": f"{hub.server.url.replace('127.0.0.1', 'localhost')}/job-logs/{id_}"})
+
+
 @route("GET", "/pulls")
 def list_pulls(hub, request):
+    if (base := request.query.get("base", hub.base)) != hub.base:
+        return [{"number": NUMBER + 1, "state": "open"}] if base in hub.stacked_on else []
     head = f"{'guest' if hub.fork else 'acme'}:{hub.branch}"
     wanted = request.query.get("head", head) == head and request.query.get("state", "open") in ("all", hub.state)
     return [hub.pull()] if hub.opened and wanted else []
@@ -188,6 +206,19 @@ def create_status(hub, request, sha):
         raise GitHubRefusal(422, "Validation Failed", {"resource": "Status", "code": "custom", "field": "description"})
     hub.statuses.append(request.json | {"sha": sha})
     return Reply(201, hub.statuses[-1])
+
+
+@route("GET", "/commits/([0-9a-f]{40})/status")
+def get_combined_status(hub, _, sha):
+    latest = hub.latest_statuses(sha)
+    states = {status["state"] for status in latest}
+    state = "failure" if states & {"error", "failure"} else "success" if states == {"success"} else "pending"
+    return {"sha": sha, "state": state, "statuses": latest, "total_count": len(latest)}
+
+
+@route("GET", "/commits/([0-9a-f]{40})/statuses")
+def list_statuses(hub, _, sha):
+    return [status for status in reversed(hub.statuses) if status["sha"] == sha]
 
 
 @route("POST", f"{ISSUE}/labels")

@@ -39,6 +39,10 @@ class FakeGitHub(GitHubState):
         request.login = self.tokens.get(token)
         if git := re.fullmatch(rf"/{NAME}(?:\.git)?(/(?:info/refs|git-.*))", request.path):
             return self._serve_git(request, git[1])
+        if log := re.fullmatch(r"/job-logs/(\d+)", request.path):
+            if "authorization" in request.headers:
+                return Reply(401, b"The store of logs takes no token.")
+            return Reply(200, self.job_logs[self.check_runs[int(log[1]) - 1][0]].encode())
         self.before(request)
         with self.lock:
             try:
