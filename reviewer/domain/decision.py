@@ -13,8 +13,8 @@ class DecisionKind(StrEnum):
     CLAIMED = "claimed"  # someone says that it is fixed, and the judge has not checked yet
     FIXED = "fixed"  # the judge refuted it after a push that changed code
     DECLINED = "declined"  # someone skipped it with a reason, or resolved its thread
-    WITHDRAWN = "withdrawn"  # the judge refuted it although the code is unchanged
-    REOPENED = "reopened"  # a claimed fix did not work, a fix was reverted, or a person reopened it
+    WITHDRAWN = "withdrawn"  # the judge refuted it in unchanged code, or its lines are now in the base branch
+    REOPENED = "reopened"  # the judge confirmed it after it was answered or closed, or a person reopened it
 
 
 class Role(StrEnum):
@@ -36,3 +36,4 @@ class Decision:
     commit: str = ""  # the head that the judge checked; empty for a person's or the writer's answer
     files: tuple[str, ...] = ()  # for a fix: the files in which it was made. Empty if it may be in any file
     by_resolving: bool = False  # it was made by resolving the thread, which may mean "done" as well as "no"
+    by_base_change: bool = False  # its lines became part of the base branch, or returned to the diff

@@ -25,7 +25,7 @@ _ALSO_AT_PATTERN = re.compile(ALSO_AT.format(place=".*?", title="(.*)"))
 _STATE_AFTER: dict[DecisionKind | None, State] = {
     None: "open",
     DecisionKind.REOPENED: "open",
-    DecisionKind.CLAIMED: "fixed",
+    DecisionKind.CLAIMED: "open",  # until the judge confirms the fix
     DecisionKind.FIXED: "fixed",
     DecisionKind.DECLINED: "skipped",
     DecisionKind.WITHDRAWN: "skipped",
@@ -102,9 +102,9 @@ class Finding:
     is_minor: bool = False  # it is listed in the summary and gets no comment on its line
     other_places: tuple[Anchor, ...] = ()  # the locations of the findings that were merged into this one
     cell: int | None = None  # in a notebook: the cell's number, counted from 1
-    # The last three fields are known only in the run that reports the finding.
+    is_on_changed_lines: bool = False  # when it was reported
+    # A pull request does not store the last two fields.
     code: tuple[str, ...] = ()  # the quoted lines, exactly as they are in the file
-    is_on_changed_lines: bool = False
     is_applicable: bool = False  # the suggestion can be committed as it is
 
     @property
@@ -186,6 +186,11 @@ class TrackedFinding:
     def state(self) -> State:
         """Whether it is open, fixed or skipped."""
         return _STATE_AFTER[self.kind]
+
+    @property
+    def needs_answer(self) -> bool:
+        """True if it is open, and no claimed fix is waiting for the judge's check."""
+        return self.state == "open" and self.kind is not DecisionKind.CLAIMED
 
     @property
     def is_fix_in_doubt(self) -> bool:

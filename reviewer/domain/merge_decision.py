@@ -32,7 +32,7 @@ def decide_merge(result: RunResult, threshold: Severity) -> MergeDecision:
 def is_resolved(record: TrackedFinding) -> bool:
     """True if the finding is closed in a way that lets the change merge."""
     decision = record.decision
-    if decision is None or decision.kind in (DecisionKind.CLAIMED, DecisionKind.REOPENED) or record.is_fix_in_doubt:
+    if decision is None or record.state == "open" or record.is_fix_in_doubt:
         return False
     if decision.role is Role.WRITER:
         return not at_least(record.finding.severity, "high")  # the writer cannot sign off a severe bug of its own
@@ -42,8 +42,6 @@ def is_resolved(record: TrackedFinding) -> bool:
 def is_unchecked_skip(record: TrackedFinding) -> bool:
     """True if the writer skipped the finding and the judge must check its reason. A minor one is not worth that."""
     decision = record.decision
-    is_skipped_by_writer = decision is not None and (decision.kind, decision.role) == (
-        DecisionKind.DECLINED,
-        Role.WRITER,
-    )
-    return is_skipped_by_writer and not record.finding.is_minor
+    if decision is None or record.finding.is_minor:
+        return False
+    return decision.kind is DecisionKind.DECLINED and decision.role is Role.WRITER
