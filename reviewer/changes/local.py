@@ -1,6 +1,6 @@
 """Builds a change from the user's own repository, without writing to its work tree, index or objects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,9 @@ from reviewer.git.diff import list_deltas
 from reviewer.git.index import private_index
 from reviewer.git.repository import Repository, RevisionRange, borrow_objects
 from reviewer.git.tree import Tree
+from reviewer.support.text import one_line
+
+_MAX_TITLE_CHARACTERS = 200
 
 
 def load_local_change(
@@ -26,11 +29,14 @@ def load_local_change(
     since: Version | None = None,
     snapshots: Path | None = None,
     pathspecs: Sequence[str] = (),
+    writer_paths: Collection[str] = (),
+    task: str = "",
 ) -> tuple[Change, Tree]:
     """Builds the change that `span` covers, and returns it with its tree.
 
     `scratch` is a folder to create, which must exist until the review ends. Uncommitted work is stored in the folder
     `snapshots`, if one is given. A later call with the same folder can then tell what has changed `since` this version.
+    Untracked files in `writer_paths` are reviewed whatever their names. `task` replaces the commit messages.
     """
     register_local_secrets(repository.git)
     object_format = repository.git.text("rev-parse", "--show-object-format")
@@ -39,7 +45,7 @@ def load_local_change(
     git = repository.with_object_folder(snapshots)
     borrow_objects(snapshots, scratch / "objects")
     tip = span.head or repository.commit("HEAD")
-    snapshot = _take_snapshot(repository, git, span, staged=staged, excluded=excluded)
+    snapshot = _take_snapshot(repository, git, span, staged=staged, excluded=excluded, writer_paths=writer_paths)
     empty = scratch_git.text("mktree")
     version = Version(snapshot.tree, span.base or empty)
 
@@ -65,7 +71,10 @@ def load_local_change(
     left_out = snapshot.left_out
     if not (span.head or staged):
         left_out += tuple(worktree.list_edited_submodules(git, entries))
-    title, description = _read_commit_messages(repository, span, tip)
+    if task:
+        title, description = task.partition("\n")[0][:_MAX_TITLE_CHARACTERS], task
+    else:
+        title, description = _read_commit_messages(repository, span, tip)
     outline = Change(
         title=title, description=description, commit=tip, version=version, left_out=left_out, unread=snapshot.unread
     )
@@ -73,18 +82,27 @@ def load_local_change(
     change, tree = build_change(outline, source, excluded)
     if wanted is not None:
         change = narrowing.narrow_change(change, wanted)
+    # The tools can read an untracked file even if the diff leaves it out.
+    if sent := [path for path in snapshot.untracked if tree.shows(path)]:
+        change = replace(change, notes=(*change.notes, f"Untracked files included: {one_line(', '.join(sent))}"))
     return _drop_hidden_files(repository, change, tree), tree
 
 
 def _take_snapshot(
-    repository: Repository, git: Git, span: RevisionRange, *, staged: bool, excluded: Exclusions
+    repository: Repository,
+    git: Git,
+    span: RevisionRange,
+    *,
+    staged: bool,
+    excluded: Exclusions,
+    writer_paths: Collection[str],
 ) -> WorkSnapshot:
     if span.head:
         return WorkSnapshot(span.head)
     with private_index(git, copy_of=repository.path("index")) as index:
         if staged:
             return worktree.snapshot_index(index.git)
-        return worktree.snapshot_work_tree(index.git, excluded)
+        return worktree.snapshot_work_tree(index.git, excluded, writer_paths)
 
 
 def _select_paths(

@@ -7,20 +7,22 @@ from pathlib import Path
 from reviewer.config.exclusions import Exclusions
 from reviewer.domain.coverage import LeftOut, Unread
 from reviewer.files.classify import BINARY, Edit, FileFacts, has_shebang, is_binary, reason_to_leave_out
-from reviewer.files.paths import Secrecy, is_program, secrecy_by_name
-from reviewer.files.secret_files import detect_secrecy, find_secret_values
+from reviewer.files.paths import Secrecy, is_program, is_source_or_build_file, secrecy_by_name
+from reviewer.files.secret_files import detect_secrecy, register_dotenv_secrets
 from reviewer.git.command import BLOB_TOO_LARGE, MAX_BLOB_BYTES, Git, decode_path
-from reviewer.support.mask import mask_private_keys, register_secret
+from reviewer.support.mask import list_masked_labels, mask_private_keys
 from reviewer.support.text import decode_file
 
 _START_BYTES = 64_000
 _SECRET = "untracked, and looks like a secret"
+_NOT_SOURCE = "untracked, and not source code; include it with `git add -N`"
 
 
-def classify_untracked(root: Path, path: str, excluded: Exclusions) -> LeftOut | Unread | None:
+def classify_untracked(root: Path, path: str, excluded: Exclusions, *, is_from_writer: bool) -> LeftOut | Unread | None:
     """Returns why an untracked file stays out of the change, or None if it joins and is classified like any other.
 
-    `path` is in the form that `os.fsdecode` returns.
+    Only source code and build files join, and whatever the writer created. Other files, such as exports and notes, may
+    be private. `path` is in the form that `os.fsdecode` returns.
     """
     shown = decode_path(os.fsencode(path))
     file = root / path
@@ -35,6 +37,8 @@ def classify_untracked(root: Path, path: str, excluded: Exclusions) -> LeftOut |
         return LeftOut(shown, _SECRET)
     if is_binary(shown, start):
         return LeftOut(shown, BINARY)
+    if not (is_from_writer or is_source_or_build_file(path)):
+        return LeftOut(shown, _NOT_SOURCE)
     size = file.lstat().st_size
     if size < MAX_BLOB_BYTES:
         return None
@@ -59,8 +63,14 @@ def register_local_secrets(git: Git) -> None:
     ignored = git("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
     for path in os.fsdecode(untracked + ignored).split("\0"):
         if secrecy_by_name(path) is Secrecy.DOTENV:
-            for value in find_secret_values(decode_file(_read_start(git.cwd / path))):
-                register_secret(value)
+            register_dotenv_secrets(path, decode_file(_read_start(git.cwd / path)))
+
+
+def describe_masked_secrets() -> list[str]:
+    """Returns a note about the values from `register_local_secrets` that this run has masked, if it has masked any."""
+    if labels := list_masked_labels():
+        return [f"These local secrets also appear in the code, and were masked there: {', '.join(labels)}."]
+    return []
 
 
 def _read_start(file: Path) -> bytes:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from reviewer.changes.untracked import classify_untracked
 from reviewer.config.exclusions import Exclusions
 from reviewer.domain.coverage import LeftOut, Unread
-from reviewer.git.command import Entry, Git
+from reviewer.git.command import Entry, Git, decode_path
 from reviewer.git.index import add_files
 from reviewer.support.errors import UsageError
 
@@ -18,9 +18,10 @@ _EDITED_SUBMODULE = re.compile(r"1 \S\S S.(?:M.|.U) (?:\S+ ){5}(.*)", re.DOTALL)
 
 @dataclass(frozen=True)
 class WorkSnapshot:
-    """This is the work as a tree, with the untracked files that were kept out of it."""
+    """This is the work as a tree, with the untracked files that are in it and those that were kept out."""
 
     tree: str
+    untracked: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     unread: tuple[Unread, ...] = ()
 
@@ -32,13 +33,13 @@ def snapshot_index(git: Git) -> WorkSnapshot:
     return WorkSnapshot(git.text("write-tree"))
 
 
-def snapshot_work_tree(git: Git, excluded: Exclusions) -> WorkSnapshot:
-    """Writes the tree that committing everything would make. `git` must use a copy of the index."""
+def snapshot_work_tree(git: Git, excluded: Exclusions, writer_paths: Collection[str]) -> WorkSnapshot:
+    """Writes the tree of the tracked files and the untracked ones that may be sent. `git` must use a copy of the index."""
     included = []
     left_out = []
     unread = []
     for path in _list_untracked(git):
-        match classify_untracked(git.cwd, path, excluded):
+        match classify_untracked(git.cwd, path, excluded, is_from_writer=path in writer_paths):
             case LeftOut() as file:
                 left_out.append(file)
             case Unread() as file:
@@ -47,7 +48,8 @@ def snapshot_work_tree(git: Git, excluded: Exclusions) -> WorkSnapshot:
                 included.append(path)
     git("add", "--update")
     add_files(git, included)
-    return WorkSnapshot(git.text("write-tree"), tuple(left_out), tuple(unread))
+    untracked = tuple(decode_path(os.fsencode(path)) for path in included)
+    return WorkSnapshot(git.text("write-tree"), untracked=untracked, left_out=tuple(left_out), unread=tuple(unread))
 
 
 def _list_untracked(git: Git) -> list[str]:

@@ -7,6 +7,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from reviewer.changes.local_exclusions import LocalExclusions
 from reviewer.cli.api_keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariables, choose_key_variables, read_key
 from reviewer.cli.screen import Screen
 from reviewer.config.policy import apply_policy
@@ -35,6 +36,10 @@ _ENGINE_CHOICES = """Choose one of these:
   a Claude subscription:   add --engine claude
   a local model:           add --engine chat --base-url http://localhost:8080/v1 --model NAME
   no model, only preview:  add --dry-run"""
+_SERVER_KEY_ADVICE = (
+    "Set `OPENAI_API_KEY` to that server's key. If the server takes no key, add `--engine chat`. "
+    "To send the code to your own Codex login instead, add `--engine codex`."
+)
 
 
 class CommandSession:
@@ -93,17 +98,32 @@ class CommandSession:
         self.settings = apply_policy(self.settings, content)
         self._policy = content
 
+    def read_local_exclusions(self, root: Path) -> LocalExclusions:
+        """Reads the exclusions in the working tree's policy file, and prints the new ones. Call `apply_policy` first.
+
+        The settings stay as they are, because a review that is posted must not use these exclusions.
+        """
+        exclusions = LocalExclusions(root, self.settings.exclude)
+        exclusions.read()
+        if note := exclusions.describe():
+            self.screen.print_message(note, "yellow")
+        return exclusions
+
     def choose_engine(self, *, prefer_subscription: bool = False) -> None:
         """Chooses between an API key and a logged-in codex, without importing an SDK.
 
         Nothing is chosen if `--engine` or `--base-url` was given: code meant for that server must not go elsewhere.
+        For the same reason, codex is never chosen while `OPENAI_BASE_URL` is set.
         """
         if self._is_engine_chosen or self._get_flag("engine") or self._get_flag("base_url"):
             return
         self._is_engine_chosen = True
         has_key = bool(self.settings.openai_api_key.get_secret_value())
-        if has_key and not prefer_subscription:
+        has_server = bool(self.settings.base_url)
+        if has_key and (has_server or not prefer_subscription):
             return
+        if has_server:
+            raise MissingKeyError("OPENAI_BASE_URL is set, but OPENAI_API_KEY is not.", advice=_SERVER_KEY_ADVICE)
         try:
             make_agent("codex", "", None)
         except ReviewError:
@@ -117,7 +137,7 @@ class CommandSession:
         """Creates the engines that review and verify, and prints which models they use and who pays."""
         self.choose_engine(prefer_subscription=prefer_subscription)
         if conversation and self.settings.engine not in AGENT_ENGINES:
-            raise UsageError("--session needs a logged-in codex, or --engine claude.")
+            raise UsageError("--session needs a logged-in agent. Add --engine codex or --engine claude.")
         engines = make_engines(self.settings, conversation)
         # The verifying engine is named only if it differs from the reviewing one.
         for role, engine in zip(("Reviewer", "Verifier"), dict.fromkeys(engines), strict=False):
@@ -170,7 +190,10 @@ class CommandSession:
         """
         keys = self._keys
         has_custom_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
-        is_about_key = isinstance(error, MissingKeyError | InvalidKeyError) and error.advice != _ENGINE_CHOICES
+        is_about_key = isinstance(error, MissingKeyError | InvalidKeyError) and error.advice not in (
+            _ENGINE_CHOICES,
+            _SERVER_KEY_ADVICE,
+        )
         if not (is_about_key and has_custom_server):
             return error.advice
         advice = f"Set `{keys.reviewer}` to the API key for the review"

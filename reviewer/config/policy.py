@@ -35,7 +35,7 @@ def apply_policy(given: Settings, content: bytes | None) -> Settings:
     """
     if content is None:
         return given
-    policy = _parse_policy(content)
+    policy = parse_policy(content)
     from_policy = {name: getattr(policy, name) for name in POLICY_KEYS}
     from_policy["model"] = _usable_model(policy.model, given.engine)
     from_policy["verify_model"] = _usable_model(policy.verify_model, given.verify_engine or given.engine)
@@ -56,7 +56,8 @@ def _usable_model(model: str, engine: EngineName) -> str:
     return model
 
 
-def _parse_policy(content: bytes) -> Settings:
+def parse_policy(content: bytes) -> Settings:
+    """Returns the settings in a policy file. Raises a `BadConfigError` that says what is wrong with it."""
     if len(content) > MAX_POLICY_BYTES:
         raise _policy_error(f"It is larger than {MAX_POLICY_BYTES // 1000} KB.")
     values = {}

@@ -102,7 +102,7 @@ def add_reviewer_login(parser: argparse.ArgumentParser) -> None:
 def add_review_flags(
     parser: argparse.ArgumentParser,
     *,
-    default_engine: str = "openai if OPENAI_API_KEY is set, otherwise codex",
+    default_engine: str = "openai if OPENAI_API_KEY or OPENAI_BASE_URL is set, otherwise codex",
     timeout_help: str = "the time limit for one review",
 ) -> None:
     """Adds the flags that configure a review and the verification of its findings."""
