@@ -79,6 +79,7 @@ class Push:
     earlier_paths: frozenset[str]  # `Change.paths` of that version
     untouched: frozenset[str]  # the files whose diff is the same in both versions
     files: tuple[FileChange, ...] = ()  # the reviewable files that were edited, from that head to this one
+    left_out_files: tuple[FileChange, ...] = ()  # the same for lock files and bulk data; only a recheck is shown these
     renames: Mapping[str, str] = field(default_factory=dict)  # old path to new
 
 

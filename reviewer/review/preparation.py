@@ -45,7 +45,14 @@ class PreparedReview:
 
 
 def prepare_review(
-    change: Change, tree: Tree | None, *, history: History, mode: ReviewMode, settings: Settings, token_budget: int
+    change: Change,
+    tree: Tree | None,
+    *,
+    history: History,
+    mode: ReviewMode,
+    settings: Settings,
+    token_budget: int,
+    focus: str = "",
 ) -> PreparedReview:
     """Locates the earlier findings, plans what to read and recheck, and splits the reading into chunks."""
     listings = ChangeIndex(change, tree)
@@ -53,7 +60,7 @@ def prepare_review(
     plan = plan_review(listings, history, earlier, mode, settings)
     # A finding's text quotes its file, which may have been excluded since.
     showable = [record for record in earlier if all(listings.can_show(path) for path in record.paths)]
-    prompt = FindPrompt(change, tree, settings.instructions, showable, [*plan.reverted, *plan.files])
+    prompt = FindPrompt(change, tree, settings.instructions, showable, [*plan.reverted, *plan.files], focus=focus)
 
     diff_share = CHUNK_BYTES / (CHUNK_BYTES + prompt.fixed_bytes)  # every request repeats the shared text
     affordable_bytes = int(token_budget * BYTES_PER_TOKEN * diff_share / 2)

@@ -16,3 +16,4 @@ class Reviewer:
     engines: Callable[[Settings], Engines]  # called only when a model is needed
     deadline: Deadline
     progress: Callable[[str], None]
+    focus: str = ""  # what a maintainer asked this run to pay particular attention to; it is in no stored digest

@@ -23,6 +23,7 @@ class FindPrompt(BasePrompt):
     Args:
         earlier: The findings that have been reported already, so that the model does not repeat them.
         files: All the files that the review will read.
+        focus: What a maintainer asked this review to pay particular attention to.
     """
 
     def __init__(
@@ -32,10 +33,15 @@ class FindPrompt(BasePrompt):
         team_instructions: str,
         earlier: Sequence[TrackedFinding] = (),
         files: Sequence[FileChange] = (),
+        focus: str = "",
     ) -> None:
         super().__init__(change, tree, team_instructions)
         if earlier:
             self.shared_blocks.append(data_block("raised-earlier", _format_earlier_findings(earlier)))
+        self._prompts = ["find"]
+        if focus:
+            self._prompts.append("focus")
+            self.shared_blocks.append(data_block("focus", focus))
         self._total_diff_bytes = sum(diff_size(file) for file in files)
         self._code_context = CodeContext(tree, files)
 
@@ -52,7 +58,7 @@ class FindPrompt(BasePrompt):
             else:
                 diffs.append(format_slice(file_slice, context.lines[file_slice.file.path]))
 
-        prompts = ["find"]
+        prompts = list(self._prompts)
         blocks = list(self.shared_blocks)
         if diffs:
             blocks.append(data_block("diff", "\n\n".join(diffs)))
