@@ -40,7 +40,14 @@ class Case(BaseModel):
     base: str = Field(pattern=r"^[0-9a-f]{40}$")
     head: str = Field(pattern=r"^[0-9a-f]{40}$")
     title: str = Field(min_length=1)
+    description: str = ""
     labels: list[Label]
+
+
+class LocalCase(Case):
+    """A case whose commits are in a repository on this machine. `repo` is the path of its git directory."""
+
+    repo: str
 
 
 class Commits(NamedTuple):
@@ -75,19 +82,20 @@ def read(path: Path) -> list[Case]:
 def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
     """Creates a repository in `folder` with the case's base on `main` and its head on `feature`.
 
-    Only those two trees are copied, and the head's message is the case's title. A reviewer therefore cannot find a
-    later fix or an original commit message.
+    Only those two trees are copied, and the head's message is the case's title and description. A reviewer therefore
+    cannot find a later fix or any other commit message.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        _source_repository(case.repo, [case.base, case.head], mirror) as source,
-    ):
+    if isinstance(case, LocalCase):
+        repository = contextlib.nullcontext(Path(case.repo))
+    else:
+        repository = _source_repository(case.repo, [case.base, case.head], mirror)
+    with tempfile.TemporaryDirectory() as scratch, repository as source:
         env = _REPRODUCIBLE_GIT_ENV | {"GIT_INDEX_FILE": f"{scratch}/index"}
         env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(source.resolve() / "objects")
 
         def git(*args: str, stdin: str = "") -> str:
-            return _git(folder, env, *args, stdin=stdin).removesuffix("\n")
+            return run_git(folder, env, *args, stdin=stdin).removesuffix("\n")
 
         def absent_from(commit: str) -> dict[str, str]:
             listed = git("rev-list", "--objects", "--missing=print", "--quiet", f"{commit}^{{tree}}")
@@ -111,7 +119,7 @@ def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
         if changed := absent.items() ^ absent_from(case.head).items():
             raise CaseError(f"the mirror lacks {min(changed)[0]}, which the pull request changes")
         base = copy(case.base, "main", "Base")
-        head = copy(case.head, "feature", case.title, "-p", base)
+        head = copy(case.head, "feature", f"{case.title}\n\n{case.description}".strip(), "-p", base)
         git("pack-objects", "-q", "--revs", "--window=0", ".git/objects/pack/pack", stdin=f"{head}\n")
     return Commits(base, head, sorted(absent))
 
@@ -119,7 +127,7 @@ def rebuild(case: Case, folder: Path, mirror: Path | None) -> Commits:
 def read_files(repo: str, commit: str, paths: Sequence[str], mirror: Path | None) -> dict[str, str]:
     """Returns the text of files at a commit, by path. Git checks what it receives against the commit's id."""
     with _source_repository(repo, [commit], mirror) as source:
-        return {path: _git(source, {"GIT_DIR": "."}, "cat-file", "blob", f"{commit}:{path}") for path in paths}
+        return {path: run_git(source, {"GIT_DIR": "."}, "cat-file", "blob", f"{commit}:{path}") for path in paths}
 
 
 @contextlib.contextmanager
@@ -134,12 +142,13 @@ def _source_repository(repo: str, commits: Sequence[str], mirror: Path | None) -
     url = f"{os.environ.get('GITHUB_SERVER_URL', 'https://github.com')}/{repo}"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _git(folder, {}, "init", "-q", "--bare")
-        _git(folder, {"GIT_TERMINAL_PROMPT": "0"}, "fetch", "-q", "--depth=1", "--no-tags", url, *commits)
+        run_git(folder, {}, "init", "-q", "--bare")
+        run_git(folder, {"GIT_TERMINAL_PROMPT": "0"}, "fetch", "-q", "--depth=1", "--no-tags", url, *commits)
         yield folder
 
 
-def _git(folder: Path, env: Mapping[str, str], *args: str, stdin: str = "") -> str:
+def run_git(folder: Path, env: Mapping[str, str], *args: str, stdin: str = "") -> str:
+    """Runs git in a folder and returns its output. Raises `CaseError` if git fails."""
     # A git hook's variables would point every command at the user's own repository.
     hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
     env = {name: value for name, value in os.environ.items() if name not in hook_variables} | dict(env)

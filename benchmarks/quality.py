@@ -1,7 +1,8 @@
 """Reviews labelled pull requests, has a judge model match findings to labels, and prints precision, recall and F1.
 
-Without a CORPUS file it runs 13 cases of Martian's Code Review Bench. Any other flag goes to `codex-review diff`. Exits
-with 1 if a case failed. Run the same command again to resume.
+Without a CORPUS file it runs 13 cases of Martian's Code Review Bench. With --history it builds the cases from a
+repository's own commits. Any other flag goes to `codex-review diff`. Exits with 1 if a case failed.
+Run the same command again to resume.
 """
 
 import argparse
@@ -16,22 +17,26 @@ from pathlib import Path
 from typing import get_args
 
 import reviewer
-from benchmarks import corpus, selection
+from benchmarks import corpus, history, selection
 from benchmarks.corpus import Case, CaseError
 from benchmarks.scoring import matching
-from benchmarks.scoring.report import ScoredCase, format_report
+from benchmarks.scoring.history_report import format_history
+from benchmarks.scoring.report import ScoredCase, format_opening, format_scores
 from benchmarks.scoring.run_folder import Json, RunFolder
 from benchmarks.scoring.scores import Counts, count_matches
+from benchmarks.tables import table
 from reviewer.cli.arguments.parser import build_parser
+from reviewer.cli.arguments.shared import parse_positive_int
 from reviewer.cli.session import CommandSession
 from reviewer.config.settings import EngineName, Settings, read_settings
 from reviewer.engines.choose import make_engine, make_engines
 from reviewer.engines.protocol import Engine
+from reviewer.report.escape import escape_inline
 from reviewer.support.errors import ReviewError, UsageError
 
 _ROOT = Path(__file__).parents[1]
 _PROGRAM = str(Path(sys.executable).with_name("codex-review"))
-_UNSUPPORTED_FLAGS = ("range", "base", "paths", "staged", "dry_run", "fail_on", "json_path", "sarif_path")
+_UNSUPPORTED_FLAGS = ("range", "base", "paths", "staged", "fail_on", "json_path", "sarif_path")
 # The time limit may be raised to finish a case: it changes no review that ends in time.
 _NOT_RECORDED = {"openai_api_key", "verify_api_key", "github_token", "timeout_minutes", "verbose"}
 
@@ -46,6 +51,33 @@ def review_case(case: Case, flags: Sequence[str], mirror: Path | None) -> Json:
         return json.loads(process.stdout) | {"absent": absent}
     except ValueError:
         raise CaseError(f"codex-review exited with {process.returncode}: {process.stderr.strip()[-300:]}") from None
+
+
+def estimate_cost(cases: Sequence[Case], flags: Sequence[str], mirror: Path | None) -> str:
+    """Returns a table of the cases, with the size and the price of each one's first requests. It calls no model."""
+    rows = []
+    estimates = []
+    for case in cases:
+        title = escape_inline(case.title).replace("|", "\\|")
+        try:
+            result = review_case(case, [*flags, "--dry-run"], mirror)
+            check_review(result)
+        except CaseError as error:
+            rows.append((case.id, case.source, title, "", f"cannot be reviewed: {error}"))
+            continue
+        estimates.append(result["estimate"])
+        rows.append((case.id, case.source, title, f"{estimates[-1]['input_tokens']:,}", _format_price(estimates[-1:])))
+    tokens = sum(estimate["input_tokens"] for estimate in estimates)
+    return (
+        f"{table(('case', 'source', 'title', 'input tokens', 'cost'), rows)}\n"
+        f"The {len(estimates)} cases start with about {tokens:,} input tokens ({_format_price(estimates)}). "
+        "The model's answers, its look-ups, the judge and the matching are billed in addition.\n"
+    )
+
+
+def _format_price(estimates: Sequence[Json]) -> str:
+    costs = [estimate["cost_usd"] for estimate in estimates]
+    return "price unknown" if None in costs else f"${sum(costs):.2f}"
 
 
 def check_review(result: Json) -> None:
@@ -119,8 +151,13 @@ def _digest(content: bytes) -> str:
 
 
 def _build_parser() -> argparse.ArgumentParser:
-    usage = "%(prog)s [CORPUS] [FLAG ...]"
+    usage = "%(prog)s [CORPUS | --history REPO] [FLAG ...]"
     parser = argparse.ArgumentParser(prog="scripts/quality", usage=usage, description=__doc__, allow_abbrev=False)
+    parser.add_argument("--history", type=Path, metavar="REPO", help="take the cases from this local repository")
+    parser.add_argument(
+        "--max-bugs", type=parse_positive_int, default=20, metavar="N", help="for --history (default: 20)"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="list the cases and their likely cost; needs no key")
     selection.add_flags(parser)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="where to save the raw answers (default: in .tools/quality)"
@@ -147,13 +184,22 @@ def main() -> int:
     corpus_file = None
     if flags and not flags[0].startswith("-"):
         corpus_file = Path(flags.pop(0))
+    if corpus_file and args.history:
+        parser.error("give either a corpus file or --history")
     try:
         reviewer_config = review_settings(flags)
+        if args.history:
+            all_cases = history.build_cases(args.history, args.max_bugs)
+        else:
+            all_cases = selection.load_cases(parser, corpus_file, args.mirror)
+        cases = selection.filter_cases(parser, args, all_cases)
+        flags += ["--engine", reviewer_config.engine]
+        if args.dry_run:
+            print(estimate_cost(cases, flags, args.mirror), end="")
+            return 0
         judge_config = judge_settings(args, reviewer_config)
         finder = make_engines(reviewer_config).finder
         judge = make_engine(judge_config.engine, judge_config.model, judge_config)
-        all_cases = selection.load_cases(parser, corpus_file, args.mirror)
-        cases = selection.filter_cases(parser, args, all_cases)
         description = describe_run(all_cases, reviewer_config, judge_config)
         run_folder = RunFolder(
             args.out or _ROOT / ".tools/quality" / _digest(json.dumps(description).encode()), description
@@ -168,14 +214,17 @@ def main() -> int:
     for number, case in enumerate(cases, 1):
         print(f"[{number}/{len(cases)}] {case.id}", file=sys.stderr)
         try:
-            scored.append(
-                score_case(case, [*flags, "--engine", reviewer_config.engine], args.mirror, judge, run_folder)
-            )
+            scored.append(score_case(case, flags, args.mirror, judge, run_folder))
         except CaseError as error:
             print(f"  failed: {error}", file=sys.stderr)
             failed.append((case, str(error)))
     models = f"Reviewer: {finder.name}, {finder.model}. Matched by: {judge.name}, {judge.model}."
-    text = format_report(scored, failed, reviewer_config.verify, models, args.seed)
+    blocks = format_opening(scored, failed, models)
+    if scored and args.history:
+        blocks += format_history(scored)
+    elif scored:
+        blocks += format_scores(scored, failed, reviewer_config.verify, args.seed)
+    text = "\n".join(blocks)
     (run_folder.folder / "report.md").write_text(text, encoding="utf-8")
     print(text, end="")
     return int(bool(failed))

@@ -9,6 +9,7 @@ from benchmarks.corpus import Case, CaseError
 from reviewer.engines.budget import Budget
 from reviewer.engines.protocol import Engine, ModelOutput, Request, parse_answer
 from reviewer.report.json_output import usage_data
+from reviewer.review.prompt.base import answer_schema
 from reviewer.support.errors import ReviewError
 from reviewer.support.retry import Deadline
 
@@ -18,14 +19,17 @@ _TOKENS = 500_000
 _SECONDS = 1200
 
 
-# One match, and the judge's whole answer. These have no docstrings, which pydantic would send to the model.
 class Pair(ModelOutput):
+    """A finding and a label that describe the same issue."""
+
     reason: str
     finding: int
     label: int
 
 
 class Pairs(ModelOutput):
+    """The whole answer of the matching model."""
+
     pairs: list[Pair]
 
 
@@ -41,7 +45,7 @@ def ask_judge(engine: Engine, case: Case, findings: Sequence[Json]) -> Json:
     for finding in findings:
         reported.append({key: finding[key] for key in ("path", "line", "title", "body")})
     judge_input = {"title": case.title, "labels": dict(enumerate(labels, 1)), "findings": dict(enumerate(reported, 1))}
-    request = Request(PROMPT, json.dumps(judge_input, indent=1, ensure_ascii=False), Pairs.model_json_schema())
+    request = Request(PROMPT, json.dumps(judge_input, indent=1, ensure_ascii=False), answer_schema(Pairs))
     budget = Budget(_TOKENS, Deadline(_SECONDS))
     answer = None
     if labels and findings:

@@ -27,16 +27,19 @@ class ScoredCase(NamedTuple):
     judged: dict[str, Any]
 
 
-def format_report(
-    scored: Sequence[ScoredCase], failed: Sequence[tuple[Case, str]], verify: bool, models: str, seed: int
-) -> str:
-    """Formats the scores, the failed cases, the cost and the baselines. `models` is the opening sentence."""
+def format_opening(scored: Sequence[ScoredCase], failed: Sequence[tuple[Case, str]], models: str) -> list[str]:
+    """Returns the blocks that name the models and the failed cases. `models` is the first sentence."""
     blocks = [f"{models} {len(scored)} of {len(scored) + len(failed)} cases scored.\n"]
     if failed:
         blocks.append(f"**{len(failed)} failed, and are not in the figures.** Run again to retry them.\n")
         blocks.append(bullets(f"{case.id}: {reason}" for case, reason in failed))
-    if not scored:
-        return "\n".join(blocks)
+    return blocks
+
+
+def format_scores(
+    scored: Sequence[ScoredCase], failed: Sequence[tuple[Case, str]], verify: bool, seed: int
+) -> list[str]:
+    """Returns the blocks with the scores, the cost and the baselines."""
     groups = _group_by_source(scored)
     rows = []
     for name, group in groups.items():
@@ -58,8 +61,8 @@ def format_report(
         notes.append(f"Leaving out minor and refuted findings changes F1 by {gain} points.")
     if failed:
         notes.append(_worst_case_note(scored, failed))
-    notes += _notes(scored)
-    return "\n".join([*blocks, table(header, rows), bullets(notes), _baselines(groups)])
+    notes += describe_costs(scored)
+    return [table(header, rows), bullets(notes), _baselines(groups)]
 
 
 def _group_by_source(scored: Sequence[ScoredCase]) -> dict[str, list[ScoredCase]]:
@@ -106,7 +109,8 @@ def _worst_case_note(scored: Sequence[ScoredCase], failed: Sequence[tuple[Case, 
     return f"With the failed cases' labels as misses, comments have {figures}."
 
 
-def _notes(scored: Sequence[ScoredCase]) -> Iterator[str]:
+def describe_costs(scored: Sequence[ScoredCase]) -> Iterator[str]:
+    """Yields sentences on the tokens and the time that the cases took, and on what was missing."""
     seconds = []
     reviewing = []
     matching = []

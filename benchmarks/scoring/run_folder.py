@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.corpus import CaseError
+from reviewer.support.storage import write_atomically
 
 Json = dict[str, Any]
 
@@ -50,7 +51,4 @@ class RunFolder:
 
 def _write_json(file: Path, value: Json) -> None:
     """Writes the file atomically, so that an interrupted run leaves nothing half written."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    temporary = file.with_suffix(".part")
-    temporary.write_text(json.dumps(value, indent=2) + "\n")
-    temporary.replace(file)
+    write_atomically(file, f"{json.dumps(value, indent=2)}\n".encode())
