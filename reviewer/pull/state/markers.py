@@ -159,6 +159,7 @@ class StoredFinding(StoredPlace):
     minor: bool = False
     other_places: tuple[StoredPlace, ...] = ()
     cell: int | None = None
+    on_changed_lines: bool = False
 
     @classmethod
     def from_record(cls, record: TrackedFinding) -> Self:
@@ -175,6 +176,7 @@ class StoredFinding(StoredPlace):
             minor=finding.is_minor,
             other_places=tuple(StoredPlace.from_anchor(place) for place in finding.other_places),
             cell=finding.cell,
+            on_changed_lines=finding.is_on_changed_lines,
         )
 
     @property
@@ -211,10 +213,19 @@ class StoredDecision(StoredModel):
     after: PostTime = PostTime()  # the last answer that the run had read; an answer posted meanwhile counts as later
     number: int = 0  # orders the decisions that follow the same answer
     was_resolved: bool = False  # the thread was already resolved, so resolving it came before this decision
+    by_base_change: bool = False  # the finding's lines became part of the base branch, or returned to the diff
 
     def to_decision(self) -> Decision:
         """Returns the decision without its place in the order."""
-        return Decision(self.decision, self.role, self.reason, login=self.login, commit=self.commit, files=self.files)
+        return Decision(
+            self.decision,
+            self.role,
+            self.reason,
+            login=self.login,
+            commit=self.commit,
+            files=self.files,
+            by_base_change=self.by_base_change,
+        )
 
     @property
     def identity(self) -> tuple[str, str, DecisionKind, str, PostTime, int]:

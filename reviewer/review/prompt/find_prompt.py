@@ -65,8 +65,7 @@ class FindPrompt(BasePrompt):
         if reverted:
             prompts.append("taken-back")
             blocks.append(data_block("taken-back", "\n\n".join(reverted)))
-        if context.uses:
-            blocks.append(data_block("some-uses-of-the-changed-definitions", "\n".join(context.uses)))
+        blocks += [data_block(name, text) for name, text in context.related.items()]
 
         request = self.build_request(prompts, blocks, FinderAnswer)
         if not with_tools:
