@@ -31,6 +31,8 @@ inputs:
     description: Each finding is rated from 0 to 100 by how likely the author is to act on it. A medium or low finding rated below this value goes in a collapsed list in the summary, and gets no comment on its line. The default is 50.
   fail_on:
     description: "A severity. The commit status fails while a finding of this severity or higher is unresolved. The token needs `statuses: write`."
+  auto_review:
+    description: Whether pull requests are reviewed when they are opened or pushed to. If `false`, they are reviewed only on `/codex-review` or a manual run. The default is `true`.
   review_drafts:
     description: Whether draft pull requests are reviewed automatically. If `false`, they are reviewed only on request. The default is `true`.
   pr_number:

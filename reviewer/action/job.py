@@ -17,7 +17,8 @@ from reviewer.support.errors import BadConfigError, ReviewError, as_review_error
 from reviewer.support.logs import show_debug_log
 from reviewer.support.retry import Deadline
 
-INPUTS = tuple(Settings.model_fields)
+_POLICY_ONLY = ("skip_authors", "skip_labels")
+INPUTS = tuple(name for name in Settings.model_fields if name not in _POLICY_ONLY)
 
 
 def run_job(env: Mapping[str, str], scratch: Path) -> int:

@@ -39,7 +39,10 @@ class Settings(BaseModel):
     min_severity: Annotated[Severity, any_case] = "low"
     min_worth: int = Field(50, ge=0, le=100)
     fail_on: Annotated[Severity, any_case] | None = None
+    auto_review: bool = True
     review_drafts: bool = True
+    skip_authors: tuple[str, ...] = ()
+    skip_labels: tuple[str, ...] = ()
     pr_number: int | None = Field(None, gt=0, lt=2**31)
     max_comments: int = Field(25, ge=0)
     token_budget: int = Field(2_000_000, gt=0)
@@ -58,6 +61,14 @@ class Settings(BaseModel):
     @classmethod
     def _parse_patterns(cls, given: object) -> tuple[str, ...]:
         return read_patterns(given)
+
+    @field_validator("skip_authors", "skip_labels", mode="before")
+    @classmethod
+    def _parse_names(cls, given: object) -> tuple[str, ...]:
+        names = [given] if isinstance(given, str) else given
+        if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+            raise ValueError('it must be a list of names, such as ["one", "another"]')
+        return tuple(name.strip() for name in names)
 
     @field_validator("base_url", "verify_base_url")
     @classmethod

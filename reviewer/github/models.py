@@ -8,9 +8,9 @@ from reviewer.github.client import Json
 
 
 class PostTime(NamedTuple):
-    """Sorts posts by creation time. GitHub's timestamps are whole seconds, so the id breaks ties."""
+    """Sorts posts by time. GitHub's timestamps are whole seconds, so the id breaks ties."""
 
-    created: str = ""
+    time: str = ""
     id: int = 0
 
 
@@ -24,11 +24,14 @@ class Post(NamedTuple):
     author: str
     is_mine: bool  # True if the token's user wrote it.
     updated: str = ""
+    published: str = ""  # Later than `created` if it was drafted in a pending review. REST does not give it.
+    is_hidden: bool = False  # Somebody has hidden it, for example as resolved or outdated.
+    review_state: str = ""  # For a review: APPROVED, CHANGES_REQUESTED, COMMENTED or DISMISSED.
 
     @property
     def moment(self) -> PostTime:
-        """Returns the key that sorts posts from oldest to newest."""
-        return PostTime(self.created, self.id)
+        """Returns the key that sorts posts by when others could first see them."""
+        return PostTime(self.published or self.created, self.id)
 
 
 class Thread(NamedTuple):
@@ -68,6 +71,7 @@ class PullRequest:
     title: str = ""
     body: str = ""
     url: str = ""
+    author: str = ""
     is_draft: bool = False
     is_fork: bool = False
     base_commit: str = ""
@@ -92,6 +96,7 @@ class PullRequest:
             title=pull["title"],
             body=pull["body"] or "",
             url=pull["url"],
+            author=parse_login(pull.get("author")),
             is_draft=pull["isDraft"],
             is_fork=pull["isCrossRepository"],
             base_commit=pull["baseRefOid"],
@@ -166,6 +171,9 @@ def parse_graphql_posts(nodes: list[Json]) -> tuple[Post, ...]:
             author=parse_login(node["author"]),
             is_mine=node["viewerDidAuthor"],
             updated=node["updatedAt"],
+            published=node.get("publishedAt") or "",
+            is_hidden=node.get("isMinimized", False),
+            review_state=node.get("state", ""),
         )
         posts.append(post)
     return tuple(posts)
