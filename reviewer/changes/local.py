@@ -9,7 +9,8 @@ from reviewer.changes.build import ChangeSource, build_change
 from reviewer.changes.untracked import register_local_secrets
 from reviewer.changes.worktree import WorkSnapshot
 from reviewer.config.exclusions import Exclusions
-from reviewer.domain.change import Change, Version
+from reviewer.config.policy import POLICY_FILE, check_changed_policy
+from reviewer.domain.change import Change, FileChange, Version
 from reviewer.git.command import Git, create_scratch_repository, encode_lines
 from reviewer.git.diff import list_deltas
 from reviewer.git.index import private_index
@@ -82,10 +83,14 @@ def load_local_change(
     change, tree = build_change(outline, source, excluded)
     if wanted is not None:
         change = narrowing.narrow_change(change, wanted)
+    notes = list(change.notes)
     # The tools can read an untracked file even if the diff leaves it out.
     if sent := [path for path in snapshot.untracked if tree.shows(path)]:
-        change = replace(change, notes=(*change.notes, f"Untracked files included: {one_line(', '.join(sent))}"))
-    return _drop_hidden_files(repository, change, tree), tree
+        notes.append(f"Untracked files included: {one_line(', '.join(sent))}")
+    has_changed_policy = POLICY_FILE in change.paths and POLICY_FILE in entries and entries[POLICY_FILE].is_file
+    if has_changed_policy and (warning := check_changed_policy(git("cat-file", "blob", entries[POLICY_FILE].oid))):
+        notes.append(warning)
+    return _drop_hidden_files(repository, replace(change, notes=tuple(notes)), tree), tree
 
 
 def _take_snapshot(
@@ -118,7 +123,7 @@ def _select_paths(
 
 
 def is_hidden_on_disk(repository: Repository, path: str, tree: Tree) -> bool:
-    """Returns whether the file is still on disk but hidden from models, because it is now ignored or looks secret."""
+    """Returns whether the file is still on disk but hidden from models, because it is untracked and not sent."""
     return not tree.has(path) and (repository.root / path).is_file()
 
 
@@ -126,8 +131,13 @@ def _drop_hidden_files(repository: Repository, change: Change, tree: Tree) -> Ch
     """Removes newly hidden files from the push. They look deleted to git, so the diff would show their old content."""
     if change.push is None:
         return change
-    files = tuple(file for file in change.push.files if not is_hidden_on_disk(repository, file.path, tree))
-    return replace(change, push=replace(change.push, files=files))
+
+    def keep_visible(files: Sequence[FileChange]) -> tuple[FileChange, ...]:
+        return tuple(file for file in files if not is_hidden_on_disk(repository, file.path, tree))
+
+    push = change.push
+    push = replace(push, files=keep_visible(push.files), left_out_files=keep_visible(push.left_out_files))
+    return replace(change, push=push)
 
 
 def _read_commit_messages(repository: Repository, span: RevisionRange, tip: str) -> tuple[str, str]:

@@ -33,7 +33,10 @@ class LocalExclusions:
             try:
                 policy = parse_policy(content)
             except BadConfigError as error:
-                advice = "Correct that file in your working tree. Until then, its exclusions are unknown."
+                advice = (
+                    "Correct that file in your working tree. Nothing is sent until then, because its exclusions are "
+                    "unknown. If it were merged like this, every review would fail."
+                )
                 raise error.with_message(advice=advice) from None
             self.patterns = combine_patterns(self.patterns, policy.exclude)
         return Exclusions(self.patterns)
@@ -42,7 +45,7 @@ class LocalExclusions:
         """Returns a note that lists the patterns that only the working tree has, or "" if there are none."""
         added = []
         for pattern in dict.fromkeys(self.patterns):
-            if pattern and pattern not in self._trusted and not pattern.startswith("#"):
+            if pattern and pattern not in self._trusted and not pattern.startswith(("#", "!")):
                 added.append(f"`{pattern}`")
         if not added:
             return ""

@@ -34,7 +34,7 @@ def snapshot_index(git: Git) -> WorkSnapshot:
 
 
 def snapshot_work_tree(git: Git, excluded: Exclusions, writer_paths: Collection[str]) -> WorkSnapshot:
-    """Writes the tree of the tracked files and the untracked ones that may be sent. `git` must use a copy of the index."""
+    """Writes the tree of the tracked files and of untracked code. `git` must use a copy of the index."""
     included = []
     left_out = []
     unread = []

@@ -1,21 +1,22 @@
 """This module remembers the last `diff` review of a branch, so that the next run reads only what has changed."""
 
-import hashlib
-import json
-import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from reviewer.changes.local import is_hidden_on_disk
 from reviewer.cli import memory_file
+from reviewer.cli.dismissals import Dismissals
 from reviewer.cli.memory_file import MemoryFile, StoredCheckpoint, StoredReview
 from reviewer.config.settings import Settings
 from reviewer.domain.change import Change, Version
+from reviewer.domain.decision import DecisionKind
 from reviewer.domain.finding import TrackedFinding, at_least
 from reviewer.domain.history import History
+from reviewer.domain.merge_decision import is_resolved
 from reviewer.domain.result import Report
 from reviewer.domain.review import Review
+from reviewer.files.paths import is_source_or_build_file
 from reviewer.git.command import GitError, encode_lines
 from reviewer.git.repository import Repository
 from reviewer.git.tree import Tree
@@ -23,53 +24,87 @@ from reviewer.report.phrases import name_group
 from reviewer.support.errors import sanitize_message
 from reviewer.support.text import count
 
-_MAX_CLOSED_FINDINGS = 100  # Closed findings are stored so that a reverted fix is noticed.
+STAGED = "--staged"  # No branch can have this name.
+_MAX_CLOSED_FINDINGS = 100  # Fixed and withdrawn findings are stored so that a reverted fix is noticed.
 _ENGINE_SETTINGS = ("engine", "base_url", "verify", "verify_engine", "verify_model", "verify_base_url")
 
 
 class BranchMemory:
-    """Loads and saves the last review of the current branch."""
+    """Loads and saves the last review of the current branch, and applies the branch's dismissals."""
 
-    def __init__(self, repository: Repository, *, base: str, settings: Settings, snapshots: Path) -> None:
-        """Loads the last review, and unpacks the uncommitted work that it read into the folder `snapshots`."""
-        self.snapshots = snapshots
+    def __init__(
+        self, repository: Repository, *, scope: str | None, settings: Settings, task: str, snapshots: Path
+    ) -> None:
+        """Loads the last review, and unpacks the uncommitted work that it read into the folder `snapshots`.
+
+        Each `scope` has its own memory. It is the value of `--base`, or `STAGED`, or None to remember nothing.
+        """
         self._repository = repository
         self._settings = settings
+        self._is_staged = scope == STAGED
         self._git = repository.with_object_folder(snapshots)
-        # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
-        name = _digest(repository.branches.current, base, settings.exclude)
-        git_dir = os.fsdecode(self._git("rev-parse", "--git-common-dir")).removesuffix("\n")
-        self._file = repository.root / git_dir / "codex-review/diff" / name
-        self._engine_digest = _digest(*(getattr(settings, setting) for setting in _ENGINE_SETTINGS))
-        self._stored = memory_file.load(self._file)
-        if self._stored:  # If this fails, the objects are treated as if git had garbage-collected them.
+        self._branch = repository.branches.current
+        self._dismissals = Dismissals(repository)
+        compared = [getattr(settings, setting) for setting in _ENGINE_SETTINGS]
+        if task:
+            compared.append(task)
+        self._settings_digest = memory_file.digest(*compared)
+        self._file = None
+        self._stored = None
+        if scope is not None:
+            # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
+            name = memory_file.digest(self._branch, scope, settings.exclude)
+            self._file = repository.state_folder / memory_file.FOLDER / name
+            self._stored = memory_file.load(self._file)
+        if self._stored and self._stored.pack:  # If this fails, it is as if git had garbage-collected the objects.
             self._git.attempt("unpack-objects", "-q", stdin=self._stored.pack)
 
     @property
-    def version(self) -> Version | None:
-        """Returns the version of the change that was last reviewed, if any."""
-        if self._stored is None:
+    def since(self) -> Version | None:
+        """Returns the earlier version to compare the change with, if any. Staged changes are always read whole."""
+        if self._stored is None or self._is_staged:
             return None
         return self._stored.review.checkpoint.version
 
     @property
-    def has_other_engine_settings(self) -> bool:
-        """Returns True if the last review used another engine or verification. A full review is then needed."""
-        return self._stored is not None and self._stored.review.judging != self._engine_digest
+    def has_other_settings(self) -> bool:
+        """Returns True if the last review had another engine, verification or task. A full review is then needed."""
+        return self._stored is not None and self._stored.review.judging != self._settings_digest
+
+    def trim_push(self, change: Change) -> Change:
+        """Removes the edits since the last review that the model must not be shown as reverted code."""
+        if not (self._stored and change.push and change.paths):  # Stashed work has not been reverted.
+            return replace(change, push=None)
+        if self._stored.review.branch is not None:
+            return change
+        # Release 0.2.0 also stored untracked data files. If one was deleted since, its diff would show it whole.
+        files = []
+        for file in change.push.files:
+            may_be_data = file.status == "removed" and not is_source_or_build_file(file.path)
+            files.append(replace(file, hunks=()) if may_be_data else file)
+        return replace(change, push=replace(change.push, files=tuple(files)))
 
     def load_history(self, change: Change, tree: Tree) -> History:
-        """Returns the checkpoint of the last review, and those of its findings that still apply to this change."""
-        if self._stored is None:
-            return History()
-        stored = self._stored.review
+        """Returns the checkpoint of the last review, and the earlier findings that still apply to this change."""
+        stored = self._find_applicable_review(change)
         records = []
-        for record in stored.records:
+        for record in self._dismissals.apply(stored.records if stored else (), change):
             # A finding may quote its file, so it is dropped once the model is no longer allowed to see that file.
-            is_private = self._is_hidden_from_model(record, change, tree) and record.id not in stored.raised_unseen
-            if not is_private and not _is_merged_into_base(record, change, stored.checkpoint.version):
+            was_raised_unseen = stored and record.id in stored.raised_unseen
+            if was_raised_unseen or not self._is_hidden_from_model(record, change, tree):
                 records.append(record.with_min_worth(self._settings.min_worth))
+        if stored is None:
+            return History(tuple(records))
+        records = [record for record in records if not _is_merged_into_base(record, change, stored.checkpoint.version)]
         # The description consists of the commit messages. A new commit alone should not cause a recheck.
         return History(tuple(records), replace(stored.checkpoint, description=""))
+
+    def _find_applicable_review(self, change: Change) -> StoredReview | None:
+        if self._stored is None or not change.paths:
+            return None
+        if self._is_staged and self._stored.review.checkpoint.version != change.version:
+            return None  # It was the review of another commit.
+        return self._stored.review
 
     def _is_hidden_from_model(self, record: TrackedFinding, change: Change, tree: Tree) -> bool:
         path = _get_current_path(record, change)
@@ -79,13 +114,20 @@ class BranchMemory:
 
     def save_review(self, review: Review, change: Change, tree: Tree) -> Report:
         """Stores the review, and returns the report to print."""
-        report = self._build_report(review)
-        if review.checkpoint is None:
+        report = self._build_report(review, change)
+        # Without changes, as after `git stash`, the memory is left as it is for when they come back.
+        if self._file is None or review.checkpoint is None or not change.paths:
             return report
         checkpoint = StoredCheckpoint.from_checkpoint(review.checkpoint)
         records = _select_findings_to_store(review)
         unseen = tuple(record.id for record in records if self._is_hidden_from_model(record, change, tree))
-        stored = StoredReview(records=records, checkpoint=checkpoint, judging=self._engine_digest, raised_unseen=unseen)
+        stored = StoredReview(
+            records=records,
+            checkpoint=checkpoint,
+            judging=self._settings_digest,
+            raised_unseen=unseen,
+            branch=self._branch,
+        )
         try:
             memory_file.save(self._file, MemoryFile(stored, self._pack_uncommitted(checkpoint.version, change.commit)))
         except (OSError, GitError) as error:
@@ -94,25 +136,34 @@ class BranchMemory:
             )
         return report
 
-    def _build_report(self, review: Review) -> Report:
-        """Builds a report that lists the open findings. Those that this review closed are only counted."""
+    def _build_report(self, review: Review, change: Change) -> Report:
+        """Builds a report that lists the unresolved findings. Dismissed and newly closed ones are only mentioned."""
         were_open = set()
-        if self._stored:
-            were_open = {record.id for record in self._stored.review.records if record.state == "open"}
+        if stored := self._find_applicable_review(change):
+            were_open = {record.id for record in stored.records if record.state == "open"}
         listed = []
+        dismissed = []
         closed = Counter[str]()
         for record in review.findings.earlier:
-            if record.state == "open" and at_least(record.finding.severity, self._settings.min_severity):
-                listed.append(_drop_outdated_code(record))
-            elif record.state != "open" and record.id in were_open:
+            if not is_resolved(record):
+                if at_least(record.finding.severity, self._settings.min_severity):
+                    listed.append(_drop_outdated_code(record))
+            elif record.kind is DecisionKind.DECLINED:
+                if not record.location.is_gone and not change.paths.isdisjoint(record.paths):
+                    dismissed.append(record.id)
+            elif record.id in were_open:
                 closed[name_group(record).lower()] += 1
         notes = [f"{count(number, 'earlier finding')} {state}." for state, number in closed.items()]
+        if dismissed:
+            notes.append(f"Dismissed on this branch, and not shown: {', '.join(dismissed)}.")
         findings = replace(review.findings, earlier=tuple(listed))
         return replace(Report.from_review(review), findings=findings).adding(*notes)
 
     def _pack_uncommitted(self, version: Version, commit: str) -> bytes:
         """Returns a git pack with the reviewed objects that are not in any commit."""
-        if self._stored and version == self.version:
+        if self._is_staged:
+            return b""
+        if self._stored and version == self.since:
             return self._stored.pack
         revisions = [version.head]
         if commit:
@@ -136,7 +187,7 @@ def _is_merged_into_base(record: TrackedFinding, change: Change, last: Version) 
 
 def _select_findings_to_store(review: Review) -> tuple[TrackedFinding, ...]:
     records = review.findings.earlier + review.findings.new  # oldest first
-    closed = [record.id for record in records if record.state != "open"]
+    closed = [record.id for record in records if record.kind in (DecisionKind.FIXED, DecisionKind.WITHDRAWN)]
     forgotten = set(closed[:-_MAX_CLOSED_FINDINGS])
     return tuple(record for record in records if record.id not in forgotten)
 
@@ -147,7 +198,3 @@ def _drop_outdated_code(record: TrackedFinding) -> TrackedFinding:
     if record.location.quote == finding.origin.quote and not record.location.is_gone:
         return record
     return replace(record, finding=replace(finding, code=(), is_applicable=False))
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:24]

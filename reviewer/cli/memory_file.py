@@ -9,7 +9,6 @@ The JSON keys are the field names of the dataclasses, so renaming a field change
 import contextlib
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,6 +20,7 @@ from reviewer.domain.history import Checkpoint, ReadBitmap
 from reviewer.support.storage import write_atomically
 
 _FORMAT = b"codex-review diff 1"
+FOLDER = "diff"
 MAX_FILES = 30
 
 
@@ -42,8 +42,9 @@ class StoredReview:
 
     records: tuple[TrackedFinding, ...]
     checkpoint: StoredCheckpoint
-    judging: str  # A digest of the engine and verification settings.
+    judging: str  # A digest of the engine and verification settings, and of `--task`.
     raised_unseen: tuple[str, ...] = ()  # The ids of findings about files that the model was not shown.
+    branch: str | None = None  # Release 0.2.0 did not store it.
 
 
 class MemoryFile(NamedTuple):
@@ -67,17 +68,30 @@ def load(file: Path) -> MemoryFile | None:
 
 def save(file: Path, stored: MemoryFile) -> None:
     """Replaces a file atomically, and deletes the oldest files in its folder if there are too many."""
-    text = json.dumps(asdict(stored.review), default=lambda member: member.value)  # Enums are stored by value.
-    content = text.encode() + b"\n" + stored.pack
+    content = to_json(stored.review) + b"\n" + stored.pack
     write_atomically(file, _build_header(content) + b"\n" + content)
-    _delete_oldest_files(file.parent)
+    for old_file in list_newest_first(file.parent)[MAX_FILES:]:
+        old_file.unlink(missing_ok=True)
+
+
+def to_json(value: StoredReview | TrackedFinding) -> bytes:
+    """Returns one line of JSON, in which enums are stored by value."""
+    return json.dumps(asdict(value), default=lambda member: member.value).encode()
+
+
+def digest(*values: object) -> str:
+    """Returns a short hash of the values. It names stored files, so it must not change."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:24]
 
 
 def _build_header(content: bytes) -> bytes:
     return _FORMAT + b" " + hashlib.sha256(content).hexdigest().encode()
 
 
-def _delete_oldest_files(folder: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):  # Another run may be deleting the same files.
-        for file in sorted(folder.iterdir(), key=os.path.getmtime, reverse=True)[MAX_FILES:]:
-            file.unlink()
+def list_newest_first(folder: Path) -> list[Path]:
+    """Returns the files in a folder, which need not exist."""
+    times = {}
+    for file in folder.glob("*"):
+        with contextlib.suppress(FileNotFoundError):  # Another run may be deleting it.
+            times[file] = file.stat().st_mtime
+    return sorted(times, key=times.__getitem__, reverse=True)

@@ -12,7 +12,8 @@ from reviewer.cli.api_keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariable
 from reviewer.cli.screen import Screen
 from reviewer.config.policy import apply_policy
 from reviewer.config.settings import Settings, read_settings
-from reviewer.domain.merge_decision import MergeDecision, decide_merge
+from reviewer.domain.decision import Role
+from reviewer.domain.merge_decision import decide_merge
 from reviewer.domain.result import Failed, RunResult
 from reviewer.engines.choose import AGENT_ENGINES, Engines, make_agent, make_engines
 from reviewer.git.command import GitError
@@ -40,6 +41,11 @@ _SERVER_KEY_ADVICE = (
     "Set `OPENAI_API_KEY` to that server's key. If the server takes no key, add `--engine chat`. "
     "To send the code to your own Codex login instead, add `--engine codex`."
 )
+_AFTER_ERROR = "The staged changes have no complete review. When the problem above is solved, commit again."
+_AFTER_FINDING = "Fix the findings and stage the fix. If a finding is wrong, dismiss it and commit again:"
+_SKIP_HOOK = """To commit without a review:
+  SKIP=codex-review git commit   # with pre-commit
+  git commit --no-verify         # with any other hook; this skips all checks"""
 
 
 class CommandSession:
@@ -54,6 +60,7 @@ class CommandSession:
         self.started = time.monotonic()
         self._policy: bytes | None = None
         self._is_engine_chosen = False
+        self._missing_key: MissingKeyError | None = None  # It is raised only if a model is needed.
 
     @functools.cached_property
     def settings(self) -> Settings:
@@ -93,6 +100,11 @@ class CommandSession:
         """Returns the value of `--timeout-minutes` in seconds."""
         return self.settings.timeout_minutes * 60
 
+    @property
+    def role(self) -> Role:
+        """Returns whether a person or a coding agent runs this command. The command must have `--as-writer`."""
+        return Role.WRITER if self.args.as_writer or os.environ.get("CLAUDECODE") else Role.PERSON
+
     def apply_policy(self, content: bytes | None) -> None:
         """Merges the repository's policy file into the settings. Call it before anything is sent to a model."""
         self.settings = apply_policy(self.settings, content)
@@ -109,6 +121,12 @@ class CommandSession:
             self.screen.print_message(note, "yellow")
         return exclusions
 
+    def apply_local_exclusions(self, root: Path) -> LocalExclusions:
+        """Does what `read_local_exclusions` does, and adds them to the settings. Use it only if nothing is posted."""
+        exclusions = self.read_local_exclusions(root)
+        self.settings = self.settings.model_copy(update={"exclude": exclusions.patterns})
+        return exclusions
+
     def choose_engine(self, *, prefer_subscription: bool = False) -> None:
         """Chooses between an API key and a logged-in codex, without importing an SDK.
 
@@ -123,19 +141,23 @@ class CommandSession:
         if has_key and (has_server or not prefer_subscription):
             return
         if has_server:
-            raise MissingKeyError("OPENAI_BASE_URL is set, but OPENAI_API_KEY is not.", advice=_SERVER_KEY_ADVICE)
+            cause = "OPENAI_BASE_URL is set, but the key for it is missing: OPENAI_API_KEY is not set."
+            self._missing_key = MissingKeyError(cause, advice=_SERVER_KEY_ADVICE)
+            return
         try:
             make_agent("codex", "", None)
         except ReviewError:
-            if has_key:
-                return
-            cause = "No model is available: OPENAI_API_KEY is not set, and codex is not installed or not logged in."
-            raise MissingKeyError(cause, advice=_ENGINE_CHOICES) from None
+            if not has_key:
+                cause = "No model is available: OPENAI_API_KEY is not set, and codex is not installed or not logged in."
+                self._missing_key = MissingKeyError(cause, advice=_ENGINE_CHOICES)
+            return
         self.settings = apply_policy(self.settings.model_copy(update={"engine": "codex"}), self._policy)
 
     def create_engines(self, *, prefer_subscription: bool = False, conversation: Path | None = None) -> Engines:
         """Creates the engines that review and verify, and prints which models they use and who pays."""
         self.choose_engine(prefer_subscription=prefer_subscription)
+        if self._missing_key:
+            raise self._missing_key
         if conversation and self.settings.engine not in AGENT_ENGINES:
             raise UsageError("--session needs a logged-in agent. Add --engine codex or --engine claude.")
         engines = make_engines(self.settings, conversation)
@@ -155,8 +177,40 @@ class CommandSession:
             self.settings, lambda _: get_engines(), Deadline(self.timeout_seconds), self.screen.show_progress
         )
 
-    def finish(self, result: RunResult, repository_url: str = "") -> int:
-        """Prints the result in the chosen format, writes the result files, and returns the exit code."""
+    def finish(self, result: RunResult, repository_url: str = "", *, cannot_pass: str = "") -> int:
+        """Prints the result in the chosen format, writes the result files, and returns the exit code.
+
+        `cannot_pass` is a reason why `--fail-on` must fail whatever the findings are.
+        """
+        self._print_result(result, repository_url)
+        if result.error:
+            return self._fail_commit(_AFTER_ERROR, exit_code=3)
+        # Only the flag affects the exit code. The policy's `fail_on` is for the commit status.
+        threshold = getattr(self.args, "fail_on", None)
+        if not threshold:
+            return 0
+        decision = decide_merge(result, threshold)
+        if not decision.is_reviewed:
+            cannot_pass = "--fail-on cannot pass, because this commit has not been completely reviewed."
+        if cannot_pass:
+            self.screen.print_message(cannot_pass, "red")
+            return self._fail_commit(_AFTER_ERROR, exit_code=3)
+        if decision.may_merge:
+            return 0
+        for record in decision.blocking:
+            if record.state != "open":  # It is listed as closed, so explain why it still counts.
+                reason = phrases.describe_decision(record)
+                self.screen.print_message(f"{record.id} still counts for --fail-on: {reason}", "yellow")
+        dismiss_commands = [f'  codex-review dismiss {record.id} "REASON"' for record in decision.blocking]
+        return self._fail_commit("\n".join([_AFTER_FINDING, *dismiss_commands]), exit_code=1)
+
+    def _fail_commit(self, advice: str, *, exit_code: int) -> int:
+        """Returns the exit code. `diff --staged` runs as a commit hook, so it first prints how to go on."""
+        if getattr(self.args, "staged", False):
+            self.screen.print_message(f"{advice}\n{_SKIP_HOOK}")
+        return exit_code
+
+    def _print_result(self, result: RunResult, repository_url: str) -> None:
         seconds = time.monotonic() - self.started
         report = result.report
         if result.error:
@@ -177,11 +231,6 @@ class CommandSession:
         if result.error:
             self.screen.stop_spinner()
             self.screen.print_to_stderr(terminal.failure(result.error))
-            return 3
-        # Only the flag affects the exit code. The policy's `fail_on` is for the commit status.
-        if threshold := getattr(self.args, "fail_on", None):
-            return self._report_merge_decision(decide_merge(result, threshold))
-        return 0
 
     def get_advice(self, error: ReviewError) -> str:
         """Returns the advice to print for an error.
@@ -200,20 +249,6 @@ class CommandSession:
         if keys.judge:
             advice += f", and `{keys.judge}` to the API key for verification"
         return f"{advice}. `{OPENAI_KEY}` is sent only to OpenAI or to `OPENAI_BASE_URL`."
-
-    def _report_merge_decision(self, decision: MergeDecision) -> int:
-        """Returns the exit code for `--fail-on`, and explains it where the list of findings does not."""
-        if not decision.is_reviewed:
-            self.screen.print_message(
-                "--fail-on cannot pass, because this commit has not been completely reviewed.", "red"
-            )
-            return 3
-        for record in decision.blocking:
-            if record.state != "open":  # It is listed as closed, so explain why it still counts.
-                self.screen.print_message(
-                    f"{record.id} still counts for --fail-on: {phrases.describe_decision(record)}", "yellow"
-                )
-        return 0 if decision.may_merge else 1
 
     def fail(self, error: Exception) -> int:
         """Prints an error as a failed result, and returns the exit code."""

@@ -13,10 +13,15 @@ POLICY_FILE = ".github/codex-review.toml"
 # Nothing that runs a command, or says where code or a key goes, may be added here.
 POLICY_KEYS = (
     "model", "effort", "verify", "verify_model", "exclude", "instructions", "min_severity", "min_worth", "fail_on",
-    "max_comments", "review_drafts", "token_budget",
+    "max_comments", "review_drafts", "token_budget", "auto_review", "skip_authors", "skip_labels",
 )  # fmt: skip
 MAX_POLICY_BYTES = 200_000
 
+_REPAIR_ADVICE = (
+    "Correct that file on the default branch, where every review reads it. The review of the pull request that "
+    "corrects it fails too, so if the `codex-review` status is required, a maintainer must comment "
+    "`/codex-review waive REASON` there to merge it."
+)
 _NUMBERS = ("min_worth", "max_comments", "token_budget")
 # Text that is copied from a web page has no-break spaces in its indents and around `=`, where TOML refuses them.
 _PASTED_SPACES = re.compile(r"^[ \t\xa0]*(?:\w+[ \t\xa0]*=[ \t\xa0]*)?", re.MULTILINE)
@@ -47,6 +52,15 @@ def apply_policy(given: Settings, content: bytes | None) -> Settings:
         values[name] = from_policy[name]
     values["exclude"] = combine_patterns(given.exclude, policy.exclude)
     return Settings.model_construct(set(given.model_fields_set), **values)
+
+
+def check_changed_policy(content: bytes) -> str:
+    """Returns a warning if the policy file that a change proposes is invalid, or else ""."""
+    try:
+        parse_policy(content)
+    except BadConfigError as error:
+        return f"This change makes the policy file invalid, so every review will fail once it is merged. {error.cause}"
+    return ""
 
 
 def _usable_model(model: str, engine: EngineName) -> str:
@@ -118,4 +132,4 @@ def _has_escaped_letter(patterns: object) -> bool:
 
 
 def _policy_error(message: str) -> ReviewError:
-    return BadConfigError(f"`{POLICY_FILE}`: {message}", advice="Correct that file on the default branch.")
+    return BadConfigError(f"`{POLICY_FILE}`: {message}", advice=_REPAIR_ADVICE)

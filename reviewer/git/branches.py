@@ -34,10 +34,17 @@ class Branches:
         remotes = self._git.text("remote").split()
         return [name for name in _MAIN_REMOTES if name in remotes] or remotes
 
-    def _published_defaults(self) -> list[str]:
+    @functools.cached_property
+    def _base_remotes(self) -> list[str]:
+        """Returns `remotes`, and then the remotes that the current branch and the local default branch track."""
+        refs = [f"refs/heads/{name}" for name in (self.current, *_MAIN_NAMES) if name]
+        tracked = self._git.text("for-each-ref", "--format=%(upstream:remotename)", *refs).split()
+        return list(dict.fromkeys([*self.remotes, *tracked]))
+
+    def _published_defaults(self, remotes: Sequence[str]) -> list[str]:
         """Returns the default branch's tip on each remote, as it was last fetched."""
         tips = []
-        for remote in self.remotes:
+        for remote in remotes:
             if tip := self._first_commit(f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_MAIN_NAMES)):
                 tips.append(tip)
         return tips
@@ -52,7 +59,7 @@ class Branches:
 
         The local branch counts only if no remote has one, because it may be behind or hold the user's unpushed work.
         """
-        if published := self._published_defaults():
+        if published := self._published_defaults(self._base_remotes):
             return published
         if local := self._local_default():
             return [local]
@@ -61,9 +68,11 @@ class Branches:
     def policy_tips(self) -> list[str]:
         """Returns the commits in which to look for the policy, in order.
 
-        The local default branch comes last, so that a team's first policy applies as soon as it is committed.
+        The local default branch comes last, so that a team's first policy applies as soon as it is committed. A
+        tracked remote may be a contributor's fork, so its policy does not replace that of `upstream` or `origin`.
         """
-        tips = self.newest(self.default_tips())
+        tips = self.newest(self._published_defaults(self.remotes))
+        tips += [tip for tip in self.newest(self.default_tips()) if tip not in tips]
         local = self._local_default()
         if local and local not in tips and local in self.newest([*tips, local]):
             tips.append(local)
@@ -72,7 +81,7 @@ class Branches:
     def tips_named(self, branch: str) -> list[str]:
         """Returns the branch's tips here and on the remotes. Any of them may be behind the others."""
         names = [branch, f"{branch}@{{upstream}}"]
-        for remote in self.remotes:
+        for remote in self._base_remotes:
             names.append(f"refs/remotes/{remote}/{branch}")
         commits = [self.commit(name) for name in names]
         return [commit for commit in commits if commit]

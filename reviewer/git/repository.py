@@ -1,5 +1,6 @@
 """Reads the user's own repository: its policy file, and the commits that a range or a branch stands for."""
 
+import functools
 import os
 import re
 import tempfile
@@ -52,6 +53,11 @@ class Repository:
     def path(self, name: str) -> Path:
         """Returns where git keeps its file `name`. This also works in a linked work tree."""
         return self.root / os.fsdecode(self.git("rev-parse", "--git-path", name)).removesuffix("\n")
+
+    @functools.cached_property
+    def state_folder(self) -> Path:
+        """Returns the folder `.git/codex-review`, which all linked work trees share."""
+        return self.root / os.fsdecode(self.git("rev-parse", "--git-common-dir")).removesuffix("\n") / "codex-review"
 
     def read_policy(self, otherwise: str = "HEAD") -> bytes | None:
         """Returns the policy file at the default branch's tip, or None. Raises a `GitError` if git cannot tell.

@@ -50,11 +50,14 @@ def _code(location: Anchor, rows: Sequence[str], marks: Sequence[str], style: st
 
 
 def _quoted_code(record: TrackedFinding) -> Iterator[Text]:
-    rows = [row[:_EXCERPT_WIDTH] for row in record.finding.code[:_EXCERPT_LINES]]
+    # Only the run that reports a finding has its exact lines. A posted finding keeps them without indentation.
+    code = record.finding.code or record.location.quote
+    rows = [row[:_EXCERPT_WIDTH] for row in code[:_EXCERPT_LINES]]
     marks = [str(number) for number in record.location.line_numbers]
     if record.cell:
         marks = [""] * len(rows)
-    yield from _code(record.location, rows, marks, "dim")
+    if rows:
+        yield from _code(record.location, rows, marks, "dim")
 
 
 def _facts(record: TrackedFinding) -> str:

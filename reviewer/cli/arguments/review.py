@@ -1,9 +1,10 @@
-"""This module defines the flags of the review commands: `diff`, `pr`, `init` and `stats`."""
+"""This module defines the flags of the review commands: `diff`, `dismiss`, `pr`, `init` and `stats`."""
 
 import argparse
 
 from reviewer.cli.arguments.shared import (
     Subcommands,
+    add_as_writer,
     add_command,
     add_fail_on,
     add_format,
@@ -11,6 +12,7 @@ from reviewer.cli.arguments.shared import (
     add_review_flags,
     add_reviewer_login,
     add_setting,
+    parse_finding_id,
     parse_non_empty,
     parse_positive_int,
 )
@@ -19,6 +21,7 @@ from reviewer.cli.arguments.shared import (
 def add_review_commands(commands: Subcommands) -> None:
     """Adds the commands that run, set up or measure reviews."""
     _add_diff(commands)
+    _add_dismiss(commands)
     _add_pr(commands)
     _add_init(commands)
     _add_stats(commands)
@@ -30,8 +33,8 @@ def _add_diff(commands: Subcommands) -> None:
         "diff",
         summary="review local changes",
         description="Review local changes. By default that is everything since the current branch left the default "
-        "branch, including uncommitted and untracked files. A second run reads only the files that changed since the "
-        "first.",
+        "branch, including uncommitted edits and untracked source files. A second run reads only the files that "
+        "changed since the first.",
         examples=["", "--staged --fail-on high", "HEAD~1..HEAD", "--base feature", "-- src/web", "--engine claude"],
     )
     parser.usage = "%(prog)s [RANGE | --staged | --base BRANCH] [options] [-- PATH ...]"
@@ -50,8 +53,29 @@ def _add_diff(commands: Subcommands) -> None:
     parser.add_argument(
         "--full", action="store_true", help="also review the files that are unchanged since the last run"
     )
+    parser.add_argument(
+        "--task",
+        type=str.strip,
+        default="",
+        metavar="TEXT",
+        help="the requirement to check the change against (default: the commit messages)",
+    )
     _add_output_flags(parser)
     add_review_flags(parser)
+
+
+def _add_dismiss(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "dismiss",
+        summary="skip a wrong finding of diff on this branch",
+        description="Skip a finding of `diff` or `diff --staged`, so that neither reports it again on this branch. "
+        "This is stored only on your machine, and has no effect on a pull request.",
+        examples=['F-1234abcd "The cutoff is exclusive."'],
+    )
+    parser.add_argument("id", type=parse_finding_id, metavar="ID", help="the finding's id, as `diff` shows it")
+    parser.add_argument("reason", type=parse_non_empty, metavar="REASON", help="why the code can stay as it is")
+    add_as_writer(parser)
 
 
 def _add_pr(commands: Subcommands) -> None:

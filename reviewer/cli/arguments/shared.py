@@ -13,7 +13,7 @@ Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 _HELP_WIDTH = 79
 _EXIT_CODES = """exit codes:
   0  success
-  1  a finding is at or above --fail-on, or fix, ship or loop needs your help
+  1  a finding is at or above --fail-on, or fix, ship, loop or merge needs your help
   2  invalid usage
   3  the command failed, or the review is incomplete"""
 
@@ -55,6 +55,17 @@ def parse_non_empty(text: str) -> str:
     if not text.strip():
         raise argparse.ArgumentTypeError("must not be empty")
     return text.strip()
+
+
+def parse_finding_id(text: str) -> str:
+    """Parses a finding's id, typed in any letter case and with or without its prefix."""
+    return f"F-{text.strip().lower().removeprefix('f-')}"
+
+
+def add_as_writer(parser: argparse.ArgumentParser) -> None:
+    """Adds `--as-writer`."""
+    help_text = "mark the answer as a coding agent's, not a person's (automatic if CLAUDECODE is set)"
+    parser.add_argument("--as-writer", action="store_true", help=help_text)
 
 
 def add_setting(parser: argparse._ActionsContainer, name: str, metavar: str, help_text: str) -> None:

@@ -1,16 +1,17 @@
 """The `diff` command reviews local changes."""
 
-from dataclasses import replace
+from argparse import Namespace
 from pathlib import Path
 
 from reviewer.changes.local import load_local_change
+from reviewer.changes.untracked import describe_masked_secrets
 from reviewer.cli import dry_run
-from reviewer.cli.branch_memory import BranchMemory
+from reviewer.cli.branch_memory import STAGED, BranchMemory
 from reviewer.cli.session import CommandSession
 from reviewer.config.exclusions import Exclusions
 from reviewer.config.globs import split_list
-from reviewer.domain.history import History, ReviewMode
-from reviewer.domain.result import Report, result_of
+from reviewer.domain.history import ReviewMode
+from reviewer.domain.result import result_of
 from reviewer.git.repository import Repository
 from reviewer.review.pipeline import review_change
 from reviewer.support.errors import UsageError
@@ -18,48 +19,51 @@ from reviewer.support.retry import Deadline
 
 
 def run(session: CommandSession) -> int:
-    """Reviews the local changes and prints the result. A review of a whole branch is remembered for the next run."""
+    """Reviews the local changes and prints the result. A review of the branch or the index is remembered."""
     args = session.args
     dry_run.check_flags(args)
     repository = Repository(Path.cwd(), Deadline(session.timeout_seconds))
     _check_exclude_patterns(args.exclude or [], repository.root)
     span = repository.resolve_range(args.range, args.staged, args.base)
     session.apply_policy(repository.read_policy(otherwise=span.rules_from))
+    local_exclusions = session.apply_local_exclusions(repository.root)
     if not args.dry_run:
         session.choose_engine()
 
-    memory = None
-    is_whole_branch = repository.branches.current and not (args.range or args.staged or args.paths)
-    if is_whole_branch:
-        snapshots = session.scratch / "snapshots"
-        memory = BranchMemory(repository, base=args.base or "", settings=session.settings, snapshots=snapshots)
+    snapshots = session.scratch / "snapshots"
+    scope = _choose_memory_scope(args, repository)
+    memory = BranchMemory(repository, scope=scope, settings=session.settings, task=args.task, snapshots=snapshots)
     change, tree = load_local_change(
         repository,
         span,
         Exclusions(session.settings.exclude),
         session.scratch / "local",
-        args.staged,
+        staged=args.staged,
         pathspecs=args.paths,
-        since=memory.version if memory else None,
-        snapshots=memory.snapshots if memory else None,
+        task=args.task,
+        since=memory.since,
+        snapshots=snapshots,
     )
-    if memory and not change.paths:
-        # There are no changes, as after `git stash`. Leave the memory as it is for when they come back.
-        memory = None
-        change = replace(change, push=None)
-
-    history = History()
-    mode = ReviewMode.PUSH
-    if memory:
-        history = memory.load_history(change, tree)
-        if args.full or memory.has_other_engine_settings:
-            mode = ReviewMode.FULL
+    change = memory.trim_push(change)
+    history = memory.load_history(change, tree)
+    mode = ReviewMode.FULL if args.full or memory.has_other_settings else ReviewMode.PUSH
     if args.dry_run:
         return dry_run.print_requests(session, change, tree, history=history, mode=mode)
 
     review = review_change(session.create_reviewer(), change, tree, history=history, mode=mode)
-    report = memory.save_review(review, change, tree) if memory else Report.from_review(review)
-    return session.finish(result_of(report))
+    report = memory.save_review(review, change, tree).adding(*describe_masked_secrets())
+    return session.finish(result_of(report), cannot_pass=local_exclusions.explain_unreviewed(change))
+
+
+def _choose_memory_scope(args: Namespace, repository: Repository) -> str | None:
+    """Returns which of the branch's remembered reviews this run continues, or None if it is not remembered."""
+    if args.range or args.paths:
+        return None
+    if args.staged:
+        return STAGED
+    if not repository.branches.current:
+        return None
+    return args.base or ""
 
 
 def _check_exclude_patterns(patterns: list[str], root: Path) -> None:

@@ -1,5 +1,7 @@
 """The `pr` command reviews a pull request, and posts the review only with `--post`."""
 
+from pathlib import Path
+
 from reviewer.changes.pull_request import load_change
 from reviewer.cli import dry_run
 from reviewer.cli.github_lookup import resolve_reference
@@ -7,6 +9,7 @@ from reviewer.cli.session import CommandSession
 from reviewer.domain.change import Change
 from reviewer.domain.history import ReviewMode
 from reviewer.domain.result import Report, result_of
+from reviewer.git.repository import Repository
 from reviewer.git.tree import Tree
 from reviewer.github.pulls import PullApi
 from reviewer.pull.run import review_pull
@@ -35,6 +38,10 @@ def run(session: CommandSession) -> int:
         trigger = Trigger(mode, reviewer_login=args.reviewer)
         return session.finish(review_pull(api, reviewer, trigger, session.scratch), repo.url)
 
+    local_exclusions = None
+    if checkout := _find_checkout(session):
+        local_exclusions = session.apply_local_exclusions(checkout.root)
+
     # Creating the engines imports a large SDK, so the pull request is downloaded meanwhile.
     download = in_background(lambda: _download_pull(session, api))
     engines = None if args.dry_run else session.create_engines()
@@ -46,7 +53,16 @@ def run(session: CommandSession) -> int:
 
     review = review_change(session.create_reviewer(engines), change, tree, history=history, mode=mode)
     report = Report.from_review(review).adding(*state.trust.notes)
-    return session.finish(result_of(report), repo.url)
+    cannot_pass = local_exclusions.explain_unreviewed(change) if local_exclusions else ""
+    return session.finish(result_of(report), repo.url, cannot_pass=cannot_pass)
+
+
+def _find_checkout(session: CommandSession) -> Repository | None:
+    """Returns the repository that the command runs in. With a pull request's URL, there need not be one."""
+    try:
+        return Repository(Path.cwd(), Deadline(session.timeout_seconds))
+    except UsageError:
+        return None
 
 
 def _download_pull(session: CommandSession, api: PullApi) -> tuple[PullState, Change, Tree | None]:
