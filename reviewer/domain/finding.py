@@ -18,6 +18,8 @@ State = Literal["open", "fixed", "skipped"]
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)  # the most severe first
 
+MAX_QUOTE_WIDTH = 200  # the characters of each line that an anchor stores
+
 # In a finding's body, this line introduces a finding that was merged into it. Later runs parse it.
 ALSO_AT = "Also at `{place}`: {title}"
 _ALSO_AT_PATTERN = re.compile(ALSO_AT.format(place=".*?", title="(.*)"))
@@ -63,6 +65,12 @@ class Anchor:
         return self.has_code and self.line is None
 
     @property
+    def has_whole_quote(self) -> bool:
+        """True if `quote` holds all of its code. A long quote is stored only in part."""
+        is_shortened = len(self.quote) < self.length or any(len(line) >= MAX_QUOTE_WIDTH for line in self.quote)
+        return self.has_code and not is_shortened
+
+    @property
     def line_numbers(self) -> range:
         """The numbers of the lines that it covers."""
         if self.line is None:
@@ -98,7 +106,7 @@ class Finding:
     severity: Severity
     category: Category
     suggestion: str | None = None  # code to replace the quoted lines
-    worth: int | None = None  # the judge's estimate, in percent, that the author agrees and changes the code
+    worth: int | None = None  # the judge's estimate, in percent, that a maintainer would fix it
     is_minor: bool = False  # it is listed in the summary and gets no comment on its line
     other_places: tuple[Anchor, ...] = ()  # the locations of the findings that were merged into this one
     cell: int | None = None  # in a notebook: the cell's number, counted from 1

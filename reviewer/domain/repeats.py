@@ -1,39 +1,37 @@
-"""Whether a finding is one that has been raised before."""
+"""Recognises a finding that certainly repeats an earlier one. The judge decides every other case."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.domain.decision import DecisionKind
-from reviewer.domain.finding import Category, Finding, TrackedFinding, at_least
+from reviewer.domain.finding import Anchor, Finding, TrackedFinding, at_least
 from reviewer.domain.identity import finding_id, normalize_title
 from reviewer.domain.review import Dropped
 
-_QUOTE_SLACK_LINES = 2
-# A model calls one fault a bug today and an edge case tomorrow. It does not confuse these with the rest.
-_DISTINCT: tuple[Category, ...] = ("security", "tests")
-
 
 class DeduplicatedFindings(NamedTuple):
+    """New findings, split into those that remain and those that were dropped as repeats."""
+
     new: tuple[TrackedFinding, ...]
     repeats: tuple[Dropped, ...]
 
 
 def deduplicate(
-    candidates: Iterable[TrackedFinding], known: Sequence[TrackedFinding], head: str, taken_ids: Iterable[str] = ()
+    candidates: Iterable[TrackedFinding], known: Iterable[TrackedFinding], taken_ids: Iterable[str] = ()
 ) -> DeduplicatedFindings:
-    """Drops the repeats, and gives each other finding an id of its own. `known` is located at `head`."""
-    known_in: dict[str, list[TrackedFinding]] = defaultdict(list)
+    """Drops the exact repeats of the `known` findings, and gives each other finding an id that is not taken."""
+    known_by_path = defaultdict(list)
     for record in known:
-        for location in record.locations:
-            known_in[location.path].append(replace(record, location=location))
-    taken = {record.id for record in known}.union(taken_ids)
-    new, repeats = [], []
+        for path in set(record.paths):
+            known_by_path[path].append(record)
+    taken = set(taken_ids)
+    new = []
+    repeats = []
     for candidate in candidates:
         finding = candidate.finding
-        if original := _original(finding, known_in[finding.origin.path], head):
-            repeats.append(Dropped(candidate, f"repeats {original.id}"))
+        if original := find_exact_original(finding, known_by_path[finding.origin.path]):
+            repeats.append(drop_as_repeat(candidate, original))
             continue
         if finding.id in taken:
             finding = replace(finding, id=finding_id(finding.origin, finding.title, taken))
@@ -42,41 +40,35 @@ def deduplicate(
     return DeduplicatedFindings(tuple(new), tuple(repeats))
 
 
-def _original(finding: Finding, known: Sequence[TrackedFinding], head: str) -> TrackedFinding | None:
+def drop_as_repeat(record: TrackedFinding, original: TrackedFinding) -> Dropped:
+    """Returns the entry that lists a finding as a repeat of `original`."""
+    return Dropped(record, f"repeats {original.id}")
+
+
+def may_repeat(new: Finding, earlier: TrackedFinding) -> bool:
+    """Returns False if the new finding is more severe than the earlier one, which then must not hide it."""
+    return at_least(earlier.finding.severity, new.severity)
+
+
+def has_same_title(new: Finding, earlier: Finding) -> bool:
+    """Returns True if the new title is that of the earlier finding, or of one that was merged into it."""
+    titles = (earlier.title, *earlier.merged_titles)
+    return normalize_title(new.title) in {normalize_title(title) for title in titles}
+
+
+def find_exact_original(new: Finding, known: Iterable[TrackedFinding]) -> TrackedFinding | None:
+    """Returns the known finding that has the same title on the same, unchanged lines, if there is one."""
     for record in known:
-        if _may_stand_for(record, finding, head) and _is_same_fault(finding, record):
+        places = zip(record.finding.places, record.locations, strict=True)
+        is_on_same_lines = any(_is_same_code(new.origin, origin, location) for origin, location in places)
+        if is_on_same_lines and may_repeat(new, record) and has_same_title(new, record.finding):
             return record
     return None
 
 
-def _may_stand_for(old: TrackedFinding, new: Finding, head: str) -> bool:
-    if not at_least(old.finding.severity, new.severity):
-        return False
-    if old.kind is DecisionKind.FIXED and not old.is_fix_in_doubt:
-        # A fixed finding hides nothing, but for its own echo in the run that closes it.
-        return old.was_closed_at(head) and _has_same_title(new, old.finding)
-    return True
-
-
-def _is_same_fault(new: Finding, old: TrackedFinding) -> bool:
-    here, there = new.origin, old.location
-    if not here.has_code:
-        return _has_same_title(new, old.finding)
-    if not there.has_code or here.side != there.side:
-        return False
-    lines, old_lines = set(here.line_numbers), set(there.line_numbers)
-    if not lines & old_lines:
-        return False
-    if _has_same_title(new, old.finding):
-        return True
-    is_nested = lines <= old_lines or old_lines <= lines
-    is_as_long = abs(here.length - there.length) <= _QUOTE_SLACK_LINES
-    return is_nested and is_as_long and _has_same_nature(new, old.finding)
-
-
-def _has_same_title(new: Finding, old: Finding) -> bool:
-    return normalize_title(new.title) in map(normalize_title, (old.title, *old.merged_titles))
-
-
-def _has_same_nature(one: Finding, other: Finding) -> bool:
-    return one.category == other.category or not (one.category in _DISTINCT or other.category in _DISTINCT)
+def _is_same_code(new: Anchor, origin: Anchor, location: Anchor) -> bool:
+    """Returns True if `new` is at an earlier finding's `location`, and the code is as it was at its `origin`."""
+    is_same_place = (new.path, new.side, new.line) == (location.path, location.side, location.line)
+    is_same_quote = (new.quote, new.length) == (origin.quote, origin.length)
+    # In another commit, only a whole quote can show that nothing was edited.
+    return is_same_place and is_same_quote and (new.commit == origin.commit or new.has_whole_quote)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reviewer.config.settings import Settings
 from reviewer.domain.change import Change
 from reviewer.domain.coverage import Coverage, Unread
 from reviewer.domain.decision import DecisionKind
 from reviewer.domain.finding import TrackedFinding, at_least, sort_by_severity
 from reviewer.domain.history import History, ReviewMode
-from reviewer.domain.repeats import deduplicate
+from reviewer.domain.repeats import deduplicate, may_repeat
 from reviewer.domain.review import Dropped, Findings, LinkTargets, Review
 from reviewer.engines.budget import Budget
 from reviewer.git.tree import Tree
@@ -16,7 +17,9 @@ from reviewer.review.checkpoint import build_checkpoint
 from reviewer.review.finder import Finder, FinderResult
 from reviewer.review.finder_answer import build_findings
 from reviewer.review.judge import verdicts
+from reviewer.review.judge.base_changes import decide_base_changes
 from reviewer.review.judge.judge import Judge, JudgeResult
+from reviewer.review.judge.repeats import group_known_findings, split_repeats
 from reviewer.review.locate.tracker import Tracker
 from reviewer.review.preparation import PreparedReview, prepare_review
 from reviewer.review.prompt.judge_prompt import JudgePrompt
@@ -40,7 +43,13 @@ def review_change(
     settings = reviewer.settings
     token_budget = max(settings.token_budget - spent_tokens, 1)
     prepared = prepare_review(
-        change, tree, history=history or History(), mode=mode, settings=settings, token_budget=token_budget
+        change,
+        tree,
+        history=history or History(),
+        mode=mode,
+        settings=settings,
+        token_budget=token_budget,
+        focus=reviewer.focus,
     )
     calls = _ModelCalls(reviewer, prepared, token_budget)
 
@@ -51,25 +60,9 @@ def review_change(
     notes = list(prepared.notes)
 
     if coverage.status != "failed":
-        # The earlier findings come first: one that has just closed must not hide a new bug on its lines.
-        earlier = _apply_rechecks(prepared, rechecks)
-        found = build_findings(reading.answers, prepared.listings, {record.id for record in earlier})
-        unique = deduplicate(
-            sort_by_severity(TrackedFinding.from_finding(finding) for finding in found), earlier, change.version.head
-        )
-        new = tuple(record for record in unique.new if at_least(record.finding.severity, settings.min_severity))
-        notes += rechecks.notes
-        if hidden := len(unique.new) - len(new):
-            notes.append(f"This review leaves out {count(hidden, 'finding')} below `min_severity`.")
-
-        refuted: tuple[Dropped, ...] = ()
-        if new and settings.verify:
-            judgement = calls.judge_new(new)
-            new, refuted = verdicts.apply_verdicts(new, judgement.verdicts, settings.min_worth)
-            notes += judgement.notes
-        findings = Findings(new=new, earlier=earlier, refuted=refuted, repeats=unique.repeats)
-
-        checkpoint = build_checkpoint(prepared, coverage, earlier, settings)
+        findings, judge_notes = _judge_findings(calls, prepared, reading, rechecks, settings)
+        notes += judge_notes
+        checkpoint = build_checkpoint(prepared, coverage, findings.earlier, settings)
         if reading.has_unread_reverted_code:  # the next run must be shown this push again
             checkpoint = prepared.history.checkpoint or checkpoint
 
@@ -119,11 +112,15 @@ class _ModelCalls:
         rechecking = in_background(lambda: self._judge(prompt, records))
         return self._find(), rechecking.result()
 
-    def judge_new(self, records: Sequence[TrackedFinding]) -> JudgeResult:
-        """Has the judge check and rank the new findings."""
+    def judge_new(self, records: Sequence[TrackedFinding], earlier: Sequence[TrackedFinding]) -> JudgeResult:
+        """Has the judge check and rate the new findings. Without `verify`, it is asked only about possible repeats."""
         prepared = self._prepared
-        precedents = prepared.history.precedents()
-        prompt = JudgePrompt(prepared.prompt, prepared.listings, files=prepared.plan.files, precedents=precedents)
+        prompt = JudgePrompt(prepared.prompt, prepared.listings, earlier=earlier)
+        if not self._reviewer.settings.verify:
+            records = [record for record in records if any(may_repeat(record.finding, old) for old in earlier)]
+        elif records:
+            files = [*prepared.plan.files, *prepared.plan.reverted]
+            prompt = replace(prompt, files=files, precedents=prepared.history.precedents())
         return self._judge(prompt, records)
 
     def _find(self) -> FinderResult:
@@ -132,7 +129,7 @@ class _ModelCalls:
             return FinderResult()
         paths = {file.path for file in (*prepared.plan.files, *prepared.plan.reverted)}
         self._reviewer.progress(f"Reading {count(len(paths), 'file')}")
-        if self._reviewer.settings.verify:
+        if self._reviewer.settings.verify or prepared.earlier:
             self.budget.reserve(prepared.tokens_for_judge(self._token_budget))
         finder = Finder(prepared.prompt, self._engines.finder, self.budget, self._reviewer.progress)
         reading = finder.read(prepared.chunks)
@@ -165,19 +162,53 @@ def _measure_coverage(prepared: PreparedReview, reading: FinderResult) -> Covera
     return replace(coverage, rules=tuple(change.rules), issues=tuple(issue.number for issue in change.issues))
 
 
+def _judge_findings(
+    calls: _ModelCalls, prepared: PreparedReview, reading: FinderResult, rechecks: JudgeResult, settings: Settings
+) -> tuple[Findings, list[str]]:
+    """Returns the findings after all the judge's verdicts, and notes for the user."""
+    # The earlier findings come first: one that has just closed must not hide a new bug on its lines.
+    earlier = _apply_rechecks(prepared, rechecks)
+    known = group_known_findings(earlier, prepared.change)
+    found = build_findings(reading.answers, prepared.listings, {record.id for record in earlier})
+    unique = deduplicate(sort_by_severity(TrackedFinding.from_finding(finding) for finding in found), known.standing)
+    candidates = [record for record in unique.new if at_least(record.finding.severity, settings.min_severity)]
+    notes = list(rechecks.notes)
+    if hidden := len(unique.new) - len(candidates):
+        notes.append(f"This review leaves out {count(hidden, 'finding')} below `min_severity`.")
+
+    judgement = calls.judge_new(candidates, known.all)
+    new, repeats, reopened = split_repeats(candidates, judgement.verdicts, known)
+    refuted: tuple[Dropped, ...] = ()
+    if settings.verify:
+        new, refuted = verdicts.apply_verdicts(new, judgement.verdicts, settings.min_worth)
+        notes += judgement.notes
+    elif judgement.missing:
+        notes.append(
+            f"Codex could not compare {count(judgement.missing, 'finding')} with the earlier ones. {judgement.cause}"
+        )
+
+    # Starting from the finding as it was before its recheck, no finding is closed and reopened in one run.
+    head = prepared.change.version.head
+    earlier = tuple(
+        verdicts.confirm_again(before, reopened[record.id], head) if record.id in reopened else record
+        for before, record in zip(prepared.earlier, earlier, strict=True)
+    )
+    return Findings(new=new, earlier=earlier, refuted=refuted, repeats=unique.repeats + repeats), notes
+
+
 def _apply_rechecks(prepared: PreparedReview, judgement: JudgeResult) -> tuple[TrackedFinding, ...]:
-    """Returns the earlier findings with the decisions that follow from the judge's verdicts."""
+    """Returns the earlier findings with the decisions that follow from the base branch and the judge's verdicts."""
     rechecks = {recheck.record.id: recheck for recheck in prepared.plan.rechecks}
+    base_decisions = decide_base_changes(prepared.listings, prepared.history, prepared.earlier)
     tracker = Tracker(prepared.listings)
     earlier = []
     for before, record in zip(prepared.history.records, prepared.earlier, strict=True):
-        if record.id in rechecks:
-            is_disputed = record.id in prepared.history.disputed
-            verdict = judgement.verdicts.get(record.id)
-            record = verdicts.apply_recheck(rechecks[record.id], verdict, prepared.change, is_disputed)
-            if (
-                record.kind is DecisionKind.FIXED
-            ):  # keep following the lines with the bug, not the lines that replaced them
+        if record.id in base_decisions:
+            record = record.with_decision(base_decisions[record.id])
+        elif record.id in rechecks:
+            record = verdicts.apply_recheck(rechecks[record.id], judgement.verdicts.get(record.id), prepared.change)
+            if record.kind is DecisionKind.FIXED:
+                # Keep following the lines with the bug, not the lines that replaced them.
                 (record,) = tracker.locate([replace(record, location=before.location, other_locations=())])
         earlier.append(record)
     return tuple(earlier)

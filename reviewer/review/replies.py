@@ -14,6 +14,7 @@ from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.locate.tracker import Tracker
 from reviewer.review.prompt import excerpts
 from reviewer.review.prompt.base import BasePrompt, data_block
+from reviewer.review.prompt.citations import MAX_CITED_CHARACTERS, find_cited_lines
 from reviewer.review.prompt.finding_text import describe_finding
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import ReviewError
@@ -59,9 +60,11 @@ def classify_replies(
         can_show = listings.can_show(record.location.path)
         blocks = [*prompt.requirement, data_block("finding", _describe(record, can_show))]
         if can_show:
-            blocks.append(
-                data_block("code-now", excerpts.format_current_code(record.location.path, [record], listings))
-            )
+            texts = [*(message.text for message in messages if message.is_new), record.finding.body]
+            cited = find_cited_lines(texts, listings, MAX_CITED_CHARACTERS)
+            for path in dict.fromkeys([record.location.path, *cited]):
+                code = excerpts.format_current_code(path, [record], listings, cited=cited.get(path, ()))
+                blocks.append(data_block("code-now", code))
         else:
             blocks.append("The file of this finding cannot be shown, so no objection to it can be checked.")
         blocks += [_message_block(message) for message in messages[-_MAX_MESSAGES:]]

@@ -43,7 +43,7 @@ def test_a_finding_follows_its_code_through(world, journey, expected):
         reply_in_thread(world, "Skipped: the freeze starts after 15:00.")
     for files, path, line, text in JOURNEYS[journey]:
         world.model.findings.clear()
-        world.model.plant(path, line, text, "The same fault in other words")
+        world.model.plant(path, line, text, "The same fault in other words", repeats=TITLE)
         assert world.sync(files).outcome == REVIEWED
         (finding,) = world.findings().values()
         assert (finding["id"], finding["path"], finding["line"], decision_fields(finding)) == (

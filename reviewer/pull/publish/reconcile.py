@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reviewer.domain.decision import DecisionKind
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.repeats import deduplicate
 from reviewer.domain.review import Findings
@@ -42,8 +43,10 @@ def reconcile_findings(findings: Findings, decisions: Sequence[StoredDecision], 
         else:
             unposted.append(ours)
     from_other_runs = list(on_pull.values())
-    taken_ids = {record.id for record in (*earlier, *posted)}
-    deduplicated = deduplicate(unposted, from_other_runs, current.pull.head, taken_ids)
+    # No judge has compared these, so only an exact repeat is dropped: posting one twice is better than hiding one.
+    standing = [record for record in from_other_runs if record.state == "open" or record.kind is DecisionKind.DECLINED]
+    taken_ids = {record.id for record in (*earlier, *posted, *from_other_runs)}
+    deduplicated = deduplicate(unposted, standing, taken_ids)
     return Findings(
         new=(*posted, *deduplicated.new),
         earlier=(*earlier, *from_other_runs),

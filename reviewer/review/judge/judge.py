@@ -75,15 +75,15 @@ class Judge:
     ) -> JudgeResult:
         """Verifies one batch, and asks again about any findings that the answer leaves out.
 
-        A request that is too large is sent again without the whole diffs, and then in halves.
+        A request that is too large is sent again with less code and fewer earlier findings, and then in halves.
         """
         try:
             verdicts = self._ask(batch, diff_bytes, gate)
         except ReviewError as error:
             if not is_size_error(error):
                 raise
-            has_whole_diffs = bool(diff_bytes and self.prompt.files)
-            if has_whole_diffs and not isinstance(error, AnswerCutOff):
+            can_shrink = bool(diff_bytes and (self.prompt.files or self.prompt.earlier))
+            if can_shrink and not isinstance(error, AnswerCutOff):
                 return self._judge_batch(batch, diff_bytes=0, gate=gate)
             if len(batch) == 1:
                 raise

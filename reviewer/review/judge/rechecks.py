@@ -8,8 +8,9 @@ from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import Anchor, TrackedFinding
 from reviewer.domain.history import History, ReviewMode
 from reviewer.domain.identity import description_digest
-from reviewer.domain.merge_decision import is_resolved
+from reviewer.domain.merge_decision import is_resolved, is_unchecked_skip
 from reviewer.files.paths import is_documentation
+from reviewer.review.judge.base_changes import decide_base_changes
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.support.text import count
 
@@ -30,13 +31,15 @@ def plan_rechecks(
     """
     change = change_index.change
     rules = _RecheckRules(change, history, mode)
+    pushed_left_out = all_pushed_paths(change) - pushed_paths(change)
+    base_decisions = decide_base_changes(change_index, history, located)
     rechecks = []
     hidden_count = 0
     for before, now in zip(history.records, located, strict=True):
         if_refuted = rules.decision_if_refuted(before, now)
-        if if_refuted is None:
+        if if_refuted is None or now.id in base_decisions:
             continue
-        if all(change_index.can_show(path) for path in now.paths):
+        if all(change_index.can_show(path) or path in pushed_left_out for path in now.paths):
             rechecks.append(Recheck(now, if_refuted))
         else:
             hidden_count += 1
@@ -50,13 +53,26 @@ def plan_rechecks(
     return tuple(rechecks), tuple(notes)
 
 
+def is_disputed(record: TrackedFinding) -> bool:
+    """Returns True if the writer skipped the finding in a local review, so the judge must withdraw or reopen it.
+
+    On a pull request the skip has a login, and the judge reads it as a reply instead.
+    """
+    return is_unchecked_skip(record) and record.decision is not None and not record.decision.login
+
+
+def all_pushed_paths(change: Change) -> set[str]:
+    """Returns the paths that the author's last push edited, including lock files and others that are not reviewed."""
+    left_out = change.push.left_out_files if change.push else ()
+    return pushed_paths(change) | {file.path for file in left_out}
+
+
 class _RecheckRules:
     """Decides which earlier findings may be out of date. The judge can close only those."""
 
     def __init__(self, change: Change, history: History, mode: ReviewMode) -> None:
         self._change = change
-        self._disputed = history.disputed
-        self._pushed_paths = pushed_paths(change)
+        self._pushed_paths = all_pushed_paths(change)
         self._has_pushed_code = any(not is_documentation(path) for path in self._pushed_paths)
         self._rechecks_all = mode is ReviewMode.FULL
         self._unjudged: tuple[str, ...] = ()
@@ -69,7 +85,7 @@ class _RecheckRules:
     def decision_if_refuted(self, before: TrackedFinding, now: TrackedFinding) -> DecisionKind | None:
         """Returns the decision to record if the judge refutes the finding, or None if it needs no check."""
         decision = now.decision
-        if now.id in self._disputed:
+        if is_disputed(now):
             return DecisionKind.WITHDRAWN
         if decision and decision.kind is DecisionKind.FIXED:
             return DecisionKind.FIXED if self._may_be_reverted(now, decision) else None

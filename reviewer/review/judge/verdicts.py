@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.domain.change import Change, pushed_paths
+from reviewer.domain.change import Change
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import JudgeStatus, TrackedFinding
 from reviewer.domain.review import Dropped
 from reviewer.files.paths import is_documentation
 from reviewer.review.judge.merging import merge_findings
-from reviewer.review.judge.rechecks import Recheck
+from reviewer.review.judge.rechecks import Recheck, all_pushed_paths, is_disputed
 from reviewer.review.prompt.judge_prompt import Verdict
 from reviewer.support.text import clip_line
 
@@ -58,23 +58,24 @@ def apply_verdicts(
     return VerifiedFindings(kept=(*rated, *unverified), refuted=tuple(refuted))
 
 
-def apply_recheck(recheck: Recheck, verdict: Verdict | None, change: Change, is_disputed: bool) -> TrackedFinding:
-    """Applies a verdict to an earlier finding.
-
-    A refuted finding is closed as fixed or withdrawn. A confirmed one is reopened if it counted as fixed, or if its
-    skip was disputed.
-    """
+def apply_recheck(recheck: Recheck, verdict: Verdict | None, change: Change) -> TrackedFinding:
+    """Applies a verdict to an earlier finding. If it is refuted, it is closed as fixed or withdrawn."""
     if verdict is None:
         return replace(recheck.record, check=JudgeStatus.NO_VERDICT)
-    record = replace(recheck.record, check=JudgeStatus.ANSWERED)
-    reason = clip_line(verdict.reason, _MAX_REASON_CHARACTERS)
     head = change.version.head
-    if verdict.verdict == "refuted":
-        if recheck.if_refuted is DecisionKind.WITHDRAWN:
-            return record.with_decision(Decision(DecisionKind.WITHDRAWN, Role.JUDGE, reason, commit=head))
-        files = _files_of_fix(recheck.record, change)
-        return record.with_decision(Decision(DecisionKind.FIXED, Role.JUDGE, reason, commit=head, files=files))
-    if record.kind in (DecisionKind.CLAIMED, DecisionKind.FIXED) or is_disputed:
+    if verdict.verdict == "confirmed":
+        return confirm_again(recheck.record, verdict, head)
+    reason = clip_line(verdict.reason, _MAX_REASON_CHARACTERS)
+    files = _files_of_fix(recheck.record, change) if recheck.if_refuted is DecisionKind.FIXED else ()
+    decision = Decision(recheck.if_refuted, Role.JUDGE, reason, commit=head, files=files)
+    return replace(recheck.record, check=JudgeStatus.ANSWERED).with_decision(decision)
+
+
+def confirm_again(record: TrackedFinding, verdict: Verdict, head: str) -> TrackedFinding:
+    """Records that an earlier finding still holds. That reopens it, unless it is open or its skip stands."""
+    record = replace(record, check=JudgeStatus.ANSWERED)
+    reason = clip_line(verdict.reason, _MAX_REASON_CHARACTERS)
+    if record.kind in (DecisionKind.CLAIMED, DecisionKind.FIXED, DecisionKind.WITHDRAWN) or is_disputed(record):
         return record.with_decision(Decision(DecisionKind.REOPENED, Role.JUDGE, reason, commit=head))
     return replace(record, remark=reason)
 
@@ -83,7 +84,7 @@ def _files_of_fix(record: TrackedFinding, change: Change) -> tuple[str, ...]:
     """Returns the files in which a later edit could revert the fix. An empty result means any file."""
     if record.check is JudgeStatus.NO_VERDICT:  # the fix may have come with an earlier push
         return ()
-    files = pushed_paths(change)
+    files = all_pushed_paths(change)
     if not is_documentation(record.location.path):
         files = {path for path in files if not is_documentation(path)}
     if record.decision and record.decision.kind is DecisionKind.FIXED:

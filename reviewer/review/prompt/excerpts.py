@@ -26,23 +26,28 @@ def unique_paths(records: Iterable[TrackedFinding]) -> list[str]:
 
 def choose_whole_diffs(
     files: Sequence[FileChange], *, preferred_paths: Collection[str], max_bytes: int
-) -> dict[str, FileChange]:
-    """Returns, by path, all the files if their diffs fit, or else as many of the preferred ones as fit."""
+) -> list[FileChange]:
+    """Returns all the files if their diffs fit, or else as many of the preferred ones as fit."""
     if sum(diff_size(file) for file in files) <= max_bytes:
-        return {file.path: file for file in files}
-    chosen = {}
+        return list(files)
+    chosen = []
     bytes_left = max_bytes
     for file in sorted(files, key=diff_size):
         if file.path in preferred_paths and diff_size(file) <= bytes_left:
-            chosen[file.path] = file
+            chosen.append(file)
             bytes_left -= diff_size(file)
     return chosen
 
 
 def format_current_code(
-    path: str, records: Sequence[TrackedFinding], change_index: ChangeIndex, *, with_diff: bool = False
+    path: str,
+    records: Sequence[TrackedFinding],
+    change_index: ChangeIndex,
+    *,
+    cited: Collection[int] = (),
+    with_diff: bool = False,
 ) -> str:
-    """Formats the current code around the findings in one file. `with_diff` adds the file's whole diff.
+    """Formats the current code around the findings in one file, and the `cited` lines. `with_diff` adds its diff.
 
     If a finding's code is gone, this shows the lines where it used to be, and the start of the diff.
     """
@@ -51,7 +56,7 @@ def format_current_code(
     if not (lines or file):
         return f"File: {format_path(path)}\nThis path is no longer part of the change, or does not exist."
 
-    selected: set[int] = set()
+    selected = {index for index, line in enumerate(lines) if line.new in cited}
     if with_diff:
         selected.update(_diff_indexes(lines))
     for record in records:

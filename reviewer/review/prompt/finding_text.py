@@ -1,7 +1,12 @@
 """Writes a finding as text for a prompt."""
 
+import re
+
 from reviewer.domain.finding import TrackedFinding
 from reviewer.review.prompt.diff_text import format_path
+
+_FINDING_ID = re.compile(r"\bF-[0-9a-f]{8}\b")
+_WORD = re.compile(r"\w{4,}")  # shorter words say little about the subject
 
 
 def describe_finding(record: TrackedFinding, *, location: str | None = None, with_body: bool = True) -> str:
@@ -21,3 +26,13 @@ def describe_finding(record: TrackedFinding, *, location: str | None = None, wit
     if record.location.side == "old":
         lines.append("It is about removed code, and the line number is the old file's.")
     return "\n".join(lines)
+
+
+def hide_ids(text: str, keep: str = "") -> str:
+    """Replaces finding ids, so that the judge sees only those that are listed for it. `keep` starts the text."""
+    return keep + _FINDING_ID.sub("(a finding)", text.removeprefix(keep))
+
+
+def significant_words(text: str) -> set[str]:
+    """Returns the longer words of a text in lower case, by which similar findings are ranked."""
+    return set(_WORD.findall(text.casefold()))

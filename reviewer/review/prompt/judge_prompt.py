@@ -1,7 +1,6 @@
 """Builds the requests that ask the judge to verify findings, and defines the judge's answer."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,12 +12,14 @@ from reviewer.engines.protocol import ModelOutput, Request
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.prompt import excerpts
 from reviewer.review.prompt.base import BasePrompt, data_block
+from reviewer.review.prompt.citations import MAX_CITED_CHARACTERS, find_cited_lines
 from reviewer.review.prompt.diff_text import format_path
-from reviewer.review.prompt.finding_text import describe_finding
+from reviewer.review.prompt.earlier_findings import MAX_EARLIER_CHARACTERS, format_earlier_findings
+from reviewer.review.prompt.finding_text import describe_finding, hide_ids
 from reviewer.review.prompt.precedents import format_precedents
 
 DIFF_BYTES = 80_000  # the most diff in one request, in addition to the lines around each finding
-_FINDING_ID = re.compile(r"\bF-[0-9a-f]{8}\b")
+_MIN_EXTRA_CHARACTERS = 5000  # for cited lines and for earlier findings, however small the request must be
 _AUTHOR_ANSWERS = {
     DecisionKind.CLAIMED: "fixed",
     DecisionKind.DECLINED: "declined",
@@ -33,7 +34,7 @@ class Verdict(ModelOutput):
     reason: str
     verdict: Literal["confirmed", "refuted"]
     worth: int | None  # see `Finding.worth`
-    same_as: str | None  # the id of another finding with the same cause
+    same_as: str | None  # the id of another new finding with the same cause, or of the earlier one that it repeats
 
 
 class JudgeAnswer(ModelOutput):
@@ -51,6 +52,7 @@ class JudgePrompt:
     is_recheck: bool = False  # the findings are from an earlier review
     files: Sequence[FileChange] = ()  # the files whose whole diffs are shown, as far as they fit
     precedents: Sequence[Precedent] = ()
+    earlier: Sequence[TrackedFinding] = ()  # the findings that the new ones might repeat
 
     def build_request(self, batch: Sequence[TrackedFinding], diff_bytes: int) -> Request:
         """Builds the request for a batch of findings, with at most `diff_bytes` of whole diffs."""
@@ -59,22 +61,46 @@ class JudgePrompt:
         if self.precedents:
             prompts.append("precedents")
             background.append(data_block("declined-before", format_precedents(self.precedents, batch)))
-        blocks = [_hide_ids(block) for block in background]
+        blocks = [hide_ids(block) for block in background]
+        extra_characters = max(diff_bytes, _MIN_EXTRA_CHARACTERS)
+        if earlier := self._list_earlier(batch, min(extra_characters, MAX_EARLIER_CHARACTERS)):
+            prompts.append("repeats")
+            blocks.append(data_block("reported-before", earlier))
         blocks += [data_block("finding", self._describe(record)) for record in batch]
 
-        paths = excerpts.unique_paths(batch)
-        whole_diffs = excerpts.choose_whole_diffs(self.files, preferred_paths=paths, max_bytes=diff_bytes)
-        for path in paths:
-            code = excerpts.format_current_code(path, batch, self.change_index, with_diff=path in whole_diffs)
-            blocks.append(data_block("code-now", code))
-        other_files = [file for path, file in whole_diffs.items() if path not in paths]
-        if other_files:
-            blocks.append(data_block("rest-of-the-change", "\n".join(excerpts.format_diffs(other_files))))
+        texts = [_citing_text(record) for record in batch]
+        cited = find_cited_lines(texts, self.change_index, min(extra_characters, MAX_CITED_CHARACTERS))
+        blocks += self._code_blocks(batch, cited, diff_bytes)
         if self.is_recheck:
             prompts.append("recheck")
             if push := self.base.change.push:
-                blocks.append(data_block("last-push", excerpts.format_push(push.files, first_paths=paths)))
+                text = excerpts.format_push(
+                    [*push.files, *push.left_out_files], first_paths=excerpts.unique_paths(batch)
+                )
+                blocks.append(data_block("last-push", text))
         return self.base.build_request(prompts, blocks, JudgeAnswer)
+
+    def _list_earlier(self, batch: Sequence[TrackedFinding], max_characters: int) -> str:
+        hidden_paths = {path for path in excerpts.unique_paths(self.earlier) if not self.change_index.can_show(path)}
+        return format_earlier_findings(batch, self.earlier, hidden_paths=hidden_paths, max_characters=max_characters)
+
+    def _code_blocks(
+        self, batch: Sequence[TrackedFinding], cited: Mapping[str, set[int]], diff_bytes: int
+    ) -> list[str]:
+        """Returns the code around the findings, the lines that they cite, and the whole diffs that fit."""
+        paths = list(dict.fromkeys([*excerpts.unique_paths(batch), *cited]))
+        whole_diffs = excerpts.choose_whole_diffs(self.files, preferred_paths=paths, max_bytes=diff_bytes)
+        inline_paths = {file.path for file in whole_diffs if file.path in paths and not file.is_push}
+        blocks = []
+        for path in paths:
+            code = excerpts.format_current_code(
+                path, batch, self.change_index, cited=cited.get(path, ()), with_diff=path in inline_paths
+            )
+            blocks.append(data_block("code-now", code))
+        other_files = [file for file in whole_diffs if file.is_push or file.path not in inline_paths]
+        if other_files:
+            blocks.append(data_block("rest-of-the-change", "\n".join(excerpts.format_diffs(other_files))))
+        return blocks
 
     def _describe(self, record: TrackedFinding) -> str:
         """Describes a finding, with what has happened to it and to its code since it was reported."""
@@ -94,9 +120,10 @@ class JudgePrompt:
             lines.append(f"It was closed as fixed, and that fix may have been reverted: {decision.reason}")
         elif decision and decision.role is not Role.JUDGE and not decision.by_resolving:
             lines.append(f"The author answered: {_AUTHOR_ANSWERS[decision.kind]}. {decision.reason}")
-        return record.id + _hide_ids("\n".join(lines).removeprefix(record.id))
+        return hide_ids("\n".join(lines), keep=record.id)
 
 
-def _hide_ids(text: str) -> str:
-    """Replaces finding ids, so that the judge sees only the ids that it is asked about."""
-    return _FINDING_ID.sub("(a finding)", text)
+def _citing_text(record: TrackedFinding) -> str:
+    """Returns the texts that may cite code: the finding's own, and the reason for its latest decision."""
+    reason = record.decision.reason if record.decision else ""
+    return f"{record.finding.title}\n{record.finding.body}\n{reason}"

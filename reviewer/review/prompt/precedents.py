@@ -1,16 +1,15 @@
 """Chooses which findings that the team skipped in earlier pull requests are shown to the judge."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Precedent
+from reviewer.review.prompt.finding_text import significant_words
 from reviewer.support.text import clip_line, limit_rows
 
 _MAX_CHARACTERS = 3000  # about 800 tokens
-_WORD = re.compile(r"\w{4,}")  # shorter words say little about the subject
 
 
 class _Relevance(NamedTuple):
@@ -34,14 +33,10 @@ def format_precedents(precedents: Sequence[Precedent], records: Sequence[Tracked
 def _relevance(precedent: Precedent, record: TrackedFinding) -> _Relevance:
     path = record.location.path
     return _Relevance(
-        shared_words=len(_words(precedent.title) & _words(record.finding.title)),
+        shared_words=len(significant_words(precedent.title) & significant_words(record.finding.title)),
         is_same_file=precedent.path == path,
         is_same_folder=posixpath.dirname(precedent.path) == posixpath.dirname(path),
     )
-
-
-def _words(title: str) -> set[str]:
-    return set(_WORD.findall(title.casefold()))
 
 
 def _format_precedent(precedent: Precedent) -> str:

@@ -30,6 +30,7 @@ class FakeModel:
         self.verdict = lambda call: "confirmed"  # on every finding of a request
         self.verdicts = {}  # by title or id, for the findings that get another
         self.worth, self.same_as = {}, {}  # by title; any other finding is worth 90, and stands alone
+        self.repeats = {}  # by title; see `plant`
         self.reply = {"intent": "other", "verdict": None, "reply": None}  # what it makes of a person's words
         self.script = lambda call: None  # may return a Reply, or fields of the response such as `output`
         self.chat_needs_key = False  # a local server takes any key, or none
@@ -38,7 +39,9 @@ class FakeModel:
         self.inject = self.server.inject
         self.url = f"{self.server.url}/v1"
 
-    def plant(self, path, line, quote, title="Boundary is off by one", seen=None, **fields):
+    def plant(self, path, line, quote, title="Boundary is off by one", seen=None, repeats=None, **fields):
+        """The judge takes it for the earlier finding with the title `repeats`, or else with its own, if shown that."""
+        self.repeats[title] = repeats or title
         finding = {"path": path, "line": line, "quote": quote, "title": title, "body": f"Why: {title}."}
         finding |= {"severity": "high", "category": "bug", "suggestion": None}
         self.findings.append((seen or quote.strip().split("\n")[0], finding | fields))
@@ -86,12 +89,13 @@ class FakeModel:
         own = [verdict for name, verdict in self.verdicts.items() if name == id_ or name in heading]
         ids = {shown.removeprefix(": "): other for other, shown in call.findings.items()}
         title = heading.removeprefix(": ")
+        earlier_ids = {shown.removeprefix(": "): other for other, shown in call.earlier_findings.items()}
         return {
             "id": id_,
             "verdict": own[0] if own else self.verdict(call),
             "reason": "Read the code.",
             "worth": self.worth.get(title, 90),
-            "same_as": ids.get(self.same_as.get(title)),
+            "same_as": earlier_ids.get(self.repeats.get(title)) or ids.get(self.same_as.get(title)),
         }
 
     def _response(self, call):

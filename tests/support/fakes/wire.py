@@ -7,6 +7,15 @@ import uuid
 from .schemas import fill
 from .server import Reply
 
+_REPORTED_BEFORE = re.compile(r"<(reported-before-\w+)>.*?</\1>", re.DOTALL)
+
+
+def _headings(text):
+    shown = {}
+    for id_, heading in re.findall(r"\b(F-[0-9a-f]{8})\b(?=(.*))", text):
+        shown.setdefault(id_, heading)
+    return shown
+
 
 def strings(value):
     if isinstance(value, str):
@@ -41,11 +50,13 @@ class Call:
 
     @property
     def findings(self):
-        """Each finding's id, and the rest of the line on which it is first shown. That holds its title."""
-        shown = {}
-        for id_, heading in re.findall(r"\b(F-[0-9a-f]{8})\b(?=(.*))", self.text):
-            shown.setdefault(id_, heading)
-        return shown
+        """Each id that is asked about, and the rest of the line on which it is first shown. That holds its title."""
+        return _headings(_REPORTED_BEFORE.sub("", self.text))
+
+    @property
+    def earlier_findings(self):
+        """The same for the earlier findings that a new one might repeat."""
+        return _headings("".join(found[0] for found in _REPORTED_BEFORE.finditer(self.text)))
 
     @property
     def tool_results(self):

@@ -1,0 +1,70 @@
+"""Finds the lines that a text cites as `path:line`, so that the judge need not look them up."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from reviewer.review.locate.line_index import ChangeIndex
+
+MAX_CITED_CHARACTERS = 24_000
+_LINES_AROUND = 10  # on each side
+_MAX_RANGE_LINES = 60
+_MAX_CITATIONS_PER_TEXT = 8
+_LINE_CHARACTERS = 1000  # the rest of a longer line is not shown
+_NUMBERS = r":L?(\d{1,7})(?:[-\u2013]L?(\d{1,7}))?"
+# A path in backticks may contain spaces.
+_CITATIONS = (re.compile(rf"`([^`:\n]+){_NUMBERS}"), re.compile(rf"(?<![^\s`'\"])([^\s`'\":]+){_NUMBERS}"))
+
+
+def find_cited_lines(texts: Iterable[str], change_index: ChangeIndex, max_characters: int) -> dict[str, set[int]]:
+    """Returns, by path, the numbers of the cited lines and of those around them. Hidden files are left out."""
+    citations: list[tuple[int, tuple[str, int, int]]] = []
+    for text in texts:
+        citations += enumerate(list(dict.fromkeys(_parse_citations(text)))[:_MAX_CITATIONS_PER_TEXT])
+    citations.sort(key=lambda citation: citation[0])  # each text's first citation comes before any text's second
+    paths = _resolve_paths({name for _, (name, _, _) in citations}, change_index)
+
+    cited: dict[str, set[int]] = {}
+    for _, (name, first, last) in citations:
+        if not (path := paths.get(name)):
+            continue
+        lines = change_index.for_file(path, "new").lines
+        nearby = range(first - _LINES_AROUND, last + _LINES_AROUND + 1)
+        numbers = {number for number in nearby if number in lines} - cited.get(path, set())
+        size = sum(min(len(lines[number]), _LINE_CHARACTERS) for number in numbers)
+        if numbers and size <= max_characters:
+            max_characters -= size
+            cited.setdefault(path, set()).update(numbers)
+    return cited
+
+
+def _parse_citations(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yields the path as it is written, the first line and the last line of each citation."""
+    for pattern in _CITATIONS:
+        for name, start, end in pattern.findall(text):
+            first = int(start)
+            last = min(max(int(end or 0), first), first + _MAX_RANGE_LINES)
+            yield name.lstrip("([<*").removeprefix("./"), first, last
+
+
+def _resolve_paths(names: set[str], change_index: ChangeIndex) -> dict[str, str]:
+    """Returns the file that each name means, if a model may see it. A name may leave out leading folders."""
+    tree = change_index.tree
+    paths = {name: name for name in names if change_index.exists(name)}
+    if partial_names := names - paths.keys():
+        by_file_name = defaultdict(list)
+        for path in tree.files_under("") if tree else change_index.files:
+            by_file_name[posixpath.basename(path)].append(path)
+        for name in partial_names:
+            matches = [path for path in by_file_name[posixpath.basename(name)] if path.endswith(f"/{name}")]
+            matches = [path for path in matches if path in change_index.files] or matches
+            if len(matches) == 1:
+                paths[name] = matches[0]
+    return {name: path for name, path in paths.items() if _may_show(path, change_index)}
+
+
+def _may_show(path: str, change_index: ChangeIndex) -> bool:
+    if file := change_index.files.get(path):
+        return not file.hides_values
+    return change_index.can_show(path)
