@@ -4,7 +4,7 @@ from tests.support.fakes import AUTHOR, error
 from tests.support.standard_pull import BUGGY_CODE, REVIEWED, TITLE
 
 TOO_LONG = error(400, "context_length_exceeded", "Your input exceeds the context window of this model.")
-OPEN, CLAIMED = ("open", None, None), ("fixed", "claimed", "person")
+OPEN, CLAIMED = ("open", None, None), ("open", "claimed", "person")
 FIXED, WITHDRAWN = ("fixed", "fixed", "judge"), ("skipped", "withdrawn", "judge")
 DECLINED, DECLINED_BY_WRITER = ("skipped", "declined", "person"), ("skipped", "declined", "writer")
 REOPENED, REOPENED_BY_PERSON = ("open", "reopened", "judge"), ("open", "reopened", "person")

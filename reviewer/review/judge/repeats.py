@@ -57,24 +57,26 @@ def group_known_findings(earlier: Sequence[TrackedFinding], change: Change) -> K
 def split_repeats(
     records: Sequence[TrackedFinding], verdicts: Mapping[str, Verdict], known: KnownFindings
 ) -> JudgedRepeats:
-    """Takes the repeats out of the new findings. A finding without a verdict is never one."""
+    """Takes the repeats out of the new findings.
+
+    A finding without a verdict stays. The exception is an exact repeat of one whose fix is in doubt, because that one
+    already blocks merging and is checked again by the next run.
+    """
     known_by_id = {record.id: record for record in known.all}
     reopenable_ids = {record.id for record in known.reopenable}
+    in_doubt = [record for record in known.reopenable if record.is_fix_in_doubt]
     new = []
     repeats = []
     reopened = {}
     for record in records:
         verdict = verdicts.get(record.id)
-        if verdict is None:
-            new.append(record)
-            continue
         original = known_by_id.get(_follow_same_as(record.id, verdicts))
-        original = original or find_exact_original(record.finding, known.reopenable)
+        original = original or find_exact_original(record.finding, known.reopenable if verdict else in_doubt)
         if original is None or not may_repeat(record.finding, original):
             new.append(record)
             continue
         repeats.append(drop_as_repeat(record, original))
-        if original.id in reopenable_ids and verdict.verdict == "confirmed":
+        if original.id in reopenable_ids and verdict and verdict.verdict == "confirmed":
             reopened[original.id] = verdict
     return JudgedRepeats(tuple(new), tuple(repeats), reopened)
 

@@ -40,8 +40,11 @@ class FakeModel:
         self.url = f"{self.server.url}/v1"
 
     def plant(self, path, line, quote, title="Boundary is off by one", seen=None, repeats=None, **fields):
-        """The judge takes it for the earlier finding with the title `repeats`, or else with its own, if shown that."""
-        self.repeats[title] = repeats or title
+        """The judge takes it for the earlier finding with the title `repeats`, if the request lists that one.
+
+        A title that is planted only once is one bug, so its second report repeats its first.
+        """
+        self.repeats[title] = repeats or (None if title in self.repeats else title)
         finding = {"path": path, "line": line, "quote": quote, "title": title, "body": f"Why: {title}."}
         finding |= {"severity": "high", "category": "bug", "suggestion": None}
         self.findings.append((seen or quote.strip().split("\n")[0], finding | fields))
