@@ -1,6 +1,6 @@
 """This module reads whether GitHub would merge a pull request: its checks, reviews and branch protection."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,22 +8,21 @@ from reviewer.github.client import Json
 from reviewer.github.pulls import PullApi
 from reviewer.github.queries import PAGE_FIELDS
 
-_FIELDS = f"""mergeStateStatus reviewDecision isDraft
+_FIELDS = f"""headRefOid mergeStateStatus reviewDecision isDraft isMergeQueueEnabled
 commits(last: 1) {{ nodes {{ commit {{ statusCheckRollup {{
   state contexts(first: 100, after: $after) {{ {PAGE_FIELDS} nodes {{
     ... on StatusContext {{ context state createdAt }}
     ... on CheckRun {{
-      name conclusion startedAt checkSuite {{ createdAt workflowRun {{ event workflow {{ name }} }} }}
+      databaseId name conclusion startedAt checkSuite {{ createdAt workflowRun {{ event workflow {{ name }} }} }}
     }}
   }} }}
 }} }} }} }}"""
+_SUITE_FIELDS = f"""commits(last: 1) {{ nodes {{ commit {{ checkSuites(first: 100, after: $after) {{
+  {PAGE_FIELDS} nodes {{ status conclusion createdAt workflowRun {{ event workflow {{ name }} }} }}
+}} }} }} }}"""
+CONFLICT = "it has a merge conflict with its base branch"
 # UNSTABLE only means that some run has not passed, and a later run may have replaced that one.
-_UNBLOCKED_STATES = ("CLEAN", "HAS_HOOKS", "UNSTABLE", "UNKNOWN")
-_BLOCKED_REASONS = {
-    "BLOCKED": "branch protection blocks it",
-    "BEHIND": "the branch is behind its base",
-    "DIRTY": "it has a merge conflict",
-}
+_MERGEABLE_STATES = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 
 
 class _CheckResult(Enum):
@@ -50,48 +49,87 @@ class _CheckRun(NamedTuple):
     event: str  # The same job runs separately for a push and for its pull request, on different code.
     started: str
     result: _CheckResult
+    job_id: int | None = None
 
 
 class MergeReadiness(NamedTuple):
     """Describes what, on GitHub's side, keeps a pull request from being merged."""
 
+    head: str
     failed: tuple[str, ...]  # The names of the checks that failed.
-    running: tuple[str, ...]  # The names of the checks that have not finished.
-    blocker: str  # Any other reason why it cannot be merged, as text for the user.
-    has_conflict: bool
-    is_known: bool  # False while GitHub is still computing whether it can be merged.
+    failed_job_ids: Mapping[str, int]  # The id of the failed run, for those checks that are jobs.
+    running: tuple[str, ...]  # The names of the checks and workflows that have not finished, or not started.
+    blocker: str  # A reason that no check can change, as text for the user.
+    merge_state: str  # GitHub's `mergeStateStatus`. It is UNKNOWN or BLOCKED for a while after a change.
+    needs_approval: bool
+    has_merge_queue: bool
 
     @property
-    def is_final(self) -> bool:
-        """Returns True if waiting longer would not change whether the pull request can be merged."""
-        return bool(self.failed) or self.has_conflict or (self.is_known and not self.running)
+    def is_mergeable(self) -> bool:
+        """Returns True if every check has passed, and GitHub would merge without an administrator's rights."""
+        return self.merge_state in _MERGEABLE_STATES and not (self.failed or self.running or self.blocker)
 
 
 def read_merge_readiness(api: PullApi) -> MergeReadiness:
     """Reads the checks and the merge state of the pull request's head commit."""
+    workflow_runs = list(_list_workflow_runs(api))  # These come first: once one is over, all its jobs are listed.
     pull = _fetch_page(api, after=None)
-    runs_by_check: dict[str, list[_CheckRun]] = {}
-    for run in sorted(_collect_runs(api, pull), key=lambda run: run.started):
-        runs_by_check.setdefault(run.check, []).append(run)
-    results = {check: _combine_runs(runs) for check, runs in runs_by_check.items()}
+    runs = sorted(_collect_runs(api, pull), key=lambda run: run.started)
+    results = _combine_by_check(runs)
+    # A workflow that is queued, is between two jobs or failed to start has no job that shows it.
+    for workflow, result in _combine_by_check(workflow_runs).items():
+        if not any(check.startswith(f"{workflow} / ") and results[check] is result for check in results):
+            results[f"{workflow} (workflow)"] = result
+    failed = tuple(check for check, result in results.items() if result is _CheckResult.FAILED)
+    failed_jobs = [run for run in runs if run.check in failed and run.result is _CheckResult.FAILED]
     return MergeReadiness(
-        failed=tuple(check for check, result in results.items() if result is _CheckResult.FAILED),
+        head=pull["headRefOid"],
+        failed=failed,
+        failed_job_ids={run.check: run.job_id for run in failed_jobs if run.job_id},
         running=tuple(check for check, result in results.items() if result is _CheckResult.RUNNING),
         blocker=_describe_blocker(pull),
-        has_conflict=pull["mergeStateStatus"] == "DIRTY",
-        is_known=pull["mergeStateStatus"] != "UNKNOWN",
+        merge_state=pull["mergeStateStatus"],
+        needs_approval=pull["reviewDecision"] == "REVIEW_REQUIRED",
+        has_merge_queue=pull["isMergeQueueEnabled"],
     )
 
 
+def has_conflict(api: PullApi) -> bool:
+    """Returns True if GitHub has found that the pull request conflicts with its base branch."""
+    return bool(api.repo.queries.run_on_pull(api.number, "mergeable")["mergeable"] == "CONFLICTING")
+
+
 def _describe_blocker(pull: Json) -> str:
-    state = pull["mergeStateStatus"]
+    if pull["mergeStateStatus"] == "DIRTY":
+        return CONFLICT
     if pull["reviewDecision"] == "CHANGES_REQUESTED":
         return "a person has requested changes"
     if pull["isDraft"]:
         return "it is a draft"
-    if state in _UNBLOCKED_STATES:
-        return ""
-    return _BLOCKED_REASONS.get(state, f"GitHub reports its merge state as {state}")
+    if pull["isMergeQueueEnabled"]:
+        return "its base branch has a merge queue, so add it to the queue on GitHub"
+    if pull["mergeStateStatus"] == "BEHIND":
+        return 'the branch is behind its base, so press "Update branch" on GitHub'
+    return ""
+
+
+def _list_workflow_runs(api: PullApi) -> Iterator[_CheckRun]:
+    """Yields the runs of whole workflows. Other apps' check suites are left out, because some stay queued for ever."""
+    after = None
+    while True:
+        pull = api.repo.queries.run_on_pull(api.number, _SUITE_FIELDS, after=after, optional="checkSuites")
+        suites = pull["commits"]["nodes"][0]["commit"]["checkSuites"]
+        if not suites:  # A fine-grained token may not see them.
+            return
+        for suite in suites["nodes"]:
+            if suite and (run := suite["workflowRun"]):
+                result = _CheckResult.RUNNING
+                if suite["status"] == "COMPLETED":
+                    result = _parse_result(suite["conclusion"])
+                yield _CheckRun(run["workflow"]["name"], event=run["event"], started=suite["createdAt"], result=result)
+        if not suites["pageInfo"]["hasNextPage"]:
+            return
+        after = suites["pageInfo"]["endCursor"]
 
 
 def _fetch_page(api: PullApi, after: str | None) -> Json:
@@ -124,11 +162,19 @@ def _parse_run(node: Json) -> _CheckRun:
         check = f"{workflow_run['workflow']['name']} / {check}"
         event = workflow_run["event"]
     started = node["startedAt"] or suite["createdAt"]
-    return _CheckRun(check=check, event=event, started=started, result=_parse_result(node["conclusion"]))
+    result = _parse_result(node["conclusion"])
+    return _CheckRun(check=check, event=event, started=started, result=result, job_id=node["databaseId"])
 
 
 def _parse_result(state: str | None) -> _CheckResult:
     return _RESULT_BY_STATE.get(state, _CheckResult.FAILED)
+
+
+def _combine_by_check(runs: Sequence[_CheckRun]) -> dict[str, _CheckResult]:
+    runs_by_check: dict[str, list[_CheckRun]] = {}
+    for run in sorted(runs, key=lambda run: run.started):
+        runs_by_check.setdefault(run.check, []).append(run)
+    return {check: _combine_runs(same_check) for check, same_check in runs_by_check.items()}
 
 
 def _combine_runs(runs: Sequence[_CheckRun]) -> _CheckResult:

@@ -4,11 +4,13 @@ The action never imports it, because the action only reviews.
 """
 
 import contextlib
+import json
+from collections.abc import Iterable
 from typing import NamedTuple, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from reviewer.github.client import Forbidden, GitHubError, Json, NotFound
-from reviewer.github.models import Post, Thread, parse_login
+from reviewer.github.models import PullRequest, Thread, parse_login
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 
@@ -39,6 +41,19 @@ class IssueDetails(NamedTuple):
     author: str
     is_open: bool
     is_pull: bool
+    state_reason: str  # completed, not_planned, duplicate, reopened, or empty
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Returns True if the issue was closed because its work is not wanted."""
+        return not self.is_open and self.state_reason in ("not_planned", "duplicate")
+
+
+class Branch(NamedTuple):
+    """Describes a branch on GitHub."""
+
+    tip: str
+    is_protected: bool
 
 
 def read_default_branch(repo: RepositoryApi) -> str:
@@ -55,12 +70,63 @@ def read_issue(repo: RepositoryApi, number: int) -> IssueDetails:
         author=parse_login(issue.get("user")),
         is_open=issue["state"] == "open",
         is_pull="pull_request" in issue,
+        state_reason=issue.get("state_reason") or "",
     )
 
 
-def list_issue_comments(repo: RepositoryApi, number: int) -> list[Post]:
-    """Returns the comments on an issue."""
-    return PullApi(repo, number).list_comments()  # Issues and pull requests share this endpoint.
+def read_issues(repo: RepositoryApi, numbers: Iterable[int]) -> dict[int, IssueDetails]:
+    """Returns the issues with these numbers, leaving out pull requests and issues that do not exist."""
+    issues = {}
+    for number in numbers:
+        try:
+            issues[number] = read_issue(repo, number)
+        except GitHubError as error:
+            if error.status not in (404, 410):  # 410 means deleted.
+                raise
+    return {number: issue for number, issue in issues.items() if not issue.is_pull}
+
+
+def read_issue_editor(repo: RepositoryApi, number: int) -> str:
+    """Returns who last edited an issue's body, or "" if nobody has."""
+    issue = repo.queries.run("issue(number: $number) { editor { __typename login } }", number=number)["issue"]
+    return parse_login(issue["editor"]) if issue["editor"] else ""
+
+
+def read_comment_places(repo: RepositoryApi, pull: PullRequest) -> dict[int, str]:
+    """Returns the file and line of each review comment, by its id. An outdated comment has no line."""
+    number = pull.url.rpartition("/")[2]
+    places = {}
+    for comment in repo.client.pages(f"{repo.path}/pulls/{number}/comments"):
+        line = comment.get("line")
+        places[comment["id"]] = f"{comment['path']}:{line}" if line else comment["path"]
+    return places
+
+
+def read_text_file(repo: RepositoryApi, commit: str, path: str) -> str:
+    """Returns the text of a file at `commit`, or "" if there is no such text file."""
+    expression = json.dumps(f"{commit}:{path}", ensure_ascii=False)
+    blob = repo.queries.run(f"object(expression: {expression}) {{ ... on Blob {{ text }} }}")["object"]
+    return (blob or {}).get("text") or ""
+
+
+def read_branch(repo: RepositoryApi, name: str) -> Branch | None:
+    """Returns a branch, or None if it does not exist."""
+    try:
+        branch = repo.client.call("GET", f"{repo.path}/branches/{quote(name)}")
+    except GitHubError as error:
+        if error.status in (404, 422):
+            return None
+        raise
+    return Branch(tip=branch["commit"]["sha"], is_protected=branch["protected"])
+
+
+def has_open_pull(repo: RepositoryApi, branch: str) -> bool:
+    """Returns True if an open pull request has this branch as its base or as its head."""
+    owner = repo.name.partition("/")[0]
+    for side in ({"base": branch}, {"head": f"{owner}:{branch}"}):
+        if repo.client.call("GET", f"{repo.path}/pulls?state=open&{urlencode(side)}"):
+            return True
+    return False
 
 
 def find_pull(repo: RepositoryApi, branch: str) -> PullReference | None:

@@ -3,19 +3,21 @@
 import time
 from collections.abc import Iterator, Mapping
 
+from reviewer.changes.issues import is_maintainer
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.result import Pending, RunResult
 from reviewer.github import shipping
+from reviewer.github.checks import has_conflict
 from reviewer.github.client import GitHubError
 from reviewer.github.models import PostTime
 from reviewer.github.pulls import CreatedPost, PullApi
+from reviewer.pull.publish.threads import resolve_thread
 from reviewer.pull.state.keywords import format_answer
 from reviewer.pull.state.pull_state import PullState, read_state
-from reviewer.pull.state.waiting_comments import find_waiting_comment, may_resolve_thread
+from reviewer.pull.state.waiting_comments import find_waiting_comments
 from reviewer.support.errors import GitHubPermissionError, NoReviewError, UsageError
 from reviewer.support.retry import Deadline
 from reviewer.support.text import limit_rows
-from reviewer.writer.maintainers import is_maintainer
 
 _MAX_POLL_SECONDS = 15
 _MAX_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
@@ -38,21 +40,30 @@ def poll_with_backoff(seconds: float) -> Iterator[None]:
 
 
 def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str = "") -> tuple[PullState, RunResult]:
-    """Waits until the current head has a review, and returns the state and the result.
+    """Waits until the current head has a review or none can come, and returns the state and the result.
 
     `replaced` is the head before our own push, which GitHub may still show for a moment.
     """
     for _ in poll_with_backoff(seconds):
         state = read_pull_state(api, reviewer)
-        has_result = state.result.status != "pending" and state.pull.head != replaced
-        if has_result or not state.pull.is_open:
+        if not state.pull.is_open:
             return state, state.result
-        if state.is_paused:
-            advice = "Comment `/codex-review resume` on it."
-            return state, Pending(
-                NoReviewError("The pull request's reviews are paused.", advice=advice), report=state.report
-            )
+        if state.pull.head == replaced:
+            continue
+        if state.result.status != "pending":
+            return state, state.result
+        if error := _explain_why_none_comes(api, state):
+            return state, Pending(error, report=state.report)
     return state, Pending(NoReviewError("No review came within `--timeout-minutes`."), report=state.report)
+
+
+def _explain_why_none_comes(api: PullApi, state: PullState) -> NoReviewError | None:
+    if state.is_paused:
+        return NoReviewError("The pull request's reviews are paused.", advice="Comment `/codex-review resume` on it.")
+    if has_conflict(api):
+        cause = "GitHub starts no review while the pull request has a merge conflict."
+        return NoReviewError(cause, advice=f"Merge {state.pull.position.base_branch} into the branch, and push.")
+    return None
 
 
 def resolve_confirmed_fixes(api: PullApi, state: PullState) -> list[str]:
@@ -63,9 +74,9 @@ def resolve_confirmed_fixes(api: PullApi, state: PullState) -> list[str]:
     notes = []
     for posted in state.posted.values():
         thread = posted.thread
-        if thread and posted.record.kind is DecisionKind.FIXED and may_resolve_thread(posted, state.trust):
+        if thread and posted.record.kind is DecisionKind.FIXED:
             try:
-                api.resolve(thread)
+                resolve_thread(api, state, posted)
             except GitHubError as error:
                 notes.append(f"The thread at {thread.posts[0].url} could not be resolved. {error.cause}")
     return notes
@@ -110,7 +121,7 @@ def _post(api: PullApi, state: PullState, finding_id: str, decision: Decision) -
     body = _answer_text(state, finding_id, decision)
     if not thread:
         return api.post_comment(body, state.pull.post_ids)
-    if thread.resolved_by and decision.role is Role.WRITER and state.posted[finding_id].record.state == "open":
+    if thread.resolved_by and decision.role is Role.WRITER and state.posted[finding_id].record.needs_answer:
         shipping.unresolve_thread(api.repo, thread)  # or the earlier resolution would count as a person's approval
     return api.reply(thread, body, state.pull.post_ids)
 
@@ -126,8 +137,10 @@ def _find_duplicate(state: PullState, finding_id: str, decision: Decision) -> Cr
     was_reopened = state.posted[finding_id].record.kind is DecisionKind.REOPENED
     if was_reopened and not decision.commit:  # a new claim, after one that failed
         return None
-    if decision.role is Role.PERSON and find_waiting_comment(state.posted[finding_id], state.trust):
-        return None
+    if decision.role is Role.PERSON:  # a person's answer also clears the comments before it
+        for comment in find_waiting_comments(state, state.trust.is_maintainer):
+            if state.posted[finding_id] in comment.findings:
+                return None
     posts = state.pull.comments
     text = _answer_text(state, finding_id, decision)
     if thread := state.posted[finding_id].thread:

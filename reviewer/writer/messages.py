@@ -9,7 +9,7 @@ from reviewer.report.escape import escape_inline, escape_markdown, unescape_mark
 from reviewer.support.text import clip, clip_line, printable
 
 UNFINISHED_HEADING = "### Not finished by the writer"  # later runs look for this text in pull requests
-_UNFINISHED_HINT = "`codex-review ship --merge` waits until each of these is ticked."
+_UNFINISHED_HINT = "`codex-review merge` and `ship --merge` do not merge until each of these is ticked."
 _MAX_SUBJECT_CHARACTERS = 200
 _MAX_BODY_CHARACTERS = 4000
 

@@ -1,4 +1,4 @@
-"""This module defines the flags of the writer's commands: `findings`, `reply`, `fix`, `ship` and `loop`."""
+"""This module defines the flags of the writer's commands: `findings`, `reply`, `fix`, `ship`, `merge` and `loop`."""
 
 import argparse
 from typing import Any, get_args
@@ -29,6 +29,7 @@ def add_writer_commands(commands: Subcommands) -> None:
     _add_reply(commands)
     _add_fix(commands)
     _add_ship(commands)
+    _add_merge(commands)
     _add_loop(commands)
 
 
@@ -100,9 +101,7 @@ def _add_ship(commands: Subcommands) -> None:
         examples=["17 --check pytest --merge"],
     )
     parser.add_argument("issue", metavar="ISSUE", help="the issue's number or URL")
-    parser.add_argument(
-        "--merge", action="store_true", help="if nothing blocks it, merge, close the issue and delete the branch"
-    )
+    parser.add_argument("--merge", action="store_true", help="then do what `codex-review merge` does")
     parser.add_argument(
         "--base", default="", metavar="BRANCH", help="start from and merge into this branch instead of the default one"
     )
@@ -112,12 +111,27 @@ def _add_ship(commands: Subcommands) -> None:
     parser.add_argument(
         "--trust-issue",
         action="store_true",
-        help="do not ask for confirmation if the issue's author lacks write access",
+        help="do not ask for confirmation if someone without write access wrote or edited the issue",
     )
     _add_commit_flags(parser)
     add_reviewer_login(parser)
     _add_writer_flags(parser)
     add_review_flags(parser, default_engine=_DEFAULT_ENGINE, timeout_help=_TIMEOUT_HELP)
+
+
+def _add_merge(commands: Subcommands) -> None:
+    parser = add_command(
+        commands,
+        "merge",
+        summary="merge a pull request once its review and CI have passed",
+        description="Wait for the review of a pull request's latest commit and for all of its CI. If no finding, "
+        "maintainer's comment or check blocks it, merge it, close the issues that its description closes, and delete "
+        "its branch. This calls no model.",
+        examples=["", "42 --timeout-minutes 60"],
+    )
+    add_pull_request(parser)
+    add_setting(parser, "timeout_minutes", "MINUTES", "the time limit for the review, and again for CI")
+    add_format(parser)
 
 
 def _add_loop(commands: Subcommands) -> None:

@@ -1,10 +1,8 @@
 """The `reply` command marks one finding on a pull request as fixed or skipped."""
 
-import os
-
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
-from reviewer.domain.decision import Decision, DecisionKind, Role
+from reviewer.domain.decision import Decision, DecisionKind
 from reviewer.github.pulls import PullApi
 from reviewer.support.errors import UsageError
 from reviewer.writer import answers
@@ -16,9 +14,7 @@ def run(session: CommandSession) -> int:
     if not args.fixed and not args.skipped.strip():
         raise UsageError("--skipped needs a reason.")
     kind = DecisionKind.CLAIMED if args.fixed else DecisionKind.DECLINED
-    is_writer = args.as_writer or os.environ.get("CLAUDECODE")
-    role = Role.WRITER if is_writer else Role.PERSON
-    decision = Decision(kind, role, args.skipped or "")
+    decision = Decision(kind, session.role, args.skipped or "")
 
     repo, number = resolve_reference(args.pr, "pull", session.timeout_seconds)
     api = PullApi(repo, number)

@@ -24,7 +24,9 @@ def run(session: CommandSession) -> int:
             issue=issue_number,
             base=args.base.strip(),
             merge=args.merge,
-            confirm=lambda question: args.trust_issue or session.screen.confirm(question),
+            trust_issue=args.trust_issue,
+            confirm=session.screen.confirm,
+            announce=session.screen.print_message,
         )
         Ship(committer, request, review_source, resume_state).run()
     return writer_setup.print_report(session, report)

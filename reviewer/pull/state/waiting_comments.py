@@ -1,64 +1,95 @@
-"""Finds a maintainer's comment on a finding that still waits for action. Such a comment keeps its thread open."""
+"""Finds the maintainers' comments that stop a merge until somebody clears them. It does no I/O of its own."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from reviewer.domain.decision import DecisionKind
-from reviewer.github.models import Post
+from reviewer.domain.decision import DecisionKind, Role
+from reviewer.github.models import Post, Thread
 from reviewer.pull.state.findings import PostedFinding
-from reviewer.pull.state.keywords import is_by_writer, unquoted_text
-from reviewer.pull.state.markers import has_marker
-from reviewer.pull.state.trust import Trust
+from reviewer.pull.state.keywords import is_by_writer, parse_answers, visible_text
+from reviewer.pull.state.markers import Marker, has_marker
+from reviewer.pull.state.pull_state import PullState
+from reviewer.pull.state.slash_commands import parse_command
 
-# A fixed list, because the model that reads replies puts "thanks" and "do not merge this" in the same class.
-_COURTESY = re.compile(
-    r"""(?: (?: thanks | thank[ ]you | thx | ok | okay | done | lgtm | looks[ ]good | great | perfect
-              | (?:good|nice)[ ]catch | nice | :\+1: | [👍🙏🎉✅] ) [\s.,!\ufe0f\U0001f3fb-\U0001f3ff]* )+""",
-    re.IGNORECASE | re.VERBOSE,
-)
+IsMaintainer = Callable[[str], bool]
 
 
-def may_resolve_thread(posted: PostedFinding, trust: Trust, answered: Collection[Post] = ()) -> bool:
-    """True if the thread of this closed finding can be resolved now. `answered` are the comments that just closed it.
+class ResolvedMarker(Marker):
+    """In a thread's first comment, records that we resolved the thread with a maintainer's token.
 
-    Under a maintainer's token, resolving would look like their answer to a comment that still waits.
+    GitHub shows that as the maintainer's own act, and does not say when it happened. Without this marker, it would
+    clear the comments that are written in the thread afterwards.
     """
+
+    kind = "resolved"
+    login: str
+
+
+class WaitingComment(NamedTuple):
+    """A maintainer's comment that nobody has cleared, with its thread and the findings that it is about."""
+
+    post: Post
+    thread: Thread | None
+    findings: Sequence[PostedFinding]
+
+
+def find_waiting_comments(state: PullState, is_maintainer: IsMaintainer) -> list[WaitingComment]:
+    """Returns the maintainers' comments that stop a merge, oldest first."""
+    pull = state.pull
+    threads = {post.id: thread for thread in pull.threads for post in thread.posts}
+    findings: dict[int, list[PostedFinding]] = {}
+    for posted in state.posted.values():
+        for post in posted.replies:
+            findings.setdefault(post.id, []).append(posted)
+    approvals = [review for review in pull.reviews if review.review_state == "APPROVED"]
+
+    waiting = []
+    for post in sorted(pull.posts, key=lambda post: post.moment):
+        comment = WaitingComment(post, threads.get(post.id), findings.get(post.id, ()))
+        if _stops_merge(post) and is_maintainer(post.author) and not _is_cleared(comment, approvals, is_maintainer):
+            waiting.append(comment)
+    return waiting
+
+
+def is_resolved_by_person(thread: Thread, is_maintainer: IsMaintainer) -> bool:
+    """True if a maintainer resolved the thread, and it was not we who did so with their token."""
+    if not (thread.resolved_by and is_maintainer(thread.resolved_by)):
+        return False
+    marker = ResolvedMarker.parse(thread.posts[0].body)
+    return marker is None or marker.login != thread.resolved_by
+
+
+def _stops_merge(post: Post) -> bool:
+    """True for any text but a command, `Fixed`, `Skipped:`, an approval, and the reviewer's or the writer's posts."""
+    if has_marker(post.body) or is_by_writer(post) or parse_command(post.body) or post.review_state == "APPROVED":
+        return False
+    if keywords := {answer.decision.kind for answer in parse_answers(post, thread_finding="any")}:
+        return DecisionKind.REOPENED in keywords
+    return bool(visible_text(post))
+
+
+def _is_cleared(comment: WaitingComment, approvals: Sequence[Post], is_maintainer: IsMaintainer) -> bool:
+    post = comment.post
+    if post.is_hidden:
+        return True
+    if any(approval.author == post.author and approval.moment > post.moment for approval in approvals):
+        return True
+    if comment.thread and is_resolved_by_person(comment.thread, is_maintainer):
+        return True
+    return bool(comment.findings) and all(_is_answered_after(posted, post) for posted in comment.findings)
+
+
+def _is_answered_after(posted: PostedFinding, post: Post) -> bool:
+    """True if a maintainer, and not the writer, answered the finding with `Fixed` or `Skipped:` after `post`."""
+    for answer in posted.answers:
+        closes_finding = answer.decision.role is Role.PERSON and answer.decision.kind is not DecisionKind.REOPENED
+        if closes_finding and answer.post.moment > post.moment:
+            return True
+    return False
+
+
+def may_resolve_thread(posted: PostedFinding, trust: object, answered: object = ()) -> bool:
+    """True if the thread can be resolved and nobody has commented in it."""
     if not (posted.thread and posted.thread.can_resolve) or posted.is_thread_resolved:
         return False
-    waiting = find_waiting_comment(posted, trust)
-    return waiting is None or waiting in answered
-
-
-def find_waiting_comment(posted: PostedFinding, trust: Trust) -> Post | None:
-    """Returns a maintainer's latest comment on the finding, unless it led to a decision.
-
-    Only a maintainer can clear it. An answer of the writer or the reviewer, or a confirmed fix, does not show that
-    what the maintainer asked for was done.
-    """
-    for post in reversed(posted.replies):
-        if has_marker(post.body) or is_by_writer(post) or not trust.is_maintainer(post.author):
-            continue
-        if _decides(post, posted) or _was_resolved_after(post, posted, trust):
-            return None
-        if not _COURTESY.fullmatch(unquoted_text(post)):
-            return post
-    return None
-
-
-def _decides(post: Post, posted: PostedFinding) -> bool:
-    """True if the comment closes the finding, by a keyword or as a model read it."""
-    keywords = [answer.decision.kind for answer in posted.answers if answer.post == post]
-    if keywords:
-        return keywords[-1] is not DecisionKind.REOPENED
-    return any(decision.stored.after == post.moment for decision in posted.decisions)
-
-
-def _was_resolved_after(post: Post, posted: PostedFinding, trust: Trust) -> bool:
-    """GitHub does not say when a thread was resolved, so the time of the first decision stands for it."""
-    if not (posted.thread and trust.is_maintainer(posted.thread.resolved_by)):
-        return False
-    posts_with_decisions = {decision.post_id for decision in posted.decisions}
-    for other in posted.replies:
-        if other.id in posts_with_decisions or (_decides(other, posted) and not is_by_writer(other)):
-            return post.moment < other.moment
-    return posted.thread.resolved_by == post.author  # resolving is the only decision
+    return not any(_stops_merge(post) for post in posted.replies)

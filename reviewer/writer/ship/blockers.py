@@ -1,35 +1,43 @@
-"""Finds the reasons why `ship` must not merge a pull request. Each reason is a part of a sentence."""
+"""Finds the reasons why a pull request must not be merged. Each reason is a part of a sentence."""
 
 import tempfile
-from collections.abc import Collection
+from collections.abc import Iterable
 from pathlib import Path
 
+from reviewer.changes.issues import is_maintainer
 from reviewer.changes.pull_request import load_change
 from reviewer.changes.rules import is_rules_file
 from reviewer.config.policy import POLICY_FILE
 from reviewer.config.settings import Settings
 from reviewer.domain.change import Change
 from reviewer.domain.decision import DecisionKind
-from reviewer.domain.finding import Severity, at_least
+from reviewer.domain.finding import Severity, TrackedFinding, at_least
 from reviewer.domain.merge_decision import decide_merge
+from reviewer.github import shipping
 from reviewer.github.checks import MergeReadiness
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
+from reviewer.pull.state.keywords import unquoted_text, visible_text
 from reviewer.pull.state.pull_state import PullState
-from reviewer.pull.state.waiting_comments import find_waiting_comment
+from reviewer.pull.state.waiting_comments import WaitingComment
 from reviewer.support.retry import Deadline
-from reviewer.writer.maintainers import is_maintainer, unresolved_threads
+from reviewer.support.text import clip_line
+from reviewer.writer.maintainers import read_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING, parse_unfinished
 from reviewer.writer.report import format_names
+from reviewer.writer.ship import conventions
+
+_MAX_QUOTED_CHARACTERS = 300
 
 
-def finding_blockers(state: PullState, first_ids: Collection[str], fail_on: Severity | None) -> list[str]:
-    """Lists the findings that block merging. Each of `first_ids`, from the first review, needs an answer."""
+def finding_blockers(state: PullState, fail_on: Severity | None) -> list[str]:
+    """Lists the findings that block merging. Each finding of the first review needs an answer, however minor."""
     threshold: Severity = "high"
     if fail_on and at_least("high", fail_on):
         threshold = fail_on
-    needs_answer = set(first_ids) - {id_ for id_, posted in state.posted.items() if posted.answers}
-    unanswered = [record for record in state.findings.open if record.id in needs_answer]
+    unanswered = [
+        record for record in list_first_findings(state) if record.needs_answer and not state.posted[record.id].answers
+    ]
     reasons = [f"{record.id} has no answer" for record in unanswered]
     for record in decide_merge(state.result, threshold).blocking:
         if record.kind is DecisionKind.DECLINED:
@@ -37,6 +45,16 @@ def finding_blockers(state: PullState, first_ids: Collection[str], fail_on: Seve
         elif record not in unanswered:
             reasons.append(f"{record.id} is {record.finding.severity} and not confirmed as fixed")
     return reasons
+
+
+def list_first_findings(state: PullState) -> list[TrackedFinding]:
+    """Returns the findings of the first commit whose review raised any."""
+    records = state.findings.all
+    if not records:
+        return []
+    posted_at = {post.url: post.moment for post in state.pull.posts}
+    first = min(records, key=lambda record: posted_at[record.url])
+    return [record for record in records if record.finding.origin.commit == first.finding.origin.commit]
 
 
 def read_unfinished(repo: RepositoryApi, state: PullState) -> list[str]:
@@ -50,32 +68,54 @@ def read_unfinished(repo: RepositoryApi, state: PullState) -> list[str]:
 
 def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
     """Lists the unfinished work and the maintainers' comments that block merging."""
-    repo = api.repo
     reasons = []
-    if read_unfinished(repo, state):
-        reasons.append("the pull request lists work that the writer did not finish")
-    for thread in unresolved_threads(repo, state):
-        reasons.append(f"a maintainer's thread is unresolved ({thread.posts[0].url})")
-    for record in state.findings.all:
-        if remark := find_waiting_comment(state.posted[record.id], state.trust):
-            answer = "--skipped REASON"
-            if record.state == "fixed":
-                answer = "--fixed"
-            reasons.append(
-                f"a maintainer's comment on {record.id} is waiting for an answer ({remark.url}): "
-                f"once it is dealt with, run `codex-review reply {api.number} {record.id} {answer}`"
-            )
+    if read_unfinished(api.repo, state):
+        reasons.append("the pull request lists work that the writer did not finish, so tick each item when it is done")
+    return reasons + [_describe_comment(api, comment) for comment in read_waiting_comments(api.repo, state)]
+
+
+def _describe_comment(api: PullApi, comment: WaitingComment) -> str:
+    """Quotes a maintainer's comment, and lists the ways to clear it."""
+    post = comment.post
+    ways = []
+    if comment.thread and not comment.thread.resolved_by:
+        ways.append("resolves its thread")
+    commands = []
+    for posted in comment.findings:
+        is_fixed = posted.record.kind in (DecisionKind.CLAIMED, DecisionKind.FIXED)
+        answer = "--fixed" if is_fixed else "--skipped REASON"
+        commands.append(f"`codex-review reply {api.number} {posted.record.id} {answer}`")
+    if commands:
+        ways.append(f"runs {' and '.join(commands)}")
+    ways.append("hides it")
+    text = clip_line(unquoted_text(post) or visible_text(post), _MAX_QUOTED_CHARACTERS)
+    return (
+        f'{post.author} wrote "{text}" ({post.url}). '
+        f"That is cleared when a maintainer {' or '.join(ways)}, or when {post.author} approves"
+    )
+
+
+def issue_blockers(repo: RepositoryApi, numbers: Iterable[int]) -> list[str]:
+    """Lists the issues that were closed because the work is not wanted."""
+    reasons = []
+    for number, issue in shipping.read_issues(repo, numbers).items():
+        if issue.is_abandoned:
+            reasons.append(f"#{number} was closed as {issue.state_reason.replace('_', ' ')}")
     return reasons
 
 
-def file_blockers(api: PullApi, state: PullState, settings: Settings, review_workflows: Collection[str]) -> list[str]:
+def file_blockers(api: PullApi, state: PullState, settings: Settings) -> list[str]:
     """Lists the changed files that a person must read: those that no model read, and the review's own rules."""
     with tempfile.TemporaryDirectory() as scratch:
         deadline = Deadline(max(settings.timeout_minutes * 60, 60))
-        change = load_change(api, state.pull, None, settings, Path(scratch), deadline).change
-    rule_paths = {POLICY_FILE, *review_workflows, *change.rules}
+        change = load_change(api, state.pull, None, settings, Path(scratch), deadline, will_comment=False).change
+    rules = set()
+    for path in change.paths:
+        is_rule = path == POLICY_FILE or path in change.rules or is_rules_file(path)
+        if is_rule or conventions.is_review_workflow(api.repo, change.version.base, path):
+            rules.add(path)
     reasons = []
-    if rules := {path for path in change.paths if path in rule_paths or is_rules_file(path)}:
+    if rules:
         reasons.append(f"it changes the review's rules ({format_names(rules)})")
     if unread := _unread_paths(change, state):
         reasons.append(f"no model read {format_names(unread)}")
@@ -97,6 +137,9 @@ def github_blockers(ready: MergeReadiness) -> list[str]:
     reasons = []
     if ready.failed:
         reasons.append(f"a check on GitHub failed ({format_names(ready.failed)})")
-    if ready.blocker and ready.is_final:  # until then, required checks block every pull request
+    if ready.blocker:
         reasons.append(ready.blocker)
+    elif ready.merge_state == "BLOCKED" and not (ready.running or ready.failed):
+        missing = "it needs an approving review" if ready.needs_approval else "GitHub shows what it needs"
+        reasons.append(f"branch protection blocks it ({missing})")
     return reasons

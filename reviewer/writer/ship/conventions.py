@@ -1,13 +1,15 @@
 """Finds a repository's pull request template and its review workflows."""
 
-import os
 import re
 
+from reviewer.github import shipping
+from reviewer.github.repository import RepositoryApi
 from reviewer.support.text import clip, decode_file
 from reviewer.writer.workspace.checkout import Checkout
 
 _MAX_TEMPLATE_CHARACTERS = 20_000
 _TEMPLATE_FOLDERS = (".github/", "", "docs/")
+_WORKFLOWS = ".github/workflows/"
 # The action may be used under any name, but a workflow that uses it contains one of these.
 _REVIEW_WORKFLOW_PATTERN = r"^[^#]*(codex-review|codex-pr-reviewer|openai_api_key *: *\$\{\{)"
 
@@ -25,8 +27,15 @@ def read_pull_template(checkout: Checkout, commit: str) -> str:
     return ""
 
 
-def find_review_workflows(checkout: Checkout, commit: str) -> set[str]:
-    """Returns the paths of the workflows at `commit` that appear to run this action."""
-    search = ("grep", "-l", "-z", "-E", "-e", _REVIEW_WORKFLOW_PATTERN, commit, "--", ".github/workflows/")
-    names = checkout.git.attempt(*search).stdout.split(b"\0")[:-1]
-    return {os.fsdecode(name).removeprefix(f"{commit}:") for name in names}
+def has_review_workflow(checkout: Checkout, commit: str) -> bool:
+    """Returns True if a workflow at `commit` appears to run this action."""
+    search = ("grep", "-l", "-E", "-e", _REVIEW_WORKFLOW_PATTERN, commit, "--", _WORKFLOWS)
+    return bool(checkout.git.attempt(*search).stdout)
+
+
+def is_review_workflow(repo: RepositoryApi, commit: str, path: str) -> bool:
+    """Returns True if the file at `commit` is a workflow that appears to run this action."""
+    if not path.startswith(_WORKFLOWS):
+        return False
+    lines = shipping.read_text_file(repo, commit, path).split("\n")
+    return any(re.match(_REVIEW_WORKFLOW_PATTERN, line) for line in lines)

@@ -1,14 +1,15 @@
 """Runs the first half of `ship`: from an issue to an open pull request."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from reviewer.changes.issues import add_comments, is_maintainer
+from reviewer.domain.change import Issue
 from reviewer.github import shipping
 from reviewer.github.repository import RepositoryApi
 from reviewer.support.errors import UsageError
 from reviewer.support.text import one_line
-from reviewer.writer import maintainers, messages
+from reviewer.writer import messages
 from reviewer.writer.report import UserActionNeeded
 from reviewer.writer.resume_state import ShipState
 from reviewer.writer.ship import conventions
@@ -24,7 +25,9 @@ class ShipRequest:
     issue: int
     base: str  # empty for the default branch
     merge: bool
+    trust_issue: bool
     confirm: Callable[[str], bool]  # asks the user whether to trust an issue
+    announce: Callable[[str], None]  # prints a line that stays on the screen
 
     @property
     def branch(self) -> str:
@@ -40,12 +43,37 @@ class PullOpener:
         self._request = request
         self._saved = saved
         self._checkout = committer.writer.checkout
+        self._last_branch = self._checkout.branch  # where this run found the checkout, or put it
 
-    @functools.cached_property
-    def task(self) -> Task:
-        """The issue's text and its maintainers' comments, for the writer."""
-        remarks = maintainers.comments_on_issue(self._request.repo, self._request.issue)
-        return Task(f"{self._saved.title}\n\n{self._saved.body}", remarks)
+    def read_task(self) -> Task:
+        """Returns the issue as it now stands, with its maintainers' comments. The reviewer gets the same text."""
+        self.refresh_issue(trust_issue=False)  # --trust-issue is for the text that was there when the run started
+        saved = self._saved
+        issue = add_comments(self._request.repo, Issue(self._request.issue, saved.title, saved.body))
+        return Task(f"{issue.title}\n\n{issue.body}")
+
+    def refresh_issue(self, *, trust_issue: bool) -> None:
+        """Saves the issue's current text. A change by someone without write access must be confirmed."""
+        request = self._request
+        saved = self._saved
+        issue = shipping.read_issue(request.repo, request.issue)
+        if issue.is_abandoned:
+            reason = issue.state_reason.replace("_", " ")
+            raise UserActionNeeded(f"#{request.issue} was closed as {reason}.")
+        title = one_line(issue.title)
+        if (title, issue.body) == (saved.title, saved.body):
+            return
+        editors = set()
+        if title != saved.title:  # GitHub does not name who changed a title, and the author may
+            editors.add(issue.author)
+        if issue.body != saved.body:
+            editors.add(shipping.read_issue_editor(request.repo, request.issue) or issue.author)
+        outsiders = [login for login in editors if not is_maintainer(request.repo, login)]
+        if outsiders and not trust_issue:
+            self._confirm(issue, f"was edited by {outsiders[0]}")
+        saved.title = title
+        saved.body = issue.body
+        saved.save()
 
     def accept_issue(self, existing_base: str) -> None:
         """Checks that work on the issue can start, and saves the issue's current text.
@@ -60,15 +88,10 @@ class PullOpener:
         if issue.is_pull or not issue.is_open:
             raise UsageError(f"#{request.issue} is not an open issue.")
         checkout.require_clean()
+        if not (request.trust_issue or is_maintainer(request.repo, issue.author)):
+            self._confirm(issue, f"was opened by {issue.author}")
         saved.title = one_line(issue.title)
         saved.body = issue.body
-        if not maintainers.is_maintainer(request.repo, issue.author):
-            warning = (
-                f"#{request.issue} was opened by {issue.author}, who has no write access. "
-                "The writer will follow its text, and the resulting code will run on this machine."
-            )
-            if not request.confirm(f"{saved.title}\n\n{saved.body}\n\n{warning}"):
-                raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
 
         saved.base = existing_base or request.base or shipping.read_default_branch(request.repo)
         if not checkout.remote_tip(remote, saved.base):
@@ -80,16 +103,33 @@ class PullOpener:
         saved.start = checkout.fetch(remote, saved.base)
         saved.save()
 
+    def _confirm(self, issue: shipping.IssueDetails, source: str) -> None:
+        warning = (
+            f"#{self._request.issue} {source}, who has no write access. "
+            "The writer will follow its text, and the resulting code will run on this machine."
+        )
+        if not self._request.confirm(f"{one_line(issue.title)}\n\n{issue.body}\n\n{warning}"):
+            raise UsageError(f"{warning} Read it, then confirm in a terminal or with --trust-issue.")
+
     def switch_to_branch(self, start: str) -> None:
-        """Switches to the issue's branch. It is created at the commit `start` if this checkout lacks it."""
+        """Switches to the issue's branch, unless the user has gone to another one during this run.
+
+        The branch is created at the commit `start` if this checkout lacks it.
+        """
         checkout = self._checkout
         branch = self._request.branch
+        if checkout.branch not in (branch, self._last_branch):
+            raise UserActionNeeded(
+                f"The next step needs the branch {branch}, and you have switched to another. "
+                "Resume when this checkout is free."
+            )
         if not checkout.tip(branch):
             checkout.switch("--create", branch, start)
             checkout.run("config", f"branch.{branch}.remote", self._committer.remote)
             checkout.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
         elif checkout.branch != branch:
             checkout.switch(branch)
+        self._last_branch = branch
 
     def open_pull(self) -> shipping.PullReference:
         """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
@@ -100,17 +140,18 @@ class PullOpener:
         self.switch_to_branch(saved.start)
         pending_edits.resume()
         template = self._read_template()
+        task = self.read_task()
         if not committer.has_work(saved.start):  # also when the user discarded the edits
             self._checkout.require_clean()
             pending_edits.forget_edits()
             saved.summary = None
         if saved.summary is None:
-            self._implement(template)
+            self._implement(task, template)
 
         pushed = self._checkout.remote_tip(committer.remote, request.branch)
         subject = messages.subject_line(saved.title)
         commit_request = CommitRequest(
-            task=self.task,
+            task=task,
             branch=request.branch,
             since=pushed or saved.start,
             subject=subject,
@@ -132,8 +173,8 @@ class PullOpener:
         pending_edits.edits.unfinished = []
         return pull
 
-    def _implement(self, template: str) -> None:
-        answer = self._committer.writer.implement(self.task, template)
+    def _implement(self, task: Task, template: str) -> None:
+        answer = self._committer.writer.implement(task, template)
         if not self._committer.has_work(self._saved.start):
             raise UserActionNeeded("The writer changed nothing.")
         self._saved.summary = answer.summary

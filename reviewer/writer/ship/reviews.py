@@ -1,4 +1,4 @@
-"""The two ways in which `ship` gets a review: it waits for the action, or it reviews on this machine."""
+"""The two ways to get a review: wait for the action, or review on this machine."""
 
 import tempfile
 from collections.abc import Callable
@@ -28,6 +28,7 @@ class HeadReview(NamedTuple):
 class ReviewSource(Protocol):
     """A way to get a pull request's current head reviewed."""
 
+    login: str
     needs_workflow: bool
 
     def get_review(self, api: PullApi, replaced: str) -> HeadReview:
@@ -45,7 +46,7 @@ class ActionReviews:
 
     def get_review(self, api: PullApi, replaced: str) -> HeadReview:
         """Waits for the action's review of the current head."""
-        self.progress(f"Waiting for the review of {api.repo.url}/pull/{api.number}")
+        self.progress("Waiting for the review of the latest commit")
         state, review = wait_for_review(api, self.login, self.seconds, replaced)
         return HeadReview(state, review.error)
 

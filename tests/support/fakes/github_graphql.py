@@ -43,6 +43,7 @@ class Resolvers:
 
     def __init__(self, hub, login):
         self.hub, self.login = hub, login
+        self.viewer = {"login": login}
         self.may_resolve = hub.can_write and (hub.can_resolve or login in hub.members)
 
     def repository(self, _, owner, name):

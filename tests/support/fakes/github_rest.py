@@ -178,6 +178,11 @@ def edit_item(hub, request, id_):
     return hub.edit(id_, request.json["body"])
 
 
+@route("GET", r"/pulls/comments/(\d+)")
+def get_review_comment(hub, _, id_):
+    return hub.find(id_)
+
+
 @route("DELETE", r"/issues/comments/(\d+)")
 def delete_comment(hub, _, id_):
     hub.comments.remove(hub.find(id_))
@@ -204,7 +209,7 @@ def create_status(hub, request, sha):
     description = request.json["description"]
     if len(description) > 140 or max(description) > "\uffff":
         raise GitHubRefusal(422, "Validation Failed", {"resource": "Status", "code": "custom", "field": "description"})
-    hub.statuses.append(request.json | {"sha": sha})
+    hub.statuses.append(request.json | {"sha": sha, "created_at": hub.now(), "creator": hub.user(request.login)})
     return Reply(201, hub.statuses[-1])
 
 

@@ -1,0 +1,201 @@
+"""Merges a pull request once its head is reviewed, its CI has passed and nothing blocks it.
+
+An administrator's token can bypass branch protection, so every condition is checked here and not left to GitHub.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from reviewer.changes.issues import find_closed_issues
+from reviewer.config.settings import Settings
+from reviewer.github import shipping
+from reviewer.github.checks import CONFLICT, MergeReadiness, has_conflict, read_merge_readiness
+from reviewer.github.pulls import PullApi
+from reviewer.pull.state.pull_state import PullState
+from reviewer.support.retry import Deadline
+from reviewer.support.text import count
+from reviewer.writer.answers import poll_with_backoff, read_pull_state, resolve_confirmed_fixes
+from reviewer.writer.report import ReviewRound, UserActionNeeded, WriterReport, format_names
+from reviewer.writer.ship import blockers
+from reviewer.writer.ship.cleanup import Clone, clean_up
+from reviewer.writer.ship.reviews import HeadReview, ReviewSource
+
+_MAX_HEADS = 5  # a branch that is pushed to more often than this is still being worked on
+_LAG_SECONDS = 30  # GitHub still reports BLOCKED for some seconds after the last check has passed
+
+
+@dataclass(frozen=True)
+class Merger:
+    """Decides whether one pull request may be merged, and merges it. Both `merge` and `ship` use it."""
+
+    api: PullApi
+    reviews: ReviewSource
+    settings: Settings
+    report: WriterReport
+    progress: Callable[[str], None]
+    issues: Sequence[int] = ()  # those that the work is for, besides the ones that the description closes
+    on_review: Callable[[HeadReview], None] = lambda _: None
+    verify_head: Callable[[str], None] = lambda _: None  # runs the guards and checks of `ship` on a commit
+
+    def merge(self, state: PullState) -> None:
+        """Merges the pull request, whose reviewed state is `state`. A head that moves meanwhile is reviewed first."""
+        for _ in range(_MAX_HEADS):
+            if self._merge_head(state):
+                self.report.merged = True
+                return
+            state = self.require_review()
+        raise UserActionNeeded("Not merged: the pull request keeps changing.")
+
+    def finish(self, clone: Clone | None) -> None:
+        """Cleans up after the merge, whoever made it, and completes the report."""
+        report = self.report
+        state = read_pull_state(self.api, self.reviews.login)
+        self.report_findings(state)
+        is_just_merged = report.merged
+        report.merged = True
+        report.message = clean_up(self.api.repo, state.pull, clone, is_just_merged=is_just_merged) + _count_open(state)
+
+    def describe_readiness(self, state: PullState) -> str:
+        """Returns the final message of `ship` without `--merge`. Stops if a finding blocks merging."""
+        ready = read_merge_readiness(self.api)
+        reasons = [*self._list_blockers(state, ready), *blockers.file_blockers(self.api, state, self.settings)]
+        if findings := blockers.finding_blockers(state, self.settings.fail_on):
+            self._stop_for_findings(findings, reasons)
+        self.verify_head(state.pull.head)
+        if reasons:
+            return f"Reviewed, but --merge would stop: {'; '.join(reasons)}.{_count_open(state)}"
+        if ready.running:
+            names = format_names(ready.running)
+            return f"Reviewed. CI is still running ({names}). Add --merge to wait for it and merge.{_count_open(state)}"
+        return f"Reviewed, and no finding blocks merging. Add --merge to merge it.{_count_open(state)}"
+
+    def require_review(self, replaced: str = "") -> PullState:
+        """Gets the head reviewed, and returns the state after that. `replaced` is the head before our own push."""
+        for _ in range(_MAX_HEADS):
+            review = self.reviews.get_review(self.api, replaced)
+            if review.error or review.state.result.status != "pending":  # or else it changed during its review
+                break
+            self.on_review(review)
+        state = review.state
+        self.require_open(state)
+        if has_conflict(self.api):
+            base = state.pull.position.base_branch
+            raise UserActionNeeded(f"Not merged: {CONFLICT}. Merge {base} into {state.pull.branch}, and push.")
+        self.on_review(review)
+        if review.error:
+            raise review.error
+        if state.result.status == "pending":
+            raise UserActionNeeded("Not merged: the pull request keeps changing.")
+        if state.result.status != "reviewed":
+            message = "The pull request has nothing that a model reviews, so a person must read and merge it."
+            raise UserActionNeeded(message)
+        return state
+
+    def require_open(self, state: PullState) -> None:
+        """Reports the findings, and stops unless the pull request is open."""
+        self.report_findings(state)
+        if state.pull.position.state == "MERGED":
+            raise UserActionNeeded("Somebody else has merged the pull request. Resume to clean up after it.")
+        if not state.pull.is_open:
+            message = "The pull request is closed, and no second one is opened. Reopen it first."
+            raise UserActionNeeded(message)
+
+    def report_findings(self, state: PullState) -> None:
+        """Puts each review's findings in the report, the current head's last."""
+        records = state.findings.all
+        heads = [record.finding.origin.commit for record in (*blockers.list_first_findings(state), *records)]
+        if state.result.status == "reviewed":
+            heads.append(state.pull.head)
+        self.report.rounds = []
+        for head in sorted(dict.fromkeys(heads), key=lambda head: head == state.pull.head):
+            raised = [record for record in records if record.finding.origin.commit == head]
+            self.report.rounds.append(ReviewRound(head, raised))
+
+    def _merge_head(self, reviewed: PullState) -> bool:
+        """Waits for CI and merges. Returns False if the head or the base is no longer the reviewed one."""
+        api = self.api
+        head = reviewed.pull.head
+        files = blockers.file_blockers(api, reviewed, self.settings)
+        ready = read_merge_readiness(api)
+        if ready.head != head:
+            return False
+        self._stop_if_blocked(reviewed, ready, files=files, is_waiting=True)
+        self.verify_head(head)
+
+        ready = self._wait_for_ci(head)
+        state = read_pull_state(api, self.reviews.login)  # people may have commented or pushed during the wait
+        self.require_open(state)
+        base = state.pull.position.base_branch
+        is_same_head = ready.head == state.pull.head == head and state.result.status == "reviewed"
+        if not is_same_head or state.report.merge_base != api.repo.compare(base, head).merge_base:
+            return False
+        self._stop_if_blocked(state, ready)
+        if ready.running:
+            raise UserActionNeeded(
+                f"Not merged: CI did not end within --timeout-minutes ({format_names(ready.running)})."
+            )
+        if not ready.is_mergeable:
+            raise UserActionNeeded(f"Not merged: GitHub still reports its merge state as {ready.merge_state}.")
+        self.progress("Merging")
+        try:
+            shipping.merge(api, head, base)
+        except shipping.MergeRefused as refusal:
+            if api.read_position().head != head:
+                return False
+            raise UserActionNeeded(f"Not merged. {refusal}") from None
+        return True
+
+    def _wait_for_ci(self, head: str) -> MergeReadiness:
+        """Waits until the result is known, the head has moved, or the time is up."""
+        self.progress("Waiting for CI")
+        lag = Deadline(_LAG_SECONDS)
+        for _ in poll_with_backoff(self.settings.timeout_minutes * 60):
+            ready = read_merge_readiness(self.api)
+            if ready.is_mergeable or ready.failed or ready.blocker or ready.head != head:
+                break
+            if ready.running or ready.merge_state == "UNKNOWN":
+                lag = Deadline(_LAG_SECONDS)
+            elif ready.needs_approval or not lag.left:
+                break
+        return ready
+
+    def _list_blockers(self, state: PullState, ready: MergeReadiness) -> list[str]:
+        """Lists what blocks merging, apart from findings and files."""
+        api = self.api
+        self.report.notes += resolve_confirmed_fixes(api, state)
+        self.report.unfinished = blockers.read_unfinished(api.repo, state)
+        issues = dict.fromkeys([*self.issues, *find_closed_issues(api.repo, state.pull.body)])
+        return [
+            *blockers.issue_blockers(api.repo, issues),
+            *blockers.github_blockers(ready),
+            *blockers.discussion_blockers(api, state),
+        ]
+
+    def _stop_if_blocked(
+        self, state: PullState, ready: MergeReadiness, *, files: Sequence[str] = (), is_waiting: bool = False
+    ) -> None:
+        """Stops with every reason not to merge. With `is_waiting`, branch protection is not one yet."""
+        if is_waiting:
+            ready = ready._replace(merge_state="UNKNOWN")
+        reasons = [*files, *self._list_blockers(state, ready)]
+        if findings := blockers.finding_blockers(state, self.settings.fail_on):
+            self._stop_for_findings(findings, reasons)
+        if files:
+            raise UserActionNeeded(f"Not merged: {'; '.join(reasons)}. Read it and merge it yourself.")
+        if reasons:
+            raise UserActionNeeded(f"Not merged: {'; '.join(reasons)}.")
+
+    def _stop_for_findings(self, findings: Sequence[str], other_reasons: Sequence[str]) -> NoReturn:
+        number = self.api.number
+        raise UserActionNeeded(
+            f"A person must decide: {'; '.join([*findings, *other_reasons])}. For a finding, push a fix, or run "
+            f"`codex-review reply {number} ID --skipped REASON`."
+        )
+
+
+def _count_open(state: PullState) -> str:
+    """Returns a sentence to append if findings are still open, and otherwise nothing."""
+    if not state.findings.open:
+        return ""
+    return f" {count(len(state.findings.open), 'finding')} still open."
