@@ -158,7 +158,7 @@ def test_a_lone_surrogate_in_the_summary_or_a_verdict_loses_nothing(world):
 
 def test_the_job_summary_lists_what_was_dropped_as_a_repeat(world):
     first_review(world)
-    world.model.findings[0][1]["title"] = "Fifteen sharp slips through"
+    world.model.plant("deploy.py", 8, BUG, "Fifteen sharp slips through", seen="ATTEMPTS", repeats=TITLE)
     run = world.sync(unrelated_edit())
     assert "Fifteen sharp slips through" in run.summary
     assert "Fifteen sharp" not in world.posted + json.dumps(world.result["findings"])

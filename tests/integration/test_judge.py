@@ -192,3 +192,31 @@ def test_without_findings_no_precedents_are_fetched(world):
 def test_verbose_logs_each_verdict(world):
     plant_one_in_each(world, ["medium"])
     assert "confirmed, worth 90: Read the code." in world.action(verbose="true").log
+
+
+@pytest.mark.parametrize(
+    "citation",
+    [
+        "`jobs/my nightly.py:200`",
+        "(jobs/late.py:200)",
+        "late.py:195-205,",
+        "./jobs/late.py:L200",
+        "`jobs/late.py:200:7`",
+    ],
+)
+def test_the_judge_sees_the_lines_that_a_finding_cites(world, citation):
+    world.open_pull(dict.fromkeys(["jobs/my nightly.py", "jobs/late.py"], module("job", 300)), {"a.py": "limit = 0\n"})
+    world.model.plant("a.py", 1, "limit = 0", body=f"See {citation} which divides by it.")
+    review(world)
+    (judge,) = judges(world)
+    assert "200  job_value_200 " in judge.text and "job_value_20 " not in judge.text
+
+
+def test_a_citation_shows_no_excluded_or_secret_file(world):
+    hidden = {"private/plan.py": "confidential = 1\n", ".env": "NAME=confidential\n"}
+    world.open_pull(hidden | {"b.py": "public = 1\n"}, {"a.py": "limit = 0\n"})
+    body = "See private/plan.py:1, plan.py:1, .env:1, b.py:1, b.py:9999999, gone.py:3 and private:1."
+    world.model.plant("a.py", 1, "limit = 0", body=body)
+    review(world, exclude="private/")
+    (judge,) = judges(world)
+    assert "public = 1" in judge.text and "confidential" not in judge.text
