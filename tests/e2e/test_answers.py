@@ -6,7 +6,7 @@ from tests.support.standard_pull import BUGGY_CODE, FIXED_CODE, TITLE, assert_no
 
 def test_a_false_claim_of_a_fix_is_rejected_only_once(reviewed):
     reply(reviewed, "Fixed!")
-    assert (reviewed.sync().outputs["findings"], reviewed.model.calls) == ("0", [])
+    assert (reviewed.sync().outputs["findings"], reviewed.model.calls) == ("1", [])
     reviewed.sync({"deploy.py": BUGGY_CODE + "# no fix\n"})
     assert_nothing_new(reviewed)
     assert reviewed.sync().outputs["findings"] == "1"

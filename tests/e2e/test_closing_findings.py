@@ -111,6 +111,7 @@ def test_one_request_rechecks_up_to_25_findings_across_files(world, findings, re
     for number in range(findings):
         world.model.plant(f"job{number}.py", 1, f"start_{number}()", f"Job {number} never ends")
     world.action()
+    world.model.findings.clear()
     world.model.verdicts = {"Job 7 never ends": "refuted"}
     world.sync({"job7.py": "start_once()\n"})
     asked = [call.findings for call in world.model.calls if call.kind == "judge"]
@@ -130,7 +131,7 @@ def test_reverting_a_fix_reopens_its_finding_in_its_thread(world, found_again, c
 
     confirm_all(world)
     if found_again:
-        world.model.plant("deploy.py", 8, BUG, "The same fault in other words")
+        world.model.plant("deploy.py", 8, BUG, "The same fault in other words", repeats=TITLE)
     world.sync({"deploy.py": BUGGY_CODE})
     world.sync(unrelated_edit())
 

@@ -37,16 +37,16 @@ def test_what_another_run_posted_meanwhile_hides_no_worse_finding(world, who):
 
 
 @pytest.mark.parametrize("who", ["action", "pr --post"])
-def test_what_another_run_posted_meanwhile_is_not_said_again_in_other_words(world, who):
+def test_what_another_run_posted_meanwhile_hides_no_other_finding_on_its_line(world, who):
     world.open_buggy_pull()
 
     def review_first():
         other_run(world, who)
-        world.model.findings[0][1].update(title="Fifteen sharp slips through")
+        world.model.findings[0][1].update(title="The day is compared as text")
 
     world.during_model_call(review_first)
     assert (world.action().outcome, world.labelled) == (REVIEWED, True)
-    assert (list(world.findings()), len(threads(world))) == ([TITLE], 1)
+    assert (list(world.findings()), len(threads(world))) == ([TITLE, "The day is compared as text"], 2)
 
 
 @pytest.mark.parametrize("who", ["action", "pr --post"])

@@ -42,7 +42,8 @@ def test_a_merged_finding_follows_its_other_place_and_is_not_raised_there_again(
     world.action()
     assert world.places == [("m0.py", 1)] and "`m1.py:1`: Fault 1\nWhy: Fault 1." in world.inline[0]["body"]
 
-    world.model.findings[1][1]["title"] = "In other words"
+    world.model.findings.clear()
+    world.model.plant("m1.py", 10, module("m1", 1).strip(), "In other words", repeats="Fault 0", severity="medium")
     world.sync({"m1.py": "import os\n" * 9 + module("m1", 3)})
 
     (finding,) = world.result["findings"]
