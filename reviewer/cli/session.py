@@ -237,6 +237,8 @@ class CommandSession:
 
         The usual advice about keys names OPENAI_API_KEY, which is not sent to a server that a flag names.
         """
+        if isinstance(error, InvalidKeyError) and error.advice != error.default_advice:
+            return error.advice
         keys = self._keys
         has_custom_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
         is_about_key = isinstance(error, MissingKeyError | InvalidKeyError) and error.advice not in (

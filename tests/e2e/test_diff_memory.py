@@ -10,6 +10,7 @@ from tests.support.fakes.world import BUG, DEPLOY
 from tests.support.local_review import diff
 
 FIXED = {"deploy.py": DEPLOY.format(BUG.replace(">", ">="))}
+DRAFT_NOTE = "Untracked files included: draft.py"
 THE_BUG = [("deploy.py", 8)]
 
 
@@ -60,8 +61,8 @@ def test_only_the_edited_file_is_read_and_the_finding_follows_its_line(reviewed)
 def test_a_fixed_finding_goes_away_and_returns_with_its_fault(reviewed):
     reviewed.model.verdict = lambda call: "refuted"
     assert run_diff(reviewed, "--fail-on", "low", files=FIXED) == []
-    assert reviewed.shown["notes"] == ["1 earlier finding fixed."]
-    assert (run_diff(reviewed), reviewed.shown["notes"], reviewed.model.calls) == ([], [], [])
+    assert reviewed.shown["notes"] == [DRAFT_NOTE, "1 earlier finding fixed."]
+    assert (run_diff(reviewed), reviewed.shown["notes"], reviewed.model.calls) == ([], [DRAFT_NOTE], [])
     reviewed.model.verdict = lambda call: "confirmed"
     assert run_diff(reviewed, files={"deploy.py": DEPLOY.format(BUG)}) == THE_BUG
 
@@ -80,11 +81,24 @@ def test_full_or_changed_settings_review_everything_again_and_repeat_no_finding(
     assert (run_diff(reviewed, *flags), reviewed.files_read) == (THE_BUG, ["deploy.py", "draft.py", "stable.py"])
 
 
+def test_a_new_task_has_everything_read_against_it_once(reviewed):
+    task = "Deploys stop at 16:00.\nAlso on holidays."
+    assert (run_diff(reviewed, "--task", task), len(reviewed.files_read)) == (THE_BUG, 3)
+    assert task in reviewed.model.prompts()
+    assert (run_diff(reviewed, "--task", task), reviewed.model.calls) == (THE_BUG, [])
+
+
+def test_staged_changes_and_the_branch_are_remembered_apart(reviewed):
+    reviewed.repo.git("add", "draft.py")
+    assert (run_diff(reviewed, "--staged"), reviewed.files_read) == ([], ["draft.py"])
+    assert (run_diff(reviewed), reviewed.model.calls) == (THE_BUG, [])
+
+
 def test_a_higher_min_severity_hides_a_remembered_finding(reviewed):
     assert run_diff(reviewed, "--min-severity", "critical") == []
 
 
-@pytest.mark.parametrize("args", [["main...feature"], ["main"], ["--staged"], ["--", "stable.py"]])
+@pytest.mark.parametrize("args", [["main...feature"], ["main"], ["--staged", "--", "draft.py"], ["--", "stable.py"]])
 def test_a_partial_diff_neither_reads_nor_writes_the_memory(reviewed, args):
     before = memory_files(reviewed)
     reviewed.model.findings.clear()
@@ -139,7 +153,7 @@ def test_the_memory_survives_git_gc(reviewed):
 def test_a_review_that_cannot_be_stored_is_still_shown(reviewed):
     shutil.rmtree(reviewed.repo.path / ".git/codex-review")
     write(reviewed.repo.path, {".git/codex-review": ""})
-    assert run_diff(reviewed) == THE_BUG and "could not be remembered" in reviewed.shown["notes"][0]
+    assert run_diff(reviewed) == THE_BUG and "could not be remembered" in reviewed.shown["notes"][-1]
 
 
 def test_concurrent_runs_leave_no_line_unreviewed(reviewed):

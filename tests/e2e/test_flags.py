@@ -11,7 +11,7 @@ def test_without_any_way_to_a_model_one_message_lists_them(world, tmp_path):
     world.open_buggy_pull()
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(subprocess.check_output(["sh", "-c", "command -v git"], text=True).strip())
-    run = world.cli("diff", "--format", "json", key=None, env={"PATH": str(tmp_path / "bin")})
+    run = world.cli("diff", "--format", "json", key=None, env={"PATH": str(tmp_path / "bin"), "OPENAI_BASE_URL": ""})
     assert (run.code, json.loads(run.stdout)["error"]) == (3, "missing_key")
     assert all(
         way in run.stderr for way in ("export OPENAI_API_KEY=", "codex login", "--engine claude", "--engine chat")

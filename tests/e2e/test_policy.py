@@ -33,7 +33,8 @@ def test_an_old_branch_with_its_own_policy_gets_the_default_branchs_policy(world
     world.repo.commit("main", {POLICY_FILE: POLICY.replace("\n", "\r\n").encode("utf-16")})
     world.repo.git("switch", "-q", "feature")
     assert run(world, way).code == 0
-    assert holds(world) and "deploy.py" in world.files_read
+    is_posted = way in ("action", "pr --post")  # Only these ignore the exclusions in the working tree.
+    assert holds(world) and ("deploy.py" in world.files_read) == is_posted
 
 
 def test_a_pull_request_into_another_branch_gets_the_default_branchs_policy(world):
@@ -88,6 +89,7 @@ def test_a_changed_policy_reads_what_the_old_one_left_out(world, way):
     run(world, way)
     world.repo.commit("main", {POLICY_FILE: POLICY.replace("payments/", "other/")})
     world.repo.git("switch", "-q", "feature")
+    (world.repo.path / POLICY_FILE).unlink()  # The working tree's exclusions would still hold.
     assert run(world, way).code == 0 and "payments/card.py" in world.files_read
 
 

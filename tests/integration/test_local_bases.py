@@ -2,6 +2,7 @@
 
 import pytest
 
+from reviewer.config.policy import POLICY_FILE
 from reviewer.git.repository import Repository
 from reviewer.support.errors import UsageError
 from reviewer.support.retry import Deadline
@@ -45,6 +46,18 @@ def test_a_fork_and_its_upstream_of_which_one_lags(team, clone, ahead):
     git(clone, "fetch", "-q", ahead)
     git(clone, "switch", "-qc", "work", f"{ahead}/main")
     assert new_code(read(clone)[1]) == {"mine"}
+
+
+@pytest.mark.parametrize("tracking_branch", ["work", "main"])
+def test_the_base_is_on_a_tracked_remote_but_the_policy_stays_with_origin(team, clone, tracking_branch):
+    team.commit("main", {POLICY_FILE: "# ours"})
+    git(clone, "fetch", "-q", "origin")
+    team.commit("main", {POLICY_FILE: "# theirs", "newer.py": "newer\n"})
+    git(clone, "remote", "add", "-f", "company", team.path)
+    git(clone, "switch", "-qc", "work", "--no-track", "company/main")
+    git(clone, "branch", "--set-upstream-to=company/main", tracking_branch)
+    assert new_code(read(clone)[1]) == {"mine"}
+    assert Repository(clone, Deadline(60)).read_policy() == b"# ours"
 
 
 def test_unpushed_commits_on_the_default_branch_are_the_users_work(clone):

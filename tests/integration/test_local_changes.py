@@ -128,14 +128,15 @@ def test_submodules_and_nested_repositories_are_named_and_not_entered(repo, tmp_
 def test_a_link_is_read_as_its_target_name_and_never_followed(repo, tmp_path):
     write(tmp_path, {"outside/private.py": "HIDDEN\n"})
     (repo.path / "link.py").symlink_to("../outside/private.py")
-    (repo.path / "dangling").symlink_to("nowhere")
+    (repo.path / "dangling.py").symlink_to("nowhere")
     shutil.rmtree(repo.path / "far")
     (repo.path / "far").symlink_to("../outside")
     write(tmp_path, {"outside/kept.py": "HIDDEN\n"})
+    repo.git("add", "-N", "far")
     os.mkfifo(repo.path / "pipe")
     _, text = read(repo.path)
     tree = local_tree(repo.path)
-    assert {("link.py", "../outside/private.py"), ("dangling", "nowhere"), ("far", "../outside")} <= added(text)
+    assert {("link.py", "../outside/private.py"), ("dangling.py", "nowhere"), ("far", "../outside")} <= added(text)
     assert "HIDDEN" not in text
     assert tree.lines("link.py") is tree.lines("far/kept.py") is None
     assert not any(path.is_symlink() for path in tree.export().rglob("*"))
@@ -145,6 +146,7 @@ def test_a_file_and_a_folder_swap_places(repo):
     shutil.rmtree(repo.path / "far")
     (repo.path / "committed.py").unlink()
     write(repo.path, {"far": "now a file\n", "committed.py/inner.py": "now a folder\n"})
+    repo.git("add", "-N", "far")
     assert {"now a file", "now a folder"} <= new_code(read(repo.path, "HEAD")[1])
 
 
@@ -185,6 +187,7 @@ def test_a_partial_clone_gets_what_it_lacks_and_is_not_written_to(repo, tmp_path
 def test_odd_file_names(repo):
     names = ["a b.py", "-rf.py", ":(top)x.py", "*.py", 'q"uote.py', "tab\t.py", "new\nline.py", "日本.py", "a.lock\n"]
     write(repo.path, {name: f"odd {number}\n" for number, name in enumerate(names)})
+    repo.git("add", "-N", "a.lock\n")
     _, text = read(repo.path)
     tree = local_tree(repo.path)
     assert {(name, f"odd {number}") for number, name in enumerate(names)} <= added(text)
