@@ -20,10 +20,10 @@ _SCRIPT_OR_SETTINGS = name_pattern(
     | (?:[^/]*\.)?(?:docker|container|make|jenkins|rake|gem|vagrant|just|proc)file(?:\.[^/]*)?"""
 )
 _OTHER_SOURCE = name_pattern(
-    r"""[^/]*\.(?:sh|bash|zsh|fish|ps[dm]?1|bat|cmd|awk|ipynb|pyx|pxd|cxx|hh|hxx|cuh?|mm?|s|asm|fs[ix]?|f(?:90|95|03)?|pm|jl
-    |hs|mli?|clj[cs]?|erl|hrl|elm|gleam|lisp|el|scm|rkt|nim|zig|cr|d|s?v|vhdl?|sol|gd|pas|ad[bs]|tcl|vim|coffee|nix|bzl
-    |bazel|sbt|rake|gemspec|podspec|bicep|proto|thrift|graphql|gql|prisma|s[ac]ss|less|styl|astro|razor|cshtml|xaml|qml
-    |jsp|erb|haml|slim|h?eex|ejs|hbs|pug|twig|liquid|j2|jinja2?|tm?pl|glsl|hlsl|wgsl|metal)"""
+    r"""[^/]*\.(?:sh|bash|zsh|fish|ps[dm]?1|bat|cmd|awk|ipynb|pyx|pxd|cxx|hh|hxx|cuh?|mm?|s|asm|fs[ix]?|f(?:90|95|03)?
+    |pm|jl|hs|mli?|clj[cs]?|erl|hrl|elm|gleam|lisp|el|scm|rkt|nim|zig|cr|d|s?v|vhdl?|sol|gd|pas|ad[bs]|tcl|vim|coffee
+    |nix|bzl|bazel|sbt|rake|gemspec|podspec|bicep|proto|thrift|graphql|gql|prisma|s[ac]ss|less|styl|astro|razor
+    |cshtml|xaml|qml|jsp|erb|haml|slim|h?eex|ejs|hbs|pug|twig|liquid|j2|jinja2?|tm?pl|glsl|hlsl|wgsl|metal)"""
 )
 _SQL_SOURCE = name_pattern(r"(?:migrations?|migrate|queries)/.*\.sql | schema\.sql")  # Other SQL may be a dump.
 _BUILD_FILE = name_pattern(
@@ -32,9 +32,10 @@ _BUILD_FILE = name_pattern(
     | (?:package|composer|deno|angular|nx|turbo|lerna|biome|vcpkg|cmakepresets|devcontainer)\.jsonc?
     | [jt]sconfig(?:\.[\w-]+)?\.json | \.(?:babel|eslint|prettier|stylelint|swc)rc(?:\.json|\.ya?ml)?
     | (?:pyproject|cargo|\.?ruff|rust-toolchain|\.?rustfmt|pixi|libs\.versions|codex-review)\.toml
-    | setup\.cfg | (?:tox|pytest|mypy)\.ini | manifest\.in | cmakelists\.txt | conanfile\.txt | meson\.build | configure\.ac
-    | (?:requirements|constraints)(?:[-_.](?:dev|tests?|docs|lint|ci|prod|base))?\.(?:txt|in) | go\.(?:mod|work)
-    | (?:pom|build|androidmanifest)\.xml | [^/]*\.(?:(?:cs|fs|vb|vcx)proj|sln|props|targets|cabal) | (?-i:BUILD|WORKSPACE)
+    | setup\.cfg | (?:tox|pytest|mypy)\.ini | manifest\.in | cmakelists\.txt | conanfile\.txt
+    | go\.(?:mod|work) | meson\.build | configure\.ac | (?-i:BUILD|WORKSPACE)
+    | (?:requirements|constraints)(?:[-_.](?:dev|tests?|docs|lint|ci|prod|base))?\.(?:txt|in)
+    | (?:pom|build|androidmanifest)\.xml | [^/]*\.(?:(?:cs|fs|vb|vcx)proj|sln|props|targets|cabal)
     | (?:(?:docker-)?compose(?:\.[\w-]+)?|action|pubspec|chart|kustomization|taskfile|mkdocs|pnpm-workspace|dependabot
         |azure-pipelines|\.gitlab-ci|\.travis|\.pre-commit-config|\.golangci|\.goreleaser|\.rubocop)\.ya?ml
     | (?:\.github/workflows|\.circleci)/[^/]*\.ya?ml | \.(?:git|docker)ignore | \.gitattributes | \.editorconfig"""
@@ -149,6 +150,7 @@ def _strip_backup_markers(path: str) -> str:
     return folder + slash + _EDITORS_PREFIX.sub("", name)
 
 
+@functools.cache
 def review_order(path: str) -> int:
     """Returns the order in which a file is reviewed: 0 for source, 1 for tests and 2 for documentation."""
     if _TEST_FOLDER.search(path) or _TEST_AFFIX.search(PurePosixPath(path).stem):

@@ -12,7 +12,8 @@ from reviewer.support.mask import MASK, register_secret
 
 _ASSIGNMENT = re.compile(
     r"""(?P<start> (?P<indent>\s*+) (?:[#;]++\s*+|-\s++)? (?:(?:export|set|readonly)\s++)?
-        ["']? (?P<name>[\w./@$:-]{1,200}?) ["']? \s*+ (?:=|:(?!\S)|(?<=["']):) \s*+ )
+        ["']? (?://[^\s=]{1,300}:)?  # In `.npmrc`, a registry's address comes before the name.
+        (?P<name>[\w./@$:-]{1,200}?) ["']? \s*+ (?:=|:(?!\S)|(?<=["']):) \s*+ )
     (?P<value>.*)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -26,7 +27,10 @@ _REFERENCE = re.compile(
     re.VERBOSE,
 )
 _SECRET_NAME = re.compile(r"pass(?:w|phrase|\b|_)|pwd|secret|token|key|credential|auth\b|salt|dsn|webhook", re.I)
-_HARMLESS_NAME = re.compile(r"(?<!webhook)_(?:ur[il]|id|path|file|host|name|ttl|length)$|public", re.I)
+_HARMLESS_NAME = re.compile(r"(?<!webhook)_(?:ur[il]|id|path|file|host|name|ttl|length)$", re.I)
+_PUBLIC_NAME = re.compile(r"(?!.*(?:secret|token|pass|pwd|private|auth)).*public", re.IGNORECASE)
+_SWITCH = re.compile(r"""(?P<switch>(["']?)(?:true|false|on|off)\2)(?P<comment>\s+#.*)?""", re.IGNORECASE)
+_QUOTED = re.compile(r"""(["']).*?\1(?=\s+#|$)""")
 _ABOUT_A_SECRET = re.compile(
     r"_(?:header|storage|store|realm|prefix|type|algorithm|issuer|audience|field|user(?:name)?)$", re.IGNORECASE
 )
@@ -37,7 +41,7 @@ _PLACEHOLDER = re.compile(
 )
 _RANDOM = re.compile(r"""["']?(?=[A-Za-z+/_=-]*+\d)(?=[\w+/=-]*?[A-Za-z0-9]{20})[\w+/=-]{20,500}["']?""")
 _KIND_OF_MANIFEST = re.compile(r"(?:apiVersion|kind|type|  name|  namespace): [\w./-]+")  # Kubernetes has these.
-_PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]{0,99}:([^\s@]{1,200})@")
+_PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/]{0,200}:([^\s@]{1,2000}(?:@[^\s/@]{1,200})*)@")
 _INLINE_PAIR = re.compile(r"""[{,]\s*+["']?([\w-]++)["']?\s*+[=:]""")
 _HERE_DOCUMENT = re.compile(r"<<-?[\"']?(\w+)")
 _BLOCK = re.compile(r"[|>][+-]?")
@@ -70,11 +74,6 @@ def register_dotenv_secrets(path: str, text: str) -> None:
         register_secret(value, label=f"{name} in {path}")
 
 
-def find_secret_values(text: str) -> Iterator[str]:
-    """Yields the values of a dotenv file that are certainly secret."""
-    return (value for _, value in find_named_secrets(text))
-
-
 def find_named_secrets(text: str) -> Iterator[tuple[str, str]]:
     """Yields the name and value of each variable in a dotenv file that is certainly secret."""
     for line in text.splitlines():
@@ -85,8 +84,7 @@ def find_named_secrets(text: str) -> Iterator[tuple[str, str]]:
         only_describes_a_secret = _ABOUT_A_SECRET.search(assignment["name"]) and "://" not in written
         if only_describes_a_secret or _REFERENCE.fullmatch(written):
             continue
-        quoted = re.match(r"""(["'])(.*?)\1""", written)
-        value = quoted[2] if quoted else written.partition(" #")[0].strip().strip("\"'")
+        value = _drop_comment(written).strip("\"'")
         for secret in _PASSWORD_IN_ADDRESS.findall(value) or [value]:
             yield assignment["name"], secret
 
@@ -105,9 +103,19 @@ def _mask_lines(lines: list[str], secrecy: Secrecy) -> Iterator[str]:
             yield _mask_other_line(line, secrecy)
         elif _should_mask(assignment, secrecy):
             continuation = _MultilineValue(assignment["value"], len(assignment["indent"]))
-            yield assignment["start"] + MASK
+            yield assignment["start"] + _mask_value(assignment["value"], secrecy)
         else:
             yield line
+
+
+def _mask_value(value: str, secrecy: Secrecy) -> str:
+    """Masks a value, unless it is a switch in a dotenv file. A reviewer must be able to see `DEBUG=true`."""
+    switch = _SWITCH.fullmatch(value)
+    if not switch or secrecy is not Secrecy.DOTENV:
+        return MASK
+    if switch["comment"]:
+        return f"{switch['switch']} # {MASK}"
+    return value
 
 
 def _should_mask(assignment: re.Match[str], secrecy: Secrecy) -> bool:
@@ -121,14 +129,20 @@ def _should_mask(assignment: re.Match[str], secrecy: Secrecy) -> bool:
 
 def _looks_like_secret(assignment: re.Match[str]) -> bool:
     name = assignment["name"]
-    value = assignment["value"]
+    value = _drop_comment(assignment["value"])  # A word such as "your" in a comment proves no placeholder.
     if password := _PASSWORD_IN_ADDRESS.search(value):
         return not (_PLACEHOLDER.search(password[1]) or _REFERENCE.fullmatch(password[1]))
     if value.startswith("{") and any(_SECRET_NAME.search(key) for key in _INLINE_PAIR.findall(value)):
         return True
-    if _HARMLESS_NAME.search(name) or _PLACEHOLDER.search(value):
+    if _HARMLESS_NAME.search(name) or _PUBLIC_NAME.match(name) or _PLACEHOLDER.search(value):
         return False
     return bool(_SECRET_NAME.search(name) or _RANDOM.fullmatch(value))
+
+
+def _drop_comment(value: str) -> str:
+    if quoted := _QUOTED.match(value):
+        return quoted[0]
+    return value.partition(" #")[0].rstrip()
 
 
 def _mask_other_line(line: str, secrecy: Secrecy) -> str:
@@ -136,7 +150,7 @@ def _mask_other_line(line: str, secrecy: Secrecy) -> str:
     if secrecy in (Secrecy.TEMPLATE, Secrecy.SETTINGS) or is_statement(line):
         return line
     if secrecy is Secrecy.DOTENV and (name := _SPACED_ASSIGNMENT.match(line)):  # fish and csh need no `=`.
-        return name[0] + MASK
+        return name[0] + _mask_value(line[name.end() :], secrecy)
     if secrecy is Secrecy.DOTENV and _SHELL_LINE.fullmatch(line) and "=" not in line:
         return line
     return _mask_whole_line(line)

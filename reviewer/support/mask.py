@@ -27,48 +27,69 @@ def _value_pattern(prefix: str, rest: str, secret: str) -> tuple[str, re.Pattern
     return prefix, re.compile(f"({re.escape(prefix)}{rest}){secret}", re.ASCII)
 
 
-_AWS_SECRET = r"""["']?[ ]{0,9}[=:][ ]{0,9}["']?""", r"[A-Za-z0-9/+]{40}(?![\w/+(])"
+# An AWS secret key has no prefix. It is known by its length, after any spelling of a name that contains "secret".
+_SEPARATOR = r"""[ \t"'`\\:=>(,\]]{1,60}+"""
+_AFTER_SECRET = rf"[\w.-]{{0,30}}+{_SEPARATOR}(?:\w{{1,10}}+{_SEPARATOR}){{0,2}}"  # such as `Key: string = "`
+_AWS_SECRET = r"(?=[A-Za-z]{0,39}+[\d/+])[A-Za-z0-9/+]{40}(?![\w/+(])"
+
+# As for a URL parser, the password runs from the first colon to the last `@`, so both parts may contain an `@`.
+_URL_USER = r"""[^\s/:?#"'`<>\[\]]{0,200}+:"""
+_URL_PASSWORD = r"""[^\s/"'`<>{}\[\]\\]"""
+_NO_PORT_OR_VARIABLE = r"(?!\d{1,5}[/?#,;]|\$\w+@|[$%]\()"
+
+
+def _password_pattern(user: str, character: str) -> tuple[str, re.Pattern[str]]:
+    """Matches the password in a URL. One without both a letter and a digit is most often a placeholder."""
+    has_both = "".join(rf"(?=(?>{character}*?{kind}){character}*@)" for kind in (r"\d", "[A-Za-z]"))
+    return _value_pattern("://", user, rf"{_NO_PORT_OR_VARIABLE}{has_both}{character}{{8,}}(?=@(?!sha256:))")
+
+
 _SECRET_PATTERNS = (
     _token_pattern("gh", r"(?:[pousr]_[A-Za-z0-9]{30,}|s_\d+_[\w.-]{30,})"),
-    _token_pattern("github_pat_", r"[A-Za-z0-9]{20}\w*"),
-    _token_pattern("glpat-", r"[\w-]{20,}(?:\.\w\w\.\w+)?"),
+    _token_pattern("github_pat_", r"(?:[A-Za-z0-9]{20}|\w{82})\w*"),
+    _token_pattern("gl", r"(?:pat|agent|cbt|dt|ffct|ft|imt|oas|ptt|rt|soat)-[\w-]{20,}(?:\.\w\w\.?\w{7,})?"),  # GitLab
+    _token_pattern("GR1348941", r"[\w-]{20,}"),
+    _value_pattern("_gitlab_session=", "", r"[a-z0-9]{32,}"),
     _token_pattern(
         "sk-", r"(?:(?:proj|ant|svcacct|admin)-[\w-]{32}|[\w-]{0,40}?[A-Za-z0-9]{20})[\w-]*"
     ),  # OpenAI, Anthropic
     _token_pattern("xai-", r"[A-Za-z0-9]{40,}"),
     _token_pattern("gsk_", r"[A-Za-z0-9]{40,}"),  # Groq
     _token_pattern("hf_", r"[A-Za-z0-9]{30,}"),  # Hugging Face
-    _token_pattern("AKIA", r"[A-Z0-9]{16}\b"),  # AWS
-    _token_pattern("ASIA", r"[A-Z0-9]{16}\b"),
-    _value_pattern("secret_access_key", *_AWS_SECRET),
-    _value_pattern("SECRET_ACCESS_KEY", *_AWS_SECRET),
+    _token_pattern("api_org_", r"[A-Za-z0-9]{34,}"),
+    _token_pattern("A", r"(?:KIA|SIA|BIA|CCA|3T[A-Z0-9])[A-Z0-9]{16}\b"),  # AWS
+    _token_pattern("ABSK", r"[A-Za-z0-9+/]{100,}=*"),
+    _token_pattern("bedrock-api-key-", r"[A-Za-z0-9+/]{28,}=*"),
+    _value_pattern("ecret", _AFTER_SECRET, _AWS_SECRET),
+    _value_pattern("ECRET", _AFTER_SECRET, _AWS_SECRET),
     _token_pattern("AIza", r"[\w-]{35,40}(?![\w+/-])"),  # Google
     _token_pattern("GOCSPX-", r"[\w-]{20,}"),
     _token_pattern("ya29.", r"[\w.-]{30,}"),
     _value_pattern("AccountKey=", "", r"[A-Za-z0-9+/]{40,}=*"),  # Azure
-    _token_pattern("xox", r"[abeprs]-\d[A-Za-z0-9-]{10,}"),  # Slack
+    _value_pattern("SharedAccessKey=", "", r"[A-Za-z0-9+/]{40,}=*"),
+    ("Q~", re.compile(r"()[\w~.]{3}\dQ~[\w~.-]{31,34}(?![\w~-])", re.ASCII)),  # an Entra client secret
+    _token_pattern("xox", r"(?:e\.xox)?[abeoprs]-(?=[A-Za-z]*+\d)[A-Za-z0-9-]{10,}"),  # Slack
     _token_pattern("xapp-", r"\d-[A-Za-z0-9-]{20,}"),
-    _value_pattern("hooks.slack.com/services/", "", r"T\w+/B\w+/\w{20,}"),
+    _value_pattern("hooks.slack.com/", "(?:services|workflows|triggers)/", r"(?=[A-Za-z_+/]*+\d)[\w+/]{25,}"),
     _value_pattern("/api/webhooks/", r"\d{17,20}/", r"[\w-]{60,}"),  # Discord
-    _token_pattern("sk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),  # Stripe
-    _token_pattern("rk_", r"(?:live|test)_[A-Za-z0-9]{16,}"),
+    _token_pattern("sk_", r"(?:live|test|prod)_[A-Za-z0-9]{16,}"),  # Stripe
+    _token_pattern("rk_", r"(?:live|test|prod)_[A-Za-z0-9]{16,}"),
     _token_pattern("whsec_", r"[A-Za-z0-9+/]{20,}=*"),
-    _token_pattern("SG.", r"[\w-]{22}\.[\w-]{40,}"),  # SendGrid
-    _token_pattern("shp", r"(?:at|ca|pa|ss)_[a-f0-9]{32}"),  # Shopify
+    _token_pattern("SG.", r"(?:[\w-]{22}\.[\w-]{40,}|[\w=.-]{66}(?![\w=.(-]))"),  # SendGrid
+    _token_pattern("shp", r"(?:at|ca|pa|ss)_[a-fA-F0-9]{32}"),  # Shopify
     _token_pattern("npm_", r"[A-Za-z0-9]{36,}"),
+    _value_pattern("_authToken=", "", r"(?=[A-Za-z_.-]*+\d)[\w.+/-]{20,}=*"),  # npm, for other registries
     _token_pattern("pypi-", r"AgE[\w-]{40,}"),
     _token_pattern("dckr_pat_", r"[\w-]{20,}"),  # Docker Hub
-    _token_pattern("dop_v1_", r"[a-f0-9]{64}"),  # DigitalOcean
-    _token_pattern("hvs.", r"[\w-]{24,}(?![\w(])"),  # Vault
+    _token_pattern("do", r"[opr]_v1_[a-f0-9]{64}"),  # DigitalOcean
+    _token_pattern("hv", r"[bs]\.[\w-]{24,}(?![\w(])"),  # Vault
     _token_pattern("AGE-SECRET-KEY-", r"1[A-Z0-9]{50,}"),
     _token_pattern("eyJ", r"[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{16,}"),  # a signed JSON Web Token
     _token_pattern(
         "LS0tLS1CRUdJTi", r"[A-Za-z0-9]{0,24}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)[A-Za-z0-9+/]+=*"
     ),  # a key in base64
-    # A password in an address. One without both a letter and a digit is most often a placeholder.
-    _value_pattern(
-        "://", r"[\w.%+-]{0,64}:", r"(?=[^\s@]{0,99}\d)(?=[^\s@]{0,99}[A-Za-z])[\w!*+.~^=&-][\w%!*+.~^=&$-]{7,99}(?=@)"
-    ),
+    _password_pattern(_URL_USER, _URL_PASSWORD),
+    _password_pattern(r"[\w.%+-]{0,64}+:", "[A-Za-z0-9+/=]"),  # base64, which people paste without escaping its `/`
 )
 
 _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")

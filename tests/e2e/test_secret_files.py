@@ -37,6 +37,7 @@ def with_secrets(repo):
     repo.git("branch", "-f", "main")
     repo.git("rm", "-q", "--cached", "old.env")
     write(repo.path, PRIVATE | {".git/info/exclude": "mine.py\n", ".env.example": "TOKEN=\n"})
+    repo.git("add", "-N", ".env.example")
     return repo
 
 

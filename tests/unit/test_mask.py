@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
-from reviewer.files.paths import Secrecy, secrecy_by_name
-from reviewer.files.secret_files import find_secret_values, mask_values
+from reviewer.files.paths import Secrecy, is_source_or_build_file, secrecy_by_name
+from reviewer.files.secret_files import find_named_secrets, mask_values
 from reviewer.support.mask import MASK, mask
 
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -22,7 +22,14 @@ RANDOM = "Zq8" + "x1Lm4Tn7" * 12
     [
         *(prefix + RANDOM[:36] for prefix in ("ghp_", "ghs_", "github_pat_", "glpat-", "sk-", "sk-proj-", "npm_")),
         *(prefix + RANDOM[:35] for prefix in ("AIza", "xoxb-1", "sk_live_", "whsec_", "hf_", "sk-ant-api03-")),
-        "AKIA" + RANDOM[:16].upper(),
+        *(prefix + RANDOM[:16].upper() for prefix in ("AKIA", "ASIA", "ABIA", "ACCA", "A3TX")),
+        # These follow the rules of the scanner gitleaks, for the vendors that the manual names.
+        *(f"gl{kind}-{RANDOM[:20]}" for kind in ("dt", "ffct", "ft", "imt", "agent", "oas", "ptt", "rt", "soat")),
+        *(prefix + RANDOM[:34] for prefix in ("glcbt-64_", "GR1348941", "api_org_", "sk_prod_", "hvb.", "bP88Q~")),
+        *(prefix + RANDOM[:34] for prefix in ("xoxo-1-", "xoxa-", "xoxe.xoxb-1-", "bedrock-api-key-")),
+        "glpat-" + RANDOM[:30] + ".01" + RANDOM[:7],
+        "ABSK" + RANDOM * 2,
+        "doo_v1_" + "0123abcd" * 8,
         f"eyJ{RANDOM[:20]}.eyJ{RANDOM[:30]}.{RANDOM[:43]}",
         base64.b64encode(PEM.encode()).decode(),
     ],
@@ -33,8 +40,31 @@ def test_a_token_is_hidden_whole(token, place):
     assert mask(place.format(token)) == place.format(MASK)
 
 
-def test_a_password_in_an_address_is_hidden():
-    assert mask("postgres://app:s3cretw0rd@db/app") == f"postgres://app:{MASK}@db/app"
+@pytest.mark.parametrize("user", ["app", "", "bot@acme.io", "robot$ci", "${USER}", "zoë"])
+@pytest.mark.parametrize("password", ["s3cretw0rd", "p@ss:w0rd#?", "%40dmin-2024", "(pässw0rd)", RANDOM * 9])
+def test_a_password_in_an_address_is_hidden(user, password):
+    address = 'URL = "smtp://{}:{}@mail.test:587/a?to=b@c.test"'
+    assert mask(address.format(user, password)) == mask(address.format(user, MASK)) == address.format(user, MASK)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "aws_secret_access_key = {}",
+        "aws configure set aws_secret_access_key {}",
+        "AWS_SECRET_ACCESS_KEY_PROD:             {}",
+        'secretAccessKey: "{}",',
+        r"{{\"SecretAccessKey\":\"{}\"}}",
+        'awsSecretKey := "{}"',
+        "'secret' => '{}',",
+        'const secretKey: string = "{}";',
+        'builder.secretAccessKey("{}")',
+        '<add key="AWSSecretKey" value="{}"/>',
+        "s3://app:{}@bucket",
+    ],
+)
+def test_an_aws_secret_is_hidden_however_its_name_is_spelled(place):
+    assert mask(place.format(f"{RANDOM[:20]}/{RANDOM[:19]}")) == place.format(MASK)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +98,9 @@ def test_a_private_key_is_hidden_however_it_is_written(written):
         f"# {BEGIN}\nremoveEverythingOnTheDisk(now)\n# {END}",
         '<div class="sk-fading-circle-with-12-dots task-0123456789abcdef0123456789">',
         "postgres://postgres:postgres@localhost:5432 https://user:${PASSWORD1}@host http://localhost:3000/a1@b",
+        "postgres://postgres:postgres@db1/app https://a.test:8080?to=bob1@b.test https://u:$PASSWORD1@a.test",
+        "git+ssh://git@a.test:acme/tool2@v1 docker://ubuntu:24.04-slim@sha256:0a pg://u:%(password1)s@db",
+        "secret = readTheSecretFromTheEnvironmentVariables; uses: acme/secret-scan@" + "0123456789" * 4,
         "npm_package_config_some_very_long_setting_name hf_hub_download(repo)",
     ],
 )
@@ -108,6 +141,12 @@ def test_names(secrecy, paths):
         (Secrecy.TEMPLATE, "MODE=production\nSTRIPE=hidden0123456789abcdefgh", "MODE=production"),
         (Secrecy.CREDENTIALS, "apiVersion: v1\nkind: Secret\ndata:\n  pin: hidden", "kind: Secret"),
         (Secrecy.SETTINGS, "registry=https://a.test\n//a.test/:_authToken=hidden", "registry=https://a.test"),
+        (Secrecy.SETTINGS, "//a.test/npm-public/:_authToken=hidden\n//${HOST}/My%20Feed/:_password=hidden", "Feed/:"),
+        (Secrecy.SETTINGS, "//token.test/:email=bot@a.test\n//token.test/:_auth=hidden", "email=bot@a.test"),
+        (Secrecy.TEMPLATE, "PUBLIC_KEY=shown-key\nPUBLIC_API_SECRET=hidden", "shown-key"),
+        (Secrecy.TEMPLATE, "TOKEN=hidden # use your own\nMAIL=smtp://bot@a.test:hidden@b\nKEY= # none", "# none"),
+        (Secrecy.DOTENV, "A=true\r\nB='OFF' # hidden\nC=on-hidden\nD=true hidden", "A=true\r\nB='OFF' #"),
+        (Secrecy.DOTENV, 'setenv A on\nB="hidden\nC=true hidden\n"', "setenv A on"),
     ],
 )
 def test_values_are_hidden_and_names_and_code_are_not(secrecy, text, kept):
@@ -117,5 +156,11 @@ def test_values_are_hidden_and_names_and_code_are_not(secrecy, text, kept):
 
 def test_only_values_that_sound_secret_are_hidden_elsewhere():
     text = 'MODE=development\nAPI_TOKEN="one two" # note\nAUTH_URL=http://localhost\nDB=pg://a:three-four@b\nKEY=${A}'
-    assert list(find_secret_values(text)) == ["one two", "three-four"]
-    assert list(find_secret_values('TOKEN_STORAGE=localStorage\nDB_PASSWORD="five #six"')) == ["five #six"]
+    assert dict(find_named_secrets(text)) == {"API_TOKEN": "one two", "DB": "three-four"}
+    assert dict(find_named_secrets('TOKEN_STORAGE=localStorage\nPASSWORD="five #six"')) == {"PASSWORD": "five #six"}
+
+
+def test_source_and_build_files_are_told_from_data_by_name():
+    source = ["a.py", "run.sh", "A.PROTO", "web/package.json", "Dockerfile.dev", "db/migrations/1.sql", "go.mod"]
+    data = ["customers.csv", "cookies.txt", "dump.sql", "export.json", "notes.md", "a.yaml", "Makefile.log", "a.py.bak"]
+    assert [path for path in source + data if is_source_or_build_file(path)] == source
