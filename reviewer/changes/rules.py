@@ -6,7 +6,7 @@ They come from the base branch, so that a change cannot rewrite the rules of its
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -104,13 +104,12 @@ class RulesReader:
 
         A text that appears in several places is given once, with all its scopes.
         """
-        for path in find_applicable(self.base, changed):
-            rules = None if path.endswith(_ATTRIBUTES) else self._open(path)
-            if not rules or not rules.is_for_reviews:
-                continue
-            prefix = posixpath.join(_folder_covered_by(path) or "", "")
-            if rules.covers([name.removeprefix(prefix) for name in changed if name.startswith(prefix)]):
+        for path, prefix, rules in self._open_above(changed):
+            if rules.covers(_list_under(prefix, changed)):
                 self._add(path, rules, _describe_scope(prefix, rules.patterns), _MAX_DEPTH)
+            elif pattern := rules.find_unclear_pattern(_list_under(prefix, self.base)):
+                reason = f"its pattern `{pattern[:80]}` matches no file. Check that it is in `.gitignore` syntax"
+                self._note_unused(path, reason)
         scopes = {}
         for path, path_scopes in self._scopes.items():
             if _describe_scope("") in path_scopes:
@@ -119,6 +118,22 @@ class RulesReader:
                 scopes[path] = ", ".join(path_scopes)
         texts = {path: text for text, path in self._path_by_text.items()}
         return Rules(texts, scopes, list(dict.fromkeys(self._notes)))
+
+    def list_covering(self, paths: Collection[str]) -> dict[str, set[str]]:
+        """Returns, for each of these paths, the rules files that apply to it."""
+        covering: dict[str, set[str]] = {path: set() for path in paths}
+        for rules_path, prefix, rules in self._open_above(paths):
+            for path in _list_under(prefix, paths):
+                if rules.covers([path]):
+                    covering[prefix + path].add(rules_path)
+        return covering
+
+    def _open_above(self, paths: Iterable[str]) -> Iterator[tuple[str, str, RulesFile]]:
+        """Yields each rules file above these paths: its path, the folder that it covers, and its content."""
+        for path in find_applicable(self.base, paths):
+            rules = None if path.endswith(_ATTRIBUTES) else self._open(path)
+            if rules and rules.is_for_reviews:
+                yield path, posixpath.join(_folder_covered_by(path) or "", ""), rules
 
     def _add(self, path: str, rules: RulesFile, scope: str, depth_left: int) -> None:
         if rules.body not in self._path_by_text:
@@ -150,6 +165,7 @@ class RulesReader:
     def _parse(self, path: str) -> RulesFile | None:
         """Reads and parses a rules file. Returns None if it is empty or may not be used."""
         if not (target := self._follow_links(path)):
+            self._note_unused(path, "it is a symbolic link that leads to no file in the repository")
             return None
         for name in (path, target):
             is_excluded = name in self.path_filter.excluded and not is_rules_file(name)
@@ -198,6 +214,11 @@ class RulesReader:
 
     def _note_unused(self, path: str, reason: str) -> None:
         self._notes.append(f"{path} was not used as rules: {reason}.")
+
+
+def _list_under(prefix: str, paths: Iterable[str]) -> list[str]:
+    """Returns the paths that are in a folder, relative to that folder."""
+    return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
 
 
 def _describe_scope(prefix: str, patterns: Sequence[str] = ()) -> str:

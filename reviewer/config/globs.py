@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 _MAX_EXPANSIONS = 1000
-_CLASS = r"\[[^\[\]\n]*\]"
+_CLASS = r"\[\[[^\[\]\n]*\]\]|\[[^\[\]\n]*\]"  # Next.js names a folder `[[...slug]]`.
 _BRACKETED_LIST = re.compile(rf"\[(?!(?:\w-\w)+\])((?:[^\[\]]|{_CLASS})*+)\]")  # `[a-z]` is a pattern.
 _ITEM = re.compile(
     r"""\s*+(?: "[^"]*" | '[^']*' )(?=\s*(?:,|$)) | (?: \\. | \{(?:[^{}]|\{[^{}]*\})*\} | [^,] )+""", re.X

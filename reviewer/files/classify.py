@@ -16,7 +16,8 @@ VALUES_MASKED = "values in such a file are masked, harmless ones too"
 _SMALL_DATA = 32_000  # These three sizes count the characters in the changed lines.
 _LARGE_DATA = 250_000
 _SMALL_ASSET = 1000
-_MINIFIED_LINE = 200  # This is the average number of characters on a line.
+_MINIFIED_LINE = 200  # People write shorter lines than this.
+_SHORT_LINES_IN_A_BUNDLE = 0.05  # At most this share of a bundle's characters is code on shorter lines.
 
 _LOCK_NAME = name_pattern(
     r"""(?:yarn|bun|deno|uv|poetry|pdm|pipfile|pixi|conda|cargo|gemfile|composer|mix|pubspec|podfile|flake|chart
@@ -46,7 +47,12 @@ _BUILT = name_pattern(
 
 _LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:[0-9a-f]{64}\s+size \d+\s*")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]+")
-_ACTIVE_SVG = re.compile(rb"<(?:\w+:)?(?:script|foreignObject)|\son[a-z]+\s*=|javascript:|<!ENTITY", re.IGNORECASE)
+# draw.io and Mermaid write their labels as HTML in a `foreignObject`, so only HTML that runs or loads something counts.
+_ACTIVE_SVG = re.compile(
+    rb"<(?:\w+:)?(?:script|i?frame|object|embed|form|meta|link|base)\b|\son[a-z]+\s*=|javascript:|<!ENTITY",
+    re.IGNORECASE,
+)
+_COMMENT_STARTS = (b"/*", b"*", b"//")
 _COMMAND = r"""(?:curl|wget|eval|exec|sudo|rm|chmod|bash|sh|python3?|node|source|echo|import|def|function)[ ]+[^\s=:]
     | (?:\.{1,2}|/bin|/usr/bin)/[\w./-]+(?:[ ]|\r?$)
     | [a-z_][\w.]*\(.*\)[;:]?\r?$"""
@@ -98,7 +104,7 @@ def reason_to_leave_out(file: FileFacts) -> str | None:
     if reason == BINARY and _was_text(file):
         reason = None  # A script still runs after binary data has been appended to it.
     if reason is None and file.edit is not None:
-        return _by_edit(file.path, file.edit, file.content)
+        return _by_edit(file.path, file.edit, content=file.content, previous=file.previous)
     return reason
 
 
@@ -137,15 +143,16 @@ def _by_content(path: str, content: bytes) -> str | None:
     return None
 
 
-def _by_edit(path: str, edit: Edit, content: bytes) -> str | None:
+def _by_edit(path: str, edit: Edit, *, content: bytes, previous: bytes) -> str | None:
     """Recognises bulk data by the size of the edit, so that a small edit to a large file is still reviewed."""
     if edit.characters <= _SMALL_ASSET or content.startswith(b"#!"):
         return None
     is_small = edit.characters <= _SMALL_DATA
-    looks_bundled = edit.has_long_lines or (_BUILT.search(path) and not is_small)
-    if edit.removes_the_file and _WEB.search(path) and looks_bundled:
-        return "deleted bundle"
-    if edit.has_long_lines and _is_minified(path, content):
+    if edit.removes_the_file and _WEB.search(path):
+        is_large_build = _BUILT.search(path) and not is_small
+        if is_large_build or _is_mostly_long_lines(content):
+            return "deleted bundle"
+    if edit.has_long_lines and _is_minified(path, content=content, previous=previous):
         return "minified"
     if _SVG.search(path) and not _ACTIVE_SVG.search(content):
         return "SVG image"
@@ -197,14 +204,27 @@ def is_statement(line: str) -> bool:
     return bool(_STATEMENT.match(line))
 
 
-def _is_minified(path: str, content: bytes) -> bool:
-    """Decides about a file with long lines. If those are only an embedded image, the code around them is reviewed."""
+def _is_minified(path: str, *, content: bytes, previous: bytes) -> bool:
+    """Returns whether the whole file is minified.
+
+    People also write code under `assets` or `static`, and may embed an image or some data in it on one long line. So
+    unless the name says that the file is minified, both of its versions must look like a bundle.
+    """
     if _MINIFIED.search(path):
-        return True
-    if not _BUILT.search(path):
+        return len(content) > content.count(b"\n") * _MINIFIED_LINE
+    if not (_BUILT.search(path) and _is_mostly_long_lines(content) and _is_mostly_long_lines(previous)):
         return False
-    punctuation = sum(content.count(character) for character in b";{(")
+    punctuation = sum(content.count(character) for character in b";{(")  # An embedded image has none.
     return punctuation * 100 > len(content)
+
+
+def _is_mostly_long_lines(content: bytes) -> bool:
+    """Returns whether almost none of the code is on short lines. A licence in a comment is not code."""
+    short = 0
+    for line in content.splitlines():
+        if len(line) <= _MINIFIED_LINE and not line.lstrip().startswith(_COMMENT_STARTS):
+            short += len(line)
+    return short <= len(content) * _SHORT_LINES_IN_A_BUNDLE
 
 
 def _is_binary(path: str, start: str) -> bool:

@@ -56,6 +56,7 @@ CODE = {
     "small.csv": "a,b\n",
     "small.json": '{"debug": true}',
     "active.svg": DRAWING + "<script>run()</script>",
+    "framed.svg": DRAWING + "<foreignObject><iframe src='a'/></foreignObject>",
     "src/wide.js": "run();" * 1000,
     "static/logo.js": f"const logo = '{'A' * 9000}';\nrun();\n",
     "id_rsa_tools.py": "key = load()\n",
@@ -68,19 +69,21 @@ BULK = {
     "tests/fixtures/a.json": (json.dumps(list(range(9000)), indent=1), "large data"),
     "dump.json": (json.dumps(list(range(9000))), "one-line JSON"),
     "icon.svg": (DRAWING, "SVG image"),
+    "flow.drawio.svg": (DRAWING + "<metadata/><foreignObject><div>Label</div></foreignObject>", "SVG image"),
     "lib.min.js": (BUNDLE, "minified"),
     "dist/app.js": (BUNDLE, "minified"),
     "db/migrate.sql": (POINTER, "Git LFS pointer"),
 }
 
 
-@pytest.mark.parametrize("way", ["action", "without git", "untracked"])
+@pytest.mark.parametrize("way", ["action", "without git", "uncommitted"])
 def test_code_is_reviewed_and_bulk_files_are_listed_as_left_out(world, way):
     files = CODE | {path: content for path, (content, _) in BULK.items()}
     expected = {path: reason for path, (_, reason) in BULK.items()}
-    if way == "untracked":
+    if way == "uncommitted":
         write(world.repo.path, {path: text for path, text in files.items() if path != "logo.png"})
         (world.repo.path / "logo.png").write_bytes(files["logo.png"])
+        world.repo.git("add", "-N", ".")
         change, _ = read(world.repo.path)
         assert (reasons(change), {file.path for file in change.files}) == (expected, set(CODE))
         return
@@ -102,6 +105,29 @@ def test_a_small_edit_to_bulk_is_read_and_a_deleted_bundle_is_not(world):
     assert reasons(change) == {"src/old.js": "deleted bundle"}
     assert [file.line_texts("+") for file in change.files] == [["run()"], ["1,2"], ["a = 2"]]
     assert len(change.files[2].line_texts(" ")[0]) < 2100
+
+
+@pytest.mark.parametrize(
+    ("path", "lines_before", "lines_added"),
+    [("app/assets/cart.js", 3, 1), ("app/assets/cart.js", 0, 80), ("cart.min.js", 400, 1)],
+)
+def test_one_long_line_does_not_make_a_script_minified(world, path, lines_before, lines_added):
+    before = "total += item.price;\n" * lines_before
+    after = f"{before}const rows = [{'{a:1},' * 3500}];\n" + "user.role = 'admin';\n" * lines_added
+    change = change_of(world, {path: before}, {path: after})
+    assert "user.role = 'admin';" in change.files[0].line_texts("+")
+
+
+def test_a_deleted_script_with_one_long_line_is_read(world):
+    script = f"const rows = [{'{a:1},' * 3500}];\n" + "checkTheRole(user);\n" * 80
+    assert reasons(change_of(world, {"src/a.js": script}, {"src/a.js": None})) == {}
+
+
+def test_a_vendored_file_that_is_too_large_gets_its_exclude_pattern(world):
+    world.open_pull({}, {"lib/third_party/db/db.c": "x;" * 60_000, "a.py": "a = 1\n"})
+    run = world.action()
+    assert run.outcome == ("incomplete", "too_large")
+    assert "add `lib/third_party/` to `exclude`" in world.result["message"]
 
 
 def test_what_moves_into_source_is_read_and_what_moves_out_is_named(world):

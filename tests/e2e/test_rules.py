@@ -88,6 +88,28 @@ def test_rules_are_found_where_other_tools_keep_them_and_within_their_paths(worl
     }
 
 
+def test_a_pattern_from_another_tool_is_applied_or_named(world):
+    applied = [
+        '"app/[locale]/**"',
+        '["app/[locale]/[[...slug]]/*"]',
+        "'app/\\[locale\\]/**'",
+        "'**/*.[jt]sx'",
+        "'**/*.@(ts|tsx)'",
+        "'**/*.[jt]s?(x)'",
+        "'^app/.*$'",
+        "'app\\**'",
+        "app/**.tsx",
+        "'!**/*.test.tsx'",
+        "null",
+        "web/**\nalwaysApply: true",
+    ]
+    patterns = [*applied, "web/**", "'lib/[id]/*'", "'app/[locale]/**/*.[jt]sx'"]
+    files = {f".claude/rules/{n}.md": f"---\npaths: {pattern}\n---\n{n}" for n, pattern in enumerate(patterns)}
+    change = rules_for(world, files | {"lib/[id]/a.ts": "a\n"}, ["app/[locale]/[[...slug]]/page.tsx"])
+    assert {patterns[int(text)] for text in change.rules.values()} == set(applied)
+    assert len(change.notes) == 1 and "`app/[locale]/**/*.[jt]sx` matches no file" in change.notes[0]
+
+
 def test_imports_are_followed_once_and_reach_nothing_secret_or_excluded(world):
     files = {
         "CLAUDE.md": "See @docs/one.md, @.env and @vendor/a.md. Not `@docs/code.md`, @team or @../../etc/passwd.",
