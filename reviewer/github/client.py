@@ -22,6 +22,7 @@ REQUEST_SECONDS = 20
 PAGE_SIZE = 100
 _SECONDARY_LIMIT_WAIT_SECONDS = 60
 _MAX_REDIRECTS = 3
+_TIMEOUT_STATUSES = (0, 502, 504)  # A GraphQL error of a type that is not listed below counts as 502.
 _STATUS_BY_GRAPHQL_ERROR = {
     "NOT_FOUND": 404,
     "FORBIDDEN": 403,
@@ -59,6 +60,10 @@ class SecondaryRateLimit(RequestFailed):
     """GitHub applied a secondary rate limit. A write that is too large triggers it on every attempt."""
 
 
+class QueryTooHeavy(RequestFailed):
+    """A query exceeded GitHub's resource limits or timed out. A smaller page helps, and a retry does not."""
+
+
 _PERMISSION_ERRORS: dict[int, type[GitHubError]] = {401: Unauthorized, 403: Forbidden, 404: NotFound}
 
 
@@ -74,7 +79,7 @@ class GitHubClient:
         self._permission_advice = permission_advice
         register_secret(token)
         normalize_socks_proxies()
-        self._api_url = api_url.rstrip("/")
+        self.api_url = api_url.rstrip("/")
         self._timeout = int(min(REQUEST_SECONDS, max(deadline.left, 3)))
         self._thread_local = threading.local()
 
@@ -85,7 +90,7 @@ class GitHubClient:
         if not hasattr(self._thread_local, "requester"):
             self._thread_local.requester = github.Github(
                 auth=github.Auth.Token(self.token),
-                base_url=self._api_url,
+                base_url=self.api_url,
                 timeout=self._timeout,
                 retry=None,
                 lazy=True,
@@ -154,22 +159,31 @@ class GitHubClient:
             if 'rel="next"' not in headers.get("link", ""):
                 return
 
-    def graphql(self, query: str, variables: Json, optional: str = "") -> Json:
-        """Runs a GraphQL query and returns its data. An error inside the field `optional` leaves that field empty."""
+    def graphql(self, query: str, variables: Json, optional: str = "", *, can_shrink: bool = False) -> Json:
+        """Runs a GraphQL query and returns its data. An error inside the field `optional` leaves that field empty.
+
+        With `can_shrink`, `QueryTooHeavy` is raised in place of a retry, so that the caller can ask for less.
+        """
 
         def attempt() -> Json:
-            headers, response = self._send(
-                "POST", self._requester.graphql_url, {"query": query, "variables": variables}
-            )
-            errors = [error for error in response.get("errors") or [] if optional not in (error.get("path") or [])]
-            if errors or not response.get("data"):
-                first_error: Json = errors[0] if errors else {}
-                status = _STATUS_BY_GRAPHQL_ERROR.get(first_error.get("type", ""), 502)
-                raise self._build_error(status, headers, first_error)
-            data: Json = response["data"]
-            return data
+            try:
+                return self._send_query(query, variables, optional)
+            except RequestFailed as error:
+                if can_shrink and error.status in _TIMEOUT_STATUSES:
+                    raise QueryTooHeavy(error.status, error.cause, final=True) from None
+                raise
 
         data: Json = self._retry(attempt)
+        return data
+
+    def _send_query(self, query: str, variables: Json, optional: str) -> Json:
+        headers, response = self._send("POST", self._requester.graphql_url, {"query": query, "variables": variables})
+        errors = [error for error in response.get("errors") or [] if optional not in (error.get("path") or [])]
+        if errors or not response.get("data"):
+            first_error: Json = errors[0] if errors else {}
+            status = _STATUS_BY_GRAPHQL_ERROR.get(first_error.get("type", ""), 502)
+            raise self._build_error(status, headers, first_error)
+        data: Json = response["data"]
         return data
 
     def _retry(self, attempt: Callable[[], Any]) -> Any:
@@ -208,9 +222,9 @@ class GitHubClient:
             if status not in (307, 308):
                 return status, headers, text
             location = headers.get("location", "")
-            if not location.lower().startswith(f"{self._api_url.lower()}/"):
+            if not location.lower().startswith(f"{self.api_url.lower()}/"):
                 break
-            path = location[len(self._api_url) :]
+            path = location[len(self.api_url) :]
         cause = (
             "GitHub redirected the request too many times, or to another host. The token is not sent to other hosts."
         )

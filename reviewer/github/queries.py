@@ -7,7 +7,8 @@ from reviewer.github.models import PullRequest, Thread, parse_graphql_posts, par
 
 PAGE_FIELDS = "pageInfo { hasNextPage endCursor }"
 POSITION_FIELDS = "state headRefOid baseRefName"
-_POST_FIELDS = "fullDatabaseId body url createdAt updatedAt viewerDidAuthor author { __typename login }"
+_POST_FIELDS = """fullDatabaseId body url createdAt publishedAt updatedAt isMinimized viewerDidAuthor
+author { __typename login }"""
 _LIST_FIELDS = {
     "comments": _POST_FIELDS,
     "reviews": f"{_POST_FIELDS} state",
@@ -16,7 +17,7 @@ _LIST_FIELDS = {
 }
 _FIRST_PAGES = [f"{name}(first: 100) {{ {PAGE_FIELDS} nodes {{ {inner} }} }}" for name, inner in _LIST_FIELDS.items()]
 PULL_FIELDS = f"""{POSITION_FIELDS} {" ".join(_FIRST_PAGES)}
-title body isDraft url isCrossRepository baseRefOid headRefName
+title body isDraft url isCrossRepository baseRefOid headRefName author {{ __typename login }}
 labels(first: 100) {{ nodes {{ name }} }}
 closingIssuesReferences(first: 10) {{ nodes {{ number title body repository {{ nameWithOwner }} }} }}"""
 _THREAD_COMMENTS_QUERY = f"""query($id: ID!, $after: String) {{ node(id: $id) {{ ... on PullRequestReviewThread {{
@@ -30,12 +31,20 @@ class RepositoryQueries:
         self._client = client
         self._owner, _, self._name = full_name.partition("/")
 
-    def run(self, fields: str, *, number: int | None = None, after: str | None = None, optional: str = "") -> Json:
+    def run(
+        self,
+        fields: str,
+        *,
+        number: int | None = None,
+        after: str | None = None,
+        optional: str = "",
+        can_shrink: bool = False,
+    ) -> Json:
         """Returns the given fields of the repository.
 
         `fields` may use the variables `$number` and `$after` when those arguments are given. An error inside the
         field named `optional` leaves that field empty. By default this is the list of linked issues, which the token
-        may not be allowed to read.
+        may not be allowed to read. `can_shrink` is as for `GitHubClient.graphql`.
         """
         declarations = "$owner: String!, $name: String!"
         variables: Json = {"owner": self._owner, "name": self._name}
@@ -46,7 +55,9 @@ class RepositoryQueries:
             declarations += ", $after: String"
             variables["after"] = after
         query = f"query({declarations}) {{ repository(owner: $owner, name: $name) {{ {fields} }} }}"
-        data = self._client.graphql(query, variables, optional=optional or "closingIssuesReferences")
+        data = self._client.graphql(
+            query, variables, optional=optional or "closingIssuesReferences", can_shrink=can_shrink
+        )
         repository: Json = data["repository"]
         return repository
 

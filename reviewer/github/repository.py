@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from reviewer.config.policy import POLICY_FILE
-from reviewer.github.client import PAGE_SIZE, GitHubClient, Json, NotFound
+from reviewer.github.client import PAGE_SIZE, GitHubClient, Json, NotFound, QueryTooHeavy
 from reviewer.github.files import ListedFile
 from reviewer.github.models import Post, PullRequest, Thread, parse_rest_post
 from reviewer.github.queries import PAGE_FIELDS, PULL_FIELDS, RepositoryQueries
@@ -69,13 +69,24 @@ class RepositoryApi:
         return str(blob["text"]).encode(errors="replace")
 
     def list_latest_pulls(self, limit: int) -> Iterator[tuple[int, PullRequest]]:
-        """Yields up to `limit` pull requests with their numbers, newest first."""
+        """Yields up to `limit` pull requests with their numbers, newest first.
+
+        The pages are halved whenever GitHub finds one too heavy.
+        """
         order = "orderBy: {field: CREATED_AT, direction: DESC}"
         cursor = None
-        for remaining in range(limit, 0, -_PULLS_PER_QUERY):
-            arguments = f"first: {min(remaining, _PULLS_PER_QUERY)}, after: $after, {order}"
+        remaining = limit
+        page_size = _PULLS_PER_QUERY
+        while remaining > 0:
+            page_size = min(page_size, remaining)
+            arguments = f"first: {page_size}, after: $after, {order}"
             fields = f"pullRequests({arguments}) {{ {PAGE_FIELDS} nodes {{ number {PULL_FIELDS} }} }}"
-            page = self.queries.run(fields, after=cursor)["pullRequests"]
+            try:
+                page = self.queries.run(fields, after=cursor, can_shrink=page_size > 1)["pullRequests"]
+            except QueryTooHeavy:
+                page_size //= 2
+                continue
+            remaining -= page_size
             for node in page["nodes"]:
                 if node:
                     yield node["number"], self.queries.complete_pull(node["number"], node)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.support.fakes import Reply, faults
 from tests.support.standard_pull import FIXED_CODE, TITLE
 
 
@@ -41,7 +42,26 @@ def test_stats_counts_outcomes_by_severity_and_category_and_the_total_cost(world
     assert (result["pull_requests"], result["acted_on"]) == (1, pytest.approx(1 / 3))
     assert result["cost_usd"] == pytest.approx(spent, abs=1e-5) and spent > 0
     assert (result["by_severity"]["high"]["acted_on"], result["by_category"]["logic"]["raised"]) == (1, 3)
-    assert re.search(r"(?m)^ +medium +3 +0 +1 +1 +1 +0%", stats(world).stdout)
+    assert re.search(r"(?m)^ +medium +3 +0 +1 +1 +1 +0 +0%", stats(world).stdout)
+
+    world.github.state = "closed"
+    result = json.loads(stats(world, "--format", "json").stdout)
+    assert (result["ignored"], result["acted_on"], result["by_severity"]["medium"]["ignored"]) == (1, 1 / 4, 1)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [faults.answer(Reply(200, {"data": None, "errors": [{"type": "RESOURCE_LIMITS_EXCEEDED"}]})), faults.html(504)],
+    ids=["resource limits", "time-out"],
+)
+def test_pages_are_halved_until_github_accepts_them(reviewed, refusal):
+    def is_heavy(request):
+        return re.search(rb"pullRequests\(first: \d\d", request.body)
+
+    reviewed.github.copies = 30
+    refused = reviewed.github.server.inject(refusal, when=is_heavy, times=99)
+    result = json.loads(stats(reviewed, "--last", 22, "--format", "json").stdout)
+    assert (result["pull_requests"], result["findings"]["raised"], len(refused.hits)) == (22, 22, 2)
 
 
 def test_100_pull_requests_take_a_few_requests(reviewed):

@@ -10,7 +10,7 @@ from rich.text import Text
 from reviewer.cli.github_lookup import find_base_repository
 from reviewer.cli.session import CommandSession
 from reviewer.domain.finding import SEVERITIES, Category, TrackedFinding
-from reviewer.pull.stats import FindingCounts, Stats, gather_stats
+from reviewer.pull.stats import CountedFinding, FindingCounts, Stats, gather_stats
 from reviewer.report import json_output
 from reviewer.support.text import count
 
@@ -40,13 +40,13 @@ def _get_worth_band(record: TrackedFinding) -> str:
     return _WORTH_BANDS[-1 - bands_from_lowest]
 
 
-def _group_findings(records: Sequence[TrackedFinding]) -> dict[str, dict[str, FindingCounts]]:
+def _group_findings(findings: Sequence[CountedFinding]) -> dict[str, dict[str, FindingCounts]]:
     """Counts the findings by severity, by category and by worth, leaving out empty groups."""
 
     def tally_by(names: Sequence[str], name_of: Callable[[TrackedFinding], str]) -> dict[str, FindingCounts]:
         tallies = {}
         for name in names:
-            if group := [record for record in records if name_of(record) == name]:
+            if group := [finding for finding in findings if name_of(finding.record) == name]:
                 tallies[name] = FindingCounts.from_findings(group)
         return tallies
 
@@ -66,18 +66,21 @@ def _sum_unpriced_tokens(stats: Stats) -> int:
 
 
 def _to_json(stats: Stats) -> dict[str, Any]:
-    total = FindingCounts.from_findings(stats.records)
+    total = FindingCounts.from_findings(stats.findings)
+    by_state = total._asdict()
+    del by_state["ignored"]  # It is a part of `open`, and the states add up to `raised`.
     result = {
         "version": 1,
         "pull_requests": stats.pull_requests,
         "reviewed": stats.reviewed,
-        "findings": total._asdict(),
+        "findings": by_state,
+        "ignored": total.ignored,
         "acted_on": total.acted_on,
         "cost_usd": round(_sum_cost(stats), 6),
         "unpriced_tokens": _sum_unpriced_tokens(stats),
         "notes": stats.notes,
     }
-    for heading, tallies in _group_findings(stats.records).items():
+    for heading, tallies in _group_findings(stats.findings).items():
         result[f"by_{heading}"] = {
             name: tally._asdict() | {"acted_on": tally.acted_on} for name, tally in tallies.items()
         }
@@ -86,11 +89,13 @@ def _to_json(stats: Stats) -> dict[str, Any]:
 
 def _render(stats: Stats, repository: str) -> Iterator[RenderableType]:
     yield Text(f"{repository}: {stats.reviewed} of the latest {count(stats.pull_requests, 'pull request')} reviewed")
-    if stats.records:
+    if stats.findings:
         yield Text()
-        yield _build_table(stats.records)
+        yield _build_table(stats.findings)
         yield Text()
-        yield Text("Acted on = fixed / (fixed + skipped + withdrawn). A fix counts once Codex confirms it.", "dim")
+        yield Text("Ignored = those open findings whose pull request is closed or merged.", "dim")
+        yield Text("Acted on = fixed / (fixed + skipped + withdrawn + ignored).", "dim")
+        yield Text("A fix counts once Codex confirms it.", "dim")
     else:
         yield Text("No findings.")
     cost = f"Cost: ${_sum_cost(stats):.2f}"
@@ -103,12 +108,12 @@ def _render(stats: Stats, repository: str) -> Iterator[RenderableType]:
         yield Text(note, "yellow")
 
 
-def _build_table(records: Sequence[TrackedFinding]) -> Table:
+def _build_table(findings: Sequence[CountedFinding]) -> Table:
     table = Table("", box=None, pad_edge=False)
     for column in (*FindingCounts._fields, "acted on"):
         table.add_column(_TABLE_LABELS.get(column, column), justify="right")
-    table.add_row("all", *_format_cells(FindingCounts.from_findings(records)), style="bold")
-    for heading, tallies in _group_findings(records).items():
+    table.add_row("all", *_format_cells(FindingCounts.from_findings(findings)), style="bold")
+    for heading, tallies in _group_findings(findings).items():
         table.add_row()
         table.add_row(f"by {heading}", style="bold")
         for name, tally in tallies.items():
