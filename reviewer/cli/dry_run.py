@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from reviewer.changes.untracked import describe_masked_secrets
 from reviewer.cli.session import CommandSession
 from reviewer.config.settings import DEFAULT_MODEL, Settings, settings_digest
 from reviewer.domain.change import Change
@@ -38,8 +39,9 @@ def print_requests(
     """Prints the first request for each chunk of the change, and returns the exit code."""
     requests = first_requests(change, tree, session.settings, history, mode)
     estimate = _estimate_cost(requests, session.settings)
+    notes = [*change.notes, *describe_masked_secrets()]
     if session.args.format == "json":
-        session.screen.write(_to_json(change, requests, estimate))
+        session.screen.write(_to_json(change, requests, estimate, notes))
         return 0
     blocks = []
     if requests:
@@ -48,6 +50,7 @@ def print_requests(
         blocks.append(f"===== request {number} of {len(requests)} =====\n{request.input}")
     for file in change.hidden_files:
         blocks.append(f"Not sent: {file.path} ({file.reason})")
+    blocks += notes
     is_remembered = history.checkpoint and history.checkpoint.settings == settings_digest(session.settings)
     if is_remembered and mode is ReviewMode.PUSH:
         blocks.append("Files that are unchanged since the last run are not sent again. Add --full to include them.")
@@ -59,17 +62,20 @@ def print_requests(
 
 
 def _estimate_cost(requests: Sequence[Request], settings: Settings) -> CostEstimate:
+    from reviewer.engines.http.capabilities import is_openai_model
     from reviewer.engines.prices import OPENAI_URL, calculate_cost
 
     provider_url = OPENAI_URL
     if settings.engine == "chat":
         provider_url = settings.base_url
+    model = settings.model or DEFAULT_MODEL
     tokens = 0
     prices = []
     for request in requests:
         size = int(len((request.instructions + request.input).encode()) / BYTES_PER_TOKEN)
         tokens += size
-        prices.append(calculate_cost(settings.model or DEFAULT_MODEL, provider_url, size))
+        written = size if is_openai_model(model) else 0  # OpenAI writes new input to its cache without being asked.
+        prices.append(calculate_cost(model, provider_url, size, written=written))
     if None in prices or settings.engine in AGENT_ENGINES:
         return CostEstimate(tokens, None)
     return CostEstimate(tokens, sum(cost for cost in prices if cost))
@@ -83,7 +89,7 @@ def _format_cost(cost: float | None, settings: Settings) -> str:
     return f"${cost:.4f}"
 
 
-def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate) -> str:
+def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate, notes: Sequence[str]) -> str:
     return json_output.dump(
         {
             "version": 1,
@@ -93,6 +99,7 @@ def _to_json(change: Change, requests: Sequence[Request], estimate: CostEstimate
             "summary": "",
             "findings": [],
             "not_read": json_output.not_read_data(change.left_out, change.unread),
+            "notes": list(notes),
             "usage": {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0},
             "estimate": estimate._asdict(),
             "requests": [{"instructions": request.instructions, "input": request.input} for request in requests],

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from reviewer.config.settings import DEFAULT_MODEL, EngineName, Settings
-from reviewer.engines.prices import OPENAI_URL
+from reviewer.engines.prices import OPENAI_URL, load_in_background
 from reviewer.engines.protocol import Engine
 from reviewer.support.errors import BadConfigError, MissingKeyError
 from reviewer.support.startup import fast_imports
@@ -52,7 +52,7 @@ def make_engine(name: EngineName, model: str, settings: Settings, session: Path 
 
 
 def warm_up(engine: EngineName) -> None:
-    """Loads the SDK, its request types, the TLS context and the price table for an HTTP engine, once per process.
+    """Loads the SDK, the TLS context and the price table for an HTTP engine, once per process.
 
     It needs no settings, key or network. Call it in the background while waiting for something else, such as git.
     """
@@ -66,7 +66,8 @@ def _warm_up_once(engine: EngineName) -> None:
     # A bad proxy or certificate is reported when the real engine is built.
     with fast_imports(), contextlib.suppress(BadConfigError):
         engine_class = _import_http_engine(engine)
-        engine_class(model=DEFAULT_MODEL, effort=None, key="", base_url="").warm_up()
+        engine_class(model=DEFAULT_MODEL, effort=None, key="", base_url="")
+    load_in_background()
 
 
 def _import_http_engine(name: EngineName) -> "type[ChatEngine | ResponsesEngine]":

@@ -14,6 +14,8 @@ from reviewer.domain.review import Dropped
 from reviewer.domain.usage import Usage
 
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
+# GitHub shows a score over 9.0 as critical, from 7.0 as high, from 4.0 as medium, and below that as low.
+_SECURITY_SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 _SIDES = {"old": "LEFT", "new": "RIGHT"}
 
 
@@ -118,7 +120,6 @@ def as_json(result: RunResult, seconds: float = 0.0) -> str:
 
 def as_sarif(result: RunResult) -> str:
     """Returns the open findings as SARIF, for code scanning."""
-    rules = [{"id": name, "shortDescription": {"text": name.replace("_", " ")}} for name in get_args(Category)]
     failures = []
     if result.error:
         failures.append(_failure(f"{result.error.kind}: {result.error.cause}"))
@@ -129,11 +130,23 @@ def as_sarif(result: RunResult) -> str:
         "toolExecutionNotifications": failures,
     }
     run = {
-        "tool": {"driver": {"name": "codex-pr-reviewer", "rules": rules}},
+        "tool": {"driver": {"name": "codex-pr-reviewer", "rules": _sarif_rules()}},
         "invocations": [invocation],
         "results": [_sarif_result(record) for record in result.report.findings.open],
     }
     return dump({"version": "2.1.0", "runs": [run]})
+
+
+def _sarif_rules() -> list[dict[str, Any]]:
+    """Returns a rule for each category. Security has one for each severity, because GitHub reads that from the rule."""
+    rules: list[dict[str, Any]] = []
+    for category in get_args(Category):
+        if category != "security":
+            rules.append({"id": category, "shortDescription": {"text": category.replace("_", " ")}})
+    for severity, score in _SECURITY_SCORES.items():
+        properties = {"tags": ["security"], "security-severity": score}
+        rules.append({"id": f"security_{severity}", "shortDescription": {"text": "security"}, "properties": properties})
+    return rules
 
 
 def _failure(text: str) -> dict[str, Any]:
@@ -151,11 +164,16 @@ def _sarif_result(record: TrackedFinding) -> dict[str, Any]:
     properties: dict[str, object] = {"severity": finding.severity, "minor": finding.is_minor}
     if finding.worth is not None:
         properties["worth"] = finding.worth
+    rule: str = finding.category
+    if finding.category == "security":
+        severity = "low" if finding.is_minor else finding.severity
+        rule = f"security_{severity}"
+        properties["security-severity"] = _SECURITY_SCORES[severity]
     related = []
     for number, other in enumerate(record.locations[1:], 1):
         related.append({"id": number, **_location(other, other.cell)})
     return {
-        "ruleId": finding.category,
+        "ruleId": rule,
         "level": level,
         "message": _message(text),
         "locations": [_location(record.location, record.cell)],

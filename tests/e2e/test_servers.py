@@ -2,10 +2,12 @@
 
 import contextlib
 import re
+import socket
 
 import pytest
 
-from tests.support.fakes import KEY
+from reviewer.engines.http.connection import Connection
+from tests.support.fakes import KEY, error, faults
 from tests.support.fakes.model import FakeModel
 from tests.support.local_review import look_up
 from tests.support.networks import over_tls, socks_proxy
@@ -48,6 +50,32 @@ def test_half_of_a_judges_server_is_named_before_anything_is_sent(world, judge, 
     run = world.action(**{given: judge.url})
     assert (run.outcome, world.model.server.requests, judge.server.requests) == (("failed", kind), [], [])
     assert "`verify_api_key`" in run.summary and "`verify_base_url`" in run.summary
+
+
+@pytest.mark.parametrize("status", [400, 401, 403])
+def test_a_gateway_that_refuses_a_request_without_the_custom_headers_is_explained(world, judge, status):
+    world.open_buggy_pull()
+    judge.script = lambda call: error(status, None, "Missing X-Team")
+    action_with(world, {"OPENAI_CUSTOM_HEADERS": "X-Team: payments"}, base_url=judge.url)
+    message = world.result["message"]
+    assert "`OPENAI_CUSTOM_HEADERS` were not sent" in message and "set `OPENAI_BASE_URL`" in message
+    assert "new API key" not in message
+
+
+@pytest.mark.parametrize("through_proxy", [False, True])
+def test_the_connection_to_the_model_has_tcp_keepalive(judge, monkeypatch, through_proxy):
+    opened = []
+    connect = socket.create_connection
+    monkeypatch.setattr(socket, "create_connection", lambda *a, **k: opened.append(connect(*a, **k)) or opened[-1])
+    judge.server.inject(faults.status(200))
+    with socks_proxy() as (proxy, ports):
+        monkeypatch.setenv("all_proxy", proxy)
+        monkeypatch.setenv("no_proxy", "elsewhere.test" if through_proxy else "*")
+        monkeypatch.delenv("http_proxy", raising=False)
+        monkeypatch.delenv("HTTP_PROXY", raising=False)
+        with Connection(url=judge.url, key=KEY, model="m", endpoint="/responses").stream({"stream": True}, 60):
+            assert opened[0].getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+    assert bool(ports) == through_proxy
 
 
 def test_a_private_authority_is_named_and_then_trusted(world, tmp_path):

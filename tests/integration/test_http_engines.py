@@ -266,6 +266,20 @@ def test_cost(world, model, tokens, cached, written, dollars):
     assert used.cost_usd == pytest.approx(dollars)
 
 
+@pytest.mark.parametrize(("tier", "factor"), [("default", 1), ("priority", 2), ("unheard-of", 1)])
+def test_the_cost_is_that_of_the_service_tier_that_answered(world, tier, factor):
+    world.open_buggy_pull()
+    usage = {"input_tokens": 100_000, "output_tokens": 10_000}
+    world.model.script = lambda call: {"usage": usage, "service_tier": tier}
+    assert review(world, verify=False).usage.cost_usd == pytest.approx(0.3 * factor)
+
+
+def test_the_estimate_of_a_dry_run_prices_new_input_as_cache_writes(world):
+    world.open_buggy_pull()
+    estimate = json.loads(world.cli("diff", "--dry-run", "--format", "json").stdout)["estimate"]
+    assert estimate["cost_usd"] == pytest.approx(estimate["input_tokens"] * 2.5e-6)
+
+
 @pytest.mark.parametrize("usage", [None, {"input_tokens": None, "output_tokens": None}])
 def test_a_gateway_that_counts_nothing_still_spends_the_budget_and_is_not_called_free(world, usage):
     world.open_pull({}, {f"m{n}.py": module(f"m{n}", 1200) for n in range(4)})

@@ -13,7 +13,7 @@ from threading import Lock
 from reviewer.domain.usage import Usage
 from reviewer.engines import prices, tools
 from reviewer.engines.http.capabilities import Option, ServerCapabilities, is_openai_url
-from reviewer.engines.http.connection import Connection, Endpoint, StreamInterrupted
+from reviewer.engines.http.connection import Connection, StreamInterrupted
 from reviewer.engines.http.conversation import LOW_BUDGET_NOTE, EndlessToolCalls, Json, ToolConversation, ToolRound
 from reviewer.engines.http.truncation import Probes, PromptSize, Truncation, TruncationDetector
 from reviewer.engines.http.turns import TokenCounts, TurnRequest, TurnResponse
@@ -34,7 +34,7 @@ class HttpEngine(ABC):
     parallel = 8
     _price_list_url: str  # the address of the provider whose prices apply
 
-    def __init__(self, *, model: str, effort: str | None, key: str, base_url: str, endpoint: Endpoint) -> None:
+    def __init__(self, *, model: str, effort: str | None, key: str, base_url: str, endpoint: str) -> None:
         self.model = model
         self.payer = "your API key" if key else ""
         self._effort = effort
@@ -49,12 +49,6 @@ class HttpEngine(ABC):
     def notes(self) -> Sequence[str]:
         """Notes for the user about the options that the server rejected."""
         return self._capabilities.notes(self.model)
-
-    def warm_up(self) -> None:
-        """Loads the SDK's request types and the price table. Nothing is sent."""
-        turn = TurnRequest(ToolConversation(_EMPTY_REQUEST), self._capabilities, may_use_tools=False)
-        self._connection.warm_up(self._build_body(turn))
-        prices.load_in_background()
 
     def ask(self, request: Request, scheduler: Scheduler) -> str:
         """Sends the request, runs the tools that the model calls, and returns its final answer."""
@@ -75,7 +69,7 @@ class HttpEngine(ABC):
 
     @abstractmethod
     def _build_body(self, turn: TurnRequest) -> Json:
-        """Returns the arguments for the SDK's `create`."""
+        """Returns the request's JSON body."""
 
     @abstractmethod
     def _parse_events(self, events: Iterator[Json]) -> TurnResponse:
@@ -217,6 +211,7 @@ class HttpEngine(ABC):
                 cached=tokens.cached,
                 written=tokens.cache_written,
                 output=tokens.output,
+                service_tier=tokens.service_tier,
             )
         return Usage(input_tokens=tokens.input, cached_tokens=tokens.cached, output_tokens=tokens.output, cost_usd=cost)
 

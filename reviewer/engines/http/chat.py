@@ -24,13 +24,7 @@ class ChatEngine(HttpEngine):
     name = "chat"
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
-        super().__init__(
-            model=model,
-            effort=effort,
-            key=key,
-            base_url=base_url,
-            endpoint=lambda sdk: sdk.chat.completions.with_streaming_response.create,
-        )
+        super().__init__(model=model, effort=effort, key=key, base_url=base_url, endpoint="/chat/completions")
         self._price_list_url = self._url
         if not is_openai_model(model):  # Ollama would split the message in two, and may silently drop the first
             self._capabilities = self._capabilities.without(Option.CACHE_BREAKPOINT)
@@ -67,12 +61,10 @@ class ChatEngine(HttpEngine):
 
     def _parse_events(self, events: Iterator[Json]) -> TurnResponse:
         deltas = []
-        usage = None
+        response: Json = {}  # the latest value of each field that is not part of the message
         finish_reason = ""
-        model = ""
         for chunk in events:
-            usage = chunk.get("usage") or usage
-            model = chunk.get("model") or model
+            response |= {name: chunk[name] for name in ("usage", "model", "service_tier") if chunk.get(name)}
             choice = (chunk.get("choices") or [{}])[0]
             if error := chunk.get("error") or choice.get("error"):
                 return TurnResponse(TokenCounts(), error=parse_server_error(error, model=self.model))
@@ -80,21 +72,21 @@ class ChatEngine(HttpEngine):
             finish_reason = choice.get("finish_reason") or finish_reason
             if not finish_reason and choice.get("message"):  # not streamed
                 finish_reason = "stop"
-        is_complete = finish_reason or (usage and any(deltas))
+        is_complete = finish_reason or ("usage" in response and any(deltas))
         if finish_reason == "error" or not is_complete:
             raise StreamInterrupted
         message = _assemble_message(deltas)
         calls = []
         for call in message.get("tool_calls", ()):
             calls.append(ToolCall(call["id"], call["function"]["name"], call["function"]["arguments"]))
-        tokens = TokenCounts.from_usage(usage, input_key="prompt_tokens", output_key="completion_tokens")
+        tokens = TokenCounts.from_response(response, input_key="prompt_tokens", output_key="completion_tokens")
         return TurnResponse(
             tokens=tokens,
             text=message["content"] or "",
             tool_calls=calls,
             items=[message],
             error=_find_error(message, finish_reason),
-            model=str(model),
+            model=str(response.get("model", "")),
         )
 
     def _may_truncate(self, response: TurnResponse) -> bool:

@@ -2,29 +2,35 @@
 
 import contextlib
 import functools
+import json
 import os
+import socket
 import ssl
+import sys
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
 
+from reviewer.engines.http.capabilities import is_openai_url
 from reviewer.engines.http.conversation import Json
 from reviewer.engines.http.server_errors import parse_server_error
 from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import replace_lone_surrogates
-from reviewer.support.errors import BadConfigError, ReviewError, UnavailableError
+from reviewer.support.errors import BadConfigError, InvalidKeyError, NoAccessError, ReviewError, UnavailableError
 from reviewer.support.network import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
 from reviewer.support.retry import Deadline
 
 _SILENCE_SECONDS = 600
 _CONNECT_SECONDS = 10
-
-Create = Callable[..., contextlib.AbstractContextManager[openai.APIResponse[Any]]]
-Endpoint = Callable[[openai.OpenAI], Create]
+_KEEPALIVE_SECONDS = 60
+if sys.platform == "darwin":
+    _TCP_IDLE_OPTION = socket.TCP_KEEPALIVE
+else:
+    _TCP_IDLE_OPTION = socket.TCP_KEEPIDLE
 
 
 class StreamInterrupted(UnavailableError):
@@ -37,13 +43,18 @@ class StreamInterrupted(UnavailableError):
 class Connection:
     """An SDK client for one endpoint of one server."""
 
-    def __init__(self, *, url: str, key: str, model: str, endpoint: Endpoint) -> None:
+    def __init__(self, *, url: str, key: str, model: str, endpoint: str) -> None:
         address = urlsplit(url)
         self._model = model
         self._endpoint = endpoint
-        self._headers = _withheld_headers(url) | {"Authorization": openai.Omit()}
-        if key:
-            self._headers["Authorization"] = f"Bearer {key}"
+        withheld = []
+        self._lacks_custom_headers = False
+        if not _is_intended_server(url):
+            custom_headers = _list_custom_headers()
+            withheld += ["OpenAI-Organization", "OpenAI-Project", *custom_headers]
+            self._lacks_custom_headers = bool(custom_headers) and not is_openai_url(url)
+        self._headers: dict[str, str | openai.Omit] = dict.fromkeys(withheld, openai.Omit())
+        self._headers["Authorization"] = f"Bearer {key}" if key else openai.Omit()
         self._client = openai.OpenAI(
             api_key=key or "none",
             base_url=address._replace(query="", fragment="").geturl(),
@@ -52,45 +63,58 @@ class Connection:
             max_retries=0,  # the SDK would also retry errors that cannot pass, such as an exhausted quota
         )
 
-    def warm_up(self, body: Json) -> None:
-        """Makes a request to a mock transport, because the SDK loads a few hundred types for its first request."""
-        mock_client = httpx2.Client(transport=httpx2.MockTransport(lambda _: httpx2.Response(204)))
-        with self._endpoint(self._client.with_options(http_client=mock_client))(**body):
-            pass
-
     @contextlib.contextmanager
     def stream(self, body: Json, seconds: float) -> Iterator[Iterator[Json]]:
         """Sends a request and yields the response's events. A response that is not streamed is a single event."""
-        create = self._endpoint(self._client)
         deadline = Deadline(seconds)
-        timeout = openai.Timeout(min(seconds, _SILENCE_SECONDS), connect=_CONNECT_SECONDS)
         try:
-            with create(**replace_lone_surrogates(body), extra_headers=self._headers, timeout=timeout) as response:
+            with self._post(body, seconds) as stream:
                 try:
-                    yield _read_events(response, body["stream"], deadline)
+                    yield _read_events(stream, body["stream"], deadline)
                 except (ValueError, LookupError, TypeError, AttributeError):  # no JSON, or JSON of another shape
                     raise StreamInterrupted from None
         except openai.APIStatusError as error:
-            raise parse_server_error(
-                error.body, model=self._model, status=error.status_code, headers=error.response.headers
-            ) from None
+            raise self._to_refusal(error) from None
         except (openai.APIConnectionError, httpx2.RequestError) as error:
             raise _to_connection_error(error) from None
         except openai.APIError as error:  # inside the stream
             raise parse_server_error(error.body, model=self._model) from None
 
+    def _post(self, body: Json, seconds: float) -> openai.Stream[object]:
+        """Uses the SDK's generic `post`, because its typed methods first import hundreds of generated classes."""
+        timeout = openai.Timeout(min(seconds, _SILENCE_SECONDS), connect=_CONNECT_SECONDS)
+        return self._client.post(
+            self._endpoint,
+            body=replace_lone_surrogates(body),
+            options={"headers": self._headers, "timeout": timeout},
+            cast_to=object,
+            stream=True,
+            stream_cls=openai.Stream[object],
+        )
 
-def _read_events(response: openai.APIResponse[Any], is_streamed: bool, deadline: Deadline) -> Iterator[Any]:
-    """Yields the events as plain dictionaries. The SDK's models take 0.1 s to build, and we read only a few fields."""
+    def _to_refusal(self, error: openai.APIStatusError) -> ReviewError:
+        """Converts an error response. If the server may have missed the user's custom headers, the error says so."""
+        status = error.status_code
+        refusal = parse_server_error(error.body, model=self._model, status=status, headers=error.response.headers)
+        if self._lacks_custom_headers and isinstance(refusal, InvalidKeyError | NoAccessError | BadConfigError):
+            refusal.cause += " The headers in `OPENAI_CUSTOM_HEADERS` were not sent to this server."
+            other_advice = "Check the API key." if isinstance(refusal, InvalidKeyError) else refusal.advice
+            refusal.advice = f"If the server needs them, set `OPENAI_BASE_URL` to its address. {other_advice}"
+        return refusal
+
+
+def _read_events(stream: openai.Stream[object], is_streamed: bool, deadline: Deadline) -> Iterator[Any]:
+    """Yields the events as plain dictionaries."""
+    response = stream.response
     content_type = response.headers.get("content-type", "")
     if "html" in content_type:
         raise UnavailableError("The server answered with a web page instead of an API response.")
     # Some servers ignore `stream`, and some proxies label every response as JSON.
     if not is_streamed or ("json" in content_type and response.read().lstrip().startswith(b"{")):
-        yield response.json()
+        yield json.loads(response.read())
         return
     try:
-        for event in response.parse(to=openai.Stream[object]):
+        for event in stream:
             if not deadline.left:  # closing the connection stops the model and the billing
                 raise StreamInterrupted
             yield event
@@ -115,10 +139,11 @@ def _make_http_client(url: str) -> httpx2.Client:
     normalize_socks_proxies()
     try:
         context = _tls_context(ca_bundle_path())
+        hooks = {"request": [_request_keepalive]}
         # The SDK refuses any proxy in the environment that it cannot use, even one that is not for this server.
         with contextlib.suppress(ValueError, httpx2.InvalidURL):
-            return openai.DefaultHttpxClient(verify=context)
-        return openai.DefaultHttpxClient(verify=context, trust_env=False, proxy=_find_proxy(url))
+            return openai.DefaultHttpxClient(verify=context, event_hooks=hooks)
+        return openai.DefaultHttpxClient(verify=context, event_hooks=hooks, trust_env=False, proxy=_find_proxy(url))
     except ssl.SSLError:
         raise BadConfigError("The file in `SSL_CERT_FILE` contains an invalid certificate.") from None
     except (ValueError, httpx2.InvalidURL):  # its message may hold the proxy's password
@@ -145,15 +170,26 @@ def _tls_context(bundle_path: str | None) -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _withheld_headers(url: str) -> dict[str, str | openai.Omit]:
-    """Returns the headers that must not be sent to this server.
+def _request_keepalive(request: httpx2.Request) -> None:
+    """Has keepalive turned on if the request opens a connection. httpx's `socket_options` do not reach every proxy."""
+    request.extensions["trace"] = _turn_on_keepalive
 
-    The SDK builds headers from the `OPENAI_*` variables, which are meant only for OpenAI or `OPENAI_BASE_URL`.
-    """
+
+def _turn_on_keepalive(event: str, details: dict[str, Any]) -> None:
+    """A gateway may be silent while the model reasons, and GitHub's runners drop a connection after four minutes."""
+    if event.endswith(".connect_tcp.complete"):
+        connection = details["return_value"].get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        connection.setsockopt(socket.IPPROTO_TCP, _TCP_IDLE_OPTION, _KEEPALIVE_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, _KEEPALIVE_SECONDS)
+
+
+def _is_intended_server(url: str) -> bool:
+    """Returns True if the headers that the SDK builds from the `OPENAI_*` variables are meant for this server."""
     intended_url = os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL
-    if url.rstrip("/") == intended_url.rstrip("/"):
-        return {}
-    names = ["OpenAI-Organization", "OpenAI-Project"]
-    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
-        names.append(line.partition(":")[0].strip())
-    return dict.fromkeys(names, openai.Omit())
+    return url.rstrip("/") == intended_url.rstrip("/")
+
+
+def _list_custom_headers() -> list[str]:
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    return [line.partition(":")[0].strip() for line in lines if ":" in line]

@@ -23,13 +23,7 @@ class ResponsesEngine(HttpEngine):
     name = "openai"
 
     def __init__(self, model: str, effort: str | None, key: str, base_url: str) -> None:
-        super().__init__(
-            model=model,
-            effort=effort,
-            key=key,
-            base_url=base_url,
-            endpoint=lambda sdk: sdk.responses.with_streaming_response.create,
-        )
+        super().__init__(model=model, effort=effort, key=key, base_url=base_url, endpoint="/responses")
         self._price_list_url = OPENAI_URL  # a gateway for this API resells OpenAI's models
 
     def _build_body(self, turn: TurnRequest) -> Json:
@@ -78,7 +72,7 @@ class ResponsesEngine(HttpEngine):
         raise StreamInterrupted
 
     def _parse_response(self, response: Json, streamed_items: list[Json]) -> TurnResponse:
-        tokens = TokenCounts.from_usage(response.get("usage"), input_key="input_tokens", output_key="output_tokens")
+        tokens = TokenCounts.from_response(response, input_key="input_tokens", output_key="output_tokens")
         items = response.get("output") or streamed_items  # some gateways end with an empty `output`
         calls = []
         messages = []

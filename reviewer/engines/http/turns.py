@@ -25,17 +25,19 @@ class TokenCounts(NamedTuple):
     cached: int = 0
     cache_written: int = 0
     output: int = 0
+    service_tier: str = ""  # it decides what these tokens cost
 
     @classmethod
-    def from_usage(cls, usage: Json | None, *, input_key: str, output_key: str) -> "TokenCounts":
-        """Reads a response's `usage` object, whose keys differ between the two APIs."""
-        usage = usage or {}
+    def from_response(cls, response: Json, *, input_key: str, output_key: str) -> "TokenCounts":
+        """Reads a response's `service_tier` and its `usage` object, whose keys differ between the two APIs."""
+        usage = response.get("usage") or {}
         details = usage.get(f"{input_key}_details") or {}
         return cls(
             input=int(usage.get(input_key) or 0),
             cached=int(details.get("cached_tokens") or 0),
             cache_written=int(details.get("cache_write_tokens") or 0),
             output=int(usage.get(output_key) or 0),
+            service_tier=str(response.get("service_tier") or ""),
         )
 
 
