@@ -1,13 +1,13 @@
 """Builds a `Change` from git's objects: its files, its rules, and what was pushed since an earlier version."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from reviewer.changes import rules
 from reviewer.changes.classify_files import Classifier
+from reviewer.changes.push import Comparison, build_push, select_touching
 from reviewer.config.exclusions import Exclusions
-from reviewer.domain.change import Change, FileChange, Push, Version
+from reviewer.domain.change import Change, Version
 from reviewer.files.classify import FileFacts, reason_to_leave_out
 from reviewer.files.limits import add_classified_files
 from reviewer.files.path_filter import PathFilter, find_inherited_secrecy
@@ -65,7 +65,7 @@ def build_change(outline: Change, source: ChangeSource, excluded: Exclusions) ->
         notes=(*change.notes, *team_rules.notes),
     )
     if comparison:
-        change = replace(change, push=_build_push(comparison, change, deltas, classifier))
+        change = replace(change, push=build_push(comparison, change, deltas, classifier, rules_reader))
     return change, source.tree.with_change(deltas, path_filter)
 
 
@@ -78,74 +78,16 @@ def blobs_to_read(deltas: Iterable[Delta], excluded: Exclusions) -> set[str]:
     return oids
 
 
-class _Comparison(NamedTuple):
-    """This compares an earlier version of the change with the current one."""
-
-    since: Version
-    earlier: Sequence[Delta]  # This is the change as it was.
-    between_heads: Sequence[Delta]
-    upstream: frozenset[str]  # These paths differ between the two bases.
-
-
-def _compare_versions(source: ChangeSource, excluded: Exclusions, since: Version, current: Version) -> _Comparison:
+def _compare_versions(source: ChangeSource, excluded: Exclusions, since: Version, current: Version) -> Comparison:
     git = source.git
     earlier = list_deltas(git, since.base, since.head)
     different = touched_paths(set(earlier) ^ set(source.deltas))
-    between_heads = _touching(list_deltas(git, since.head, current.head), different)
+    between_heads = select_touching(list_deltas(git, since.head, current.head), different)
     source.fetch_missing(blobs_to_read([*earlier, *between_heads], excluded))
     upstream = touched_paths(list_deltas(git, since.base, current.base))
-    return _Comparison(
+    return Comparison(
         since=since,
         earlier=detect_edited_renames(git, earlier),
         between_heads=detect_edited_renames(git, between_heads),
         upstream=upstream,
     )
-
-
-def _build_push(comparison: _Comparison, change: Change, deltas: Sequence[Delta], classifier: Classifier) -> Push:
-    """Works out what the author changed since the earlier version, apart from what a rebase or a merge brought in."""
-    different = set(comparison.earlier) ^ set(deltas)
-    untouched = set(change.paths - touched_paths(different))
-    edited = set(touched_paths(different))
-
-    # Where the base has moved under a file, its diff tells whether the author did anything.
-    moved = [delta for delta in comparison.earlier if delta in different and delta.old_path in comparison.upstream]
-    rebased = _reviewable_files(classifier, moved)
-    for file in change.files:
-        before = rebased.get(file.path)
-        if before and _edits(before) == _edits(file):
-            edited -= {file.path, file.old_path}
-            if _diff_without_numbers(before) == _diff_without_numbers(file):
-                untouched.add(file.path)
-
-    pushed = _touching(comparison.between_heads, edited)
-    return Push(
-        since=comparison.since,
-        earlier_paths=touched_paths(comparison.earlier),
-        untouched=frozenset(untouched),
-        files=tuple(replace(file, is_push=True) for file in _reviewable_files(classifier, pushed).values()),
-        renames=list_renames(pushed),
-    )
-
-
-def _touching(deltas: Iterable[Delta], paths: Container[str]) -> list[Delta]:
-    return [delta for delta in deltas if delta.path in paths or delta.old_path in paths]
-
-
-def _reviewable_files(classifier: Classifier, deltas: Sequence[Delta]) -> Mapping[str, FileChange]:
-    """Returns the reviewable files by path, including those that were only renamed."""
-    return {file.path: file for file in classifier.classify(deltas) if isinstance(file, FileChange)}
-
-
-def _edits(file: FileChange) -> tuple[str, str, list[str], list[str]]:
-    return file.old_path, file.remark, file.line_texts("-"), file.line_texts("+")
-
-
-def _diff_without_numbers(file: FileChange) -> list[str]:
-    """Returns the rows of the diff without their line numbers, which a rebase shifts."""
-    rows = []
-    for hunk in file.hunks:
-        rows.append(f"@{hunk.section}")
-        for line in hunk.lines:
-            rows.append(line.mark + line.text)
-    return rows

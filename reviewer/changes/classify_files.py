@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reviewer.domain.change import FileChange, Hunk
 from reviewer.domain.coverage import LeftOut, Unread
-from reviewer.files.classify import SAMPLE_BYTES, VALUES_MASKED, Edit, FileFacts, reason_to_leave_out
+from reviewer.files.classify import SAMPLE_BYTES, VALUES_MASKED, Edit, FileFacts, is_binary, reason_to_leave_out
 from reviewer.files.file_text import FileText, is_notebook, read_text
 from reviewer.files.limits import Classified
 from reviewer.files.patch import MAX_PATCH_BYTES, mask_hunks, parse_patch, patch_too_large
@@ -44,6 +44,7 @@ class Classifier:
     git: Git
     path_filter: PathFilter
     fetch_missing: Callable[[Iterable[str]], None]
+    opens_any_text: bool = False  # Lock files and bulk data get hunks too.
 
     def classify(self, deltas: Sequence[Delta]) -> Iterator[Classified]:
         """Yields one result for each file. Files are opened in batches, to limit the use of memory."""
@@ -75,7 +76,7 @@ class Classifier:
                 yield opened
         patches = make_patches(self.git, [_diff_inputs(text) for text in texts])
         for text, patch in zip(texts, patches, strict=True):
-            yield _classify_patch(text, patch)
+            yield _classify_patch(text, patch, keeps_bulk=self.opens_any_text)
 
     def _load(self, oids: Iterable[str], sizes: Mapping[str, int]) -> dict[str, _Blob]:
         sides = {}
@@ -98,14 +99,14 @@ class Classifier:
         new = _find_blob(delta.new, sides)
         previous = old.content if old and delta.old.is_file else b""
         facts = FileFacts(delta.path, content=latest.content, previous=previous)
-        if left_out_file := _leave_out(delta, facts):
+        is_wanted = self.opens_any_text and not is_binary(delta.path, latest.content)
+        if not is_wanted and (left_out_file := _leave_out(delta, facts)):
             return left_out_file
-        old = old or self._fetch_blob(
-            delta.old
-        )  # It was not fetched earlier if its name suggested a lock or binary file.
+        # It was not fetched earlier if its name suggested a lock or binary file.
+        old = old or self._fetch_blob(delta.old)
         if old is None or new is None:
             return _classify_missing(delta)
-        if delta.old.is_file and reason_to_leave_out(FileFacts(delta.old_path, content=old.content)):
+        if delta.old.is_file and not is_wanted and reason_to_leave_out(FileFacts(delta.old_path, content=old.content)):
             # No review has read the old version, so the whole file counts as new.
             old = _Blob()
             delta = delta._replace(old=Entry(delta.old.mode, ""))
@@ -193,13 +194,13 @@ def _diff_inputs(text: _TextPair) -> tuple[str | bytes, str | bytes]:
     return sides[0], sides[1]
 
 
-def _classify_patch(text: _TextPair, patch: bytes) -> Classified:
+def _classify_patch(text: _TextPair, patch: bytes, *, keeps_bulk: bool) -> Classified:
     delta = text.delta
     old = text.old
     new = text.new
     patch = _UNCHANGED_LINE.sub(b"\n ", patch)  # Unchanged lines count toward no limit. Their text is restored later.
     edit = Edit.from_patch(patch, removes_the_file=delta.status == "removed")
-    if left_out_file := _leave_out(delta, text.facts._replace(edit=edit)):
+    if not keeps_bulk and (left_out_file := _leave_out(delta, text.facts._replace(edit=edit))):
         return left_out_file
     try:
         parsed = _drop_unsafe_headings(parse_patch(decode(patch)), old)

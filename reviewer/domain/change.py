@@ -40,7 +40,7 @@ class FileChange:
     hunks: tuple[Hunk, ...] = ()
     remark: str = ""  # what the lines do not show, such as a changed mode. Such a file is read even without hunks
     cells: tuple[int, ...] = ()  # for a notebook: the line of the new file at which each cell starts
-    is_push: bool = False  # the old side is the version that was last reviewed, not the base
+    is_push: bool = False  # the hunks are only what the author changed since the version last reviewed
     is_plain_diff: bool = True  # the hunks are the same as those that GitHub shows
     hides_values: bool = False  # it is a dotenv or key file, whose values are masked
     has_lost_characters: bool = False  # an added line could not be decoded as text
@@ -77,9 +77,11 @@ class Push:
 
     since: Version
     earlier_paths: frozenset[str]  # `Change.paths` of that version
-    untouched: frozenset[str]  # the files whose diff is the same in both versions
-    files: tuple[FileChange, ...] = ()  # the reviewable files that were edited, from that head to this one
+    # For each file whose changed lines are all in `files` or were in that version's diff: its path in that version.
+    earlier_names: Mapping[str, str]
+    files: tuple[FileChange, ...] = ()  # the author's edits to reviewable files, and resolved merge conflicts
     left_out_files: tuple[FileChange, ...] = ()  # the same for lock files and bulk data; only a recheck is shown these
+    between_heads: tuple[FileChange, ...] = ()  # the plain diffs from that head to this one, for following lines
     renames: Mapping[str, str] = field(default_factory=dict)  # old path to new
 
 

@@ -1,5 +1,6 @@
 """Which files a review read, which it left out on purpose, and which it failed to read."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -8,6 +9,10 @@ from reviewer.support.errors import ERROR_CLASSES, ErrorClass, ReviewError
 from reviewer.support.text import count
 
 Status = Literal["reviewed", "incomplete", "failed", "skipped", "pending"]  # only `findings` reports "pending"
+
+_VENDORED_FOLDER = re.compile(
+    r"(?:[\w.+-]+/)*?_?(?:vendor(?:s|ed)?|(?:third|3rd)[-_]?party|extern(?:al)?|deps|node_modules|pods)/", re.IGNORECASE
+)
 
 
 class LeftOut(NamedTuple):
@@ -59,6 +64,15 @@ class Coverage:
         """The failure that kept the most files from being read, or None if all were read."""
         if not self.unread:
             return None
+        error = self._find_main_failure()
+        too_large = [file.path for file in self.unread if file.error == "too_large"]
+        folders = sorted({folder[0] for path in too_large if (folder := _VENDORED_FOLDER.match(path))})
+        if not folders:
+            return error
+        patterns = ", ".join(folders[:5])
+        return error.with_message(advice=f"To leave out vendored code, add `{patterns}` to `exclude`. {error.advice}")
+
+    def _find_main_failure(self) -> ReviewError:
         if not self.failures:
             return ERROR_CLASSES[self.unread[0].error](f"{count(len(self.unread), 'file')} could not be read.")
         files_lost = Counter(error.kind for error in self.failures)

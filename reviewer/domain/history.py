@@ -21,7 +21,7 @@ class ReadFiles(Protocol):
         """The form in which it is stored. `ReadBitmap` is built from this text."""
 
     def unchanged_in(self, change: Change, read_at: Version) -> frozenset[str]:
-        """Returns the files of `change` that are certainly the same as when they were read, at `read_at`."""
+        """Returns the files of `change` whose lines were all read at `read_at`, except for those of `change.push`."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,12 @@ class ReadBitmap:
         return cls(base64.b64encode(_checksum(paths) + zlib.compress(flags, 9)).decode())
 
     def unchanged_in(self, change: Change, read_at: Version) -> frozenset[str]:
-        """Returns the files of `change` that are certainly the same as when they were read, at `read_at`."""
+        """Returns the files of `change` whose lines were all read at `read_at`, except for those of `change.push`."""
         if change.version == read_at and read_at.base:
             return self._unpack(change.paths)
         if change.push and change.push.since == read_at:
-            return self._unpack(change.push.earlier_paths) & change.push.untouched
+            read = self._unpack(change.push.earlier_paths)
+            return frozenset(path for path, earlier in change.push.earlier_names.items() if earlier in read)
         return frozenset()
 
     def _unpack(self, paths: Collection[str]) -> frozenset[str]:
@@ -84,7 +85,7 @@ class Checkpoint:
 class ReviewMode(Enum):
     """How much of a change is reviewed again."""
 
-    PUSH = auto()  # read the files that have changed since the last review
+    PUSH = auto()  # read the lines that have changed since the last review
     REQUEST = auto()  # a person asked: the same, but read all files if the description, an issue or the rules changed
     FULL = auto()  # read all files, and check every open finding
 

@@ -19,8 +19,8 @@ def build_checkpoint(
     last = prepared.history.checkpoint
 
     requirements = requirements_digest(change)
-    if last and prepared.plan.unchanged:
-        requirements = last.brief  # the unchanged files were not checked against the newer ones
+    if last and (prepared.plan.unchanged or any(file.is_push for file in prepared.plan.files)):
+        requirements = last.brief  # the unchanged lines were not checked against the newer ones
     description = description_digest(change)
     if change.has_unloaded_issue:
         description = last.description if last else ""

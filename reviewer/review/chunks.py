@@ -11,7 +11,6 @@ from reviewer.review.halving import split_in_half
 CHUNK_BYTES = 80_000  # the most diff in one chunk; with its context, about 25,000 tokens
 LINE_OVERHEAD_BYTES = 7  # a line's number, mark and line break
 _HEADING_OVERHEAD_BYTES = 60
-_MAX_REVERTED_CHUNKS = 8
 _MAX_SOURCES_PER_TEST = 50  # how many source files with a matching name are compared with a test
 
 # Two of the values that `priority` returns.
@@ -40,14 +39,11 @@ def diff_size(file: FileChange) -> int:
     return _heading_size(file) + sum(_line_size(line) for line in file.lines)
 
 
-def limit_reverted_files(reverted: Sequence[FileChange], affordable_bytes: int) -> list[FileChange]:
-    """Returns as many of the reverted files as fit in half of `affordable_bytes`, source files first.
-
-    Reverted code is read before the change itself, so it must not use up the budget.
-    """
-    bytes_left = min(_MAX_REVERTED_CHUNKS * CHUNK_BYTES, affordable_bytes // 2)
+def limit_files(files: Sequence[FileChange], max_bytes: int) -> list[FileChange]:
+    """Returns as many of the files as fit in `max_bytes`, source files first."""
+    bytes_left = max_bytes
     chosen = []
-    for file in sorted(reverted, key=lambda file: review_order(file.path)):
+    for file in sorted(files, key=lambda file: review_order(file.path)):
         size = diff_size(file)
         if size <= bytes_left:
             chosen.append(file)
@@ -56,7 +52,7 @@ def limit_reverted_files(reverted: Sequence[FileChange], affordable_bytes: int) 
 
 
 def plan_chunks(files: Sequence[FileChange], affordable_bytes: int) -> list[Chunk]:
-    """Splits files into chunks, in the order in which they are read. Reverted code comes first.
+    """Splits files into chunks, in the order in which they are read. The lines of a push come first.
 
     A source file shares a chunk with its tests. If the budget may run out, all source files come before any test.
     """

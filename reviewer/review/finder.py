@@ -53,7 +53,7 @@ class FinderResult:
 
     @property
     def has_unread_reverted_code(self) -> bool:
-        """True if some of the code that the last push reverted was not read."""
+        """True if some of the push was not read. A review that started from this head would miss what it replaced."""
         return any(file.is_push for file, _ in self.failures)
 
     @property

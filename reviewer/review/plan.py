@@ -8,17 +8,19 @@ from reviewer.domain.change import Change, FileChange, Hunk
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Checkpoint, History, ReviewMode
 from reviewer.domain.identity import requirements_digest
+from reviewer.review.chunks import limit_files
 from reviewer.review.judge.rechecks import Recheck, plan_rechecks
 from reviewer.review.locate.line_index import ChangeIndex
+from reviewer.support.text import count
 
 
 @dataclass(frozen=True)
 class ReviewPlan:
     """The work that one review has to do."""
 
-    files: tuple[FileChange, ...]  # the files to read
+    files: tuple[FileChange, ...]  # the diffs to read: of a file that was read before, only the lines pushed since
     unchanged: tuple[str, ...]  # the paths that an earlier review has read, and that have not changed since
-    reverted: tuple[FileChange, ...]  # what the last push reverted, which the change's own diff does not show
+    reverted: tuple[FileChange, ...]  # what the push reverted in other files, whose users may now be broken
     rechecks: tuple[Recheck, ...]
     notes: tuple[str, ...]  # messages for the user
 
@@ -29,18 +31,36 @@ def plan_review(
     located: Sequence[TrackedFinding],
     mode: ReviewMode,
     settings: Settings,
+    push_bytes: int,
 ) -> ReviewPlan:
     """Decides which files to read and which findings to check again.
 
     `located` holds the findings of `history`, in the same order, with their locations in the current version.
+    `push_bytes` limits the size of the push. A file whose part of it does not fit is read like one that is new.
     """
     change = change_index.change
     rechecks, notes = plan_rechecks(change_index, history, located, mode)
     already_read = _paths_already_read(change_index, history.checkpoint, mode, settings)
+    pushed = {file.path: file for file in change.push.files} if change.push and mode is not ReviewMode.FULL else {}
+    continued = [file for path, file in pushed.items() if path in already_read]
+    reverted = list(_find_reverted(change, [file for path, file in pushed.items() if path not in already_read]))
+    fitting = {file.path: file for file in limit_files([*continued, *reverted], push_bytes)}
+    if too_long := len(continued) + len(reverted) - len(fitting):
+        notes += (f"The code that this push replaced in {count(too_long, 'file')} was too long to show to the model.",)
+
+    files = []
+    unchanged = []
+    for file in change.files:
+        if file.path not in already_read:
+            files.append(file)
+        elif file.path in pushed:
+            files.append(fitting.pop(file.path, file))
+        else:
+            unchanged.append(file.path)
     return ReviewPlan(
-        files=tuple(file for file in change.files if file.path not in already_read),
-        unchanged=tuple(file.path for file in change.files if file.path in already_read),
-        reverted=tuple(_reverted_files(change, mode)),
+        files=tuple(files),
+        unchanged=tuple(unchanged),
+        reverted=tuple(fitting.values()),
         rechecks=rechecks,
         notes=notes,
     )
@@ -60,17 +80,16 @@ def _paths_already_read(
     return last.read.unchanged_in(change, last.version)
 
 
-def _reverted_files(change: Change, mode: ReviewMode) -> Iterator[FileChange]:
-    """Yields the code that the last push deleted, renamed or restored to the base. Its callers may now be broken."""
-    if change.push is None or mode is ReviewMode.FULL:
-        return
+def _find_reverted(change: Change, pushed_files: Sequence[FileChange]) -> Iterator[FileChange]:
+    """Yields the parts of the push that the change's own diff does not show: deleted, renamed and restored code."""
     changed_files = {file.path: file for file in change.files}
-    for pushed in change.push.files:
+    for pushed in pushed_files:
         diff_lines: set[tuple[str, str]] = set()
-        if pushed.path in changed_files:
-            diff_lines = {(line.mark, line.text) for line in changed_files[pushed.path].lines}
+        if current := changed_files.get(pushed.path):
+            diff_lines = {(line.mark, line.text) for line in current.lines}
         hunks = tuple(hunk for hunk in pushed.hunks if not _is_in_diff(hunk, diff_lines))
-        if hunks or pushed.status == "renamed":
+        has_new_name = pushed.status == "renamed" and not (current and current.old_path == pushed.old_path)
+        if hunks or has_new_name:
             yield replace(pushed, hunks=hunks)
 
 

@@ -10,13 +10,13 @@ from reviewer.domain.history import History, ReviewMode
 from reviewer.engines.budget import MIN_OUTPUT_TOKENS
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
 from reviewer.git.tree import Tree
-from reviewer.review.chunks import CHUNK_BYTES, Chunk, chunk_size, limit_reverted_files, plan_chunks
+from reviewer.review.chunks import CHUNK_BYTES, Chunk, chunk_size, plan_chunks
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.locate.tracker import Tracker
 from reviewer.review.plan import ReviewPlan, plan_review
+from reviewer.review.prompt.base import BasePrompt
 from reviewer.review.prompt.find_prompt import FindPrompt
 from reviewer.review.prompt.judge_prompt import DIFF_BYTES
-from reviewer.support.text import count
 
 _VERDICT_TOKENS = 12_000  # for the findings' text, and for the judge's reasoning and answer
 
@@ -57,18 +57,16 @@ def prepare_review(
     """Locates the earlier findings, plans what to read and recheck, and splits the reading into chunks."""
     listings = ChangeIndex(change, tree)
     earlier = Tracker(listings).locate(history.records)
-    plan = plan_review(listings, history, earlier, mode, settings)
+    # Every request repeats the text that all of them share.
+    diff_share = CHUNK_BYTES / (CHUNK_BYTES + BasePrompt(change, tree, settings.instructions).fixed_bytes)
+    affordable_bytes = int(token_budget * BYTES_PER_TOKEN * diff_share / 2)
+    # A push that is not read in full is read again from its start, so it must fit the budget of one run.
+    plan = plan_review(listings, history, earlier, mode, settings, push_bytes=affordable_bytes // 2)
+    files = [*plan.reverted, *plan.files]
     # A finding's text quotes its file, which may have been excluded since.
     showable = [record for record in earlier if all(listings.can_show(path) for path in record.paths)]
-    prompt = FindPrompt(change, tree, settings.instructions, showable, [*plan.reverted, *plan.files], focus=focus)
-
-    diff_share = CHUNK_BYTES / (CHUNK_BYTES + prompt.fixed_bytes)  # every request repeats the shared text
-    affordable_bytes = int(token_budget * BYTES_PER_TOKEN * diff_share / 2)
-    reverted = limit_reverted_files(plan.reverted, affordable_bytes)
-    notes = (*change.notes, *plan.notes)
-    if too_long := len(plan.reverted) - len(reverted):
-        notes += (f"The code that this push reverted in {count(too_long, 'file')} was too long to show to the model.",)
-    chunks = plan_chunks([*reverted, *plan.files], affordable_bytes)
+    prompt = FindPrompt(change, tree, settings.instructions, showable, files, focus=focus)
+    chunks = plan_chunks(files, affordable_bytes)
     return PreparedReview(
         change=change,
         history=history,
@@ -77,7 +75,7 @@ def prepare_review(
         plan=plan,
         prompt=prompt,
         chunks=chunks,
-        notes=notes,
+        notes=(*change.notes, *plan.notes),
         is_budget_tight=sum(chunk_size(chunk) for chunk in chunks) > affordable_bytes,
     )
 

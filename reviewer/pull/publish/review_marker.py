@@ -1,17 +1,18 @@
 """Builds the marker in which a summary stores its review for the next run."""
 
 import hashlib
-from dataclasses import replace
 
+from reviewer.domain.decision import DecisionKind
 from reviewer.domain.history import Checkpoint
 from reviewer.domain.result import Report
 from reviewer.domain.review import Findings
 from reviewer.domain.usage import Usage
-from reviewer.pull.state.markers import ReviewMarker, StoredAnchor
+from reviewer.pull.state.markers import ReviewMarker, StoredLocation
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.summaries import find_summaries
 
 MARKER_CHARACTERS = 9_000  # the most that this marker, or the one with decisions, may take of a summary
+_CLOSED_BY_JUDGE = (DecisionKind.FIXED, DecisionKind.WITHDRAWN)
 
 
 def build_review_marker(
@@ -19,10 +20,10 @@ def build_review_marker(
 ) -> ReviewMarker:
     """Returns the marker for a summary. `earlier_usage` is the cost of the earlier runs that wrote the same one."""
     located = {}
-    for record in report.findings.earlier:
-        origin = record.finding.origin
-        if replace(record.location, commit=origin.commit) != origin:
-            located[record.id] = StoredAnchor.moved_from(origin, record.location)
+    for record in sorted(report.findings.earlier, key=lambda record: record.state == "fixed"):
+        is_located_here = record.location.commit == report.head
+        if is_located_here and record.locations != record.finding.places:
+            located[record.id] = StoredLocation.from_record(record)
     is_behind = checkpoint.version != (report.head, report.merge_base)
     summaries = find_summaries(current.pull, current.trust)
     marker = ReviewMarker(
@@ -37,6 +38,7 @@ def build_review_marker(
         shown=digest_decisions(report.findings),
         findings=len(report.findings.all),
         located=located,
+        closed=tuple(record.id for record in report.findings.all if record.kind in _CLOSED_BY_JUDGE),
         behind=(checkpoint.version.head, checkpoint.version.base) if is_behind else None,
         files=checkpoint.read.packed,
         settings=checkpoint.settings,
@@ -46,8 +48,10 @@ def build_review_marker(
         upheld=checkpoint.upheld,
         unjudged=checkpoint.unjudged,
     )
-    if len(str(marker)) > MARKER_CHARACTERS:
-        return marker.model_copy(update={"located": {}})  # the findings are then followed from where they were raised
+    # A finding that is left out is looked for by the lines that it quoted. Fixed findings are the first to go.
+    while marker.located and len(str(marker)) > MARKER_CHARACTERS:
+        kept = list(marker.located.items())[: len(marker.located) * 9 // 10]
+        marker = marker.model_copy(update={"located": dict(kept)})
     return marker
 
 

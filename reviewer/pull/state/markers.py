@@ -109,23 +109,15 @@ class StoredAnchor(StoredModel):
             copies=anchor.copies,
         )
 
-    @classmethod
-    def moved_from(cls, origin: Anchor, location: Anchor) -> "StoredAnchor":
-        """Returns the stored form of a finding's current location. The quote is left out if it has not changed."""
-        if location.quote == origin.quote:
-            location = replace(location, quote=())
-        return cls.from_anchor(location)
-
-    def to_anchor(self, side: Side, commit: str, former_quote: tuple[str, ...] = ()) -> Anchor:
-        """Returns the anchor. `former_quote` is used if no quote was stored."""
-        quote = self.quote or former_quote
+    def to_anchor(self, side: Side, commit: str) -> Anchor:
+        """Returns the anchor."""
         return Anchor(
             path=self.path,
             line=self.line,
             side=side,
-            quote=quote,
+            quote=self.quote,
             length=self.length,
-            around=self.around if quote else "",
+            around=self.around if self.quote else "",
             copy=self.copy_index,
             copies=self.copies,
             commit=commit,
@@ -145,6 +137,31 @@ class StoredPlace(StoredAnchor):
     def to_origin(self, commit: str) -> Anchor:
         """Returns the anchor of a finding that was raised at this commit."""
         return self.to_anchor(_SIDES[self.side], commit)
+
+
+class StoredLocation(StoredModel):
+    """Where one of a finding's places is now. It holds no code, so that hundreds of them fit in a marker."""
+
+    path: str
+    line: int | None = Field(default=None, gt=0)
+    length: int = Field(default=1, gt=0, le=10**6)
+    edited: bool = False  # the lines are no longer those that the finding quoted
+    quote: tuple[str, ...] = ()  # release 0.2.0 stored the edited lines instead
+    others: tuple["StoredLocation", ...] = ()  # for the main place: the finding's other places
+
+    @classmethod
+    def from_record(cls, record: TrackedFinding) -> Self:
+        """Returns the stored form of all of a finding's current locations."""
+        main, *others = [
+            cls(path=location.path, line=location.line, length=location.length, edited=location.quote != origin.quote)
+            for location, origin in zip(record.locations, record.finding.places, strict=True)
+        ]
+        return main.model_copy(update={"others": tuple(others)})
+
+    def to_anchor(self, origin: Anchor, commit: str) -> Anchor:
+        """Returns the location of the place that was raised at `origin`. Edited lines have no quote."""
+        quote = self.quote if self.edited or self.quote else origin.quote
+        return replace(origin, path=self.path, line=self.line, length=self.length, quote=quote, commit=commit)
 
 
 class StoredFinding(StoredPlace):
@@ -273,7 +290,8 @@ class ReviewMarker(Marker):
     written_at: str = ""  # when the summary was written for its head, if it has since been edited for an answer
     shown: str = ""  # a digest of the decisions that the summary's text shows
     findings: int = 0  # the number of findings on the pull request, whatever their state
-    located: dict[str, StoredAnchor] = {}  # by id: where a finding is at `head`, unless that is where it was raised
+    located: dict[str, StoredLocation] = {}  # by id: where a finding that was raised at another head is now
+    closed: tuple[str, ...] = ()  # the ids of the findings that the judge closed, in case its reply is deleted
 
     # The fields of `Checkpoint`.
     behind: tuple[Commit, Commit] | None = None  # its head and base, if a push could not be read

@@ -55,8 +55,16 @@ class Summary(NamedTuple):
         if legacy.is_old_summary(marker):
             return legacy.locate_finding(finding, self.post, marker.head)
         if finding.id in marker.located:
-            return marker.located[finding.id].to_anchor(finding.origin.side, marker.head, finding.origin.quote)
+            return marker.located[finding.id].to_anchor(finding.origin, marker.head)
         return finding.origin
+
+    def locate_others(self, finding: Finding) -> tuple[Anchor, ...]:
+        """Returns where the finding's other places were at this summary's head, or nothing if it does not say."""
+        stored = self.marker.located.get(finding.id)
+        if stored is None or len(stored.others) != len(finding.other_places):
+            return ()
+        pairs = zip(stored.others, finding.other_places, strict=True)
+        return tuple(location.to_anchor(origin, self.marker.head) for location, origin in pairs)
 
 
 @dataclass(frozen=True)

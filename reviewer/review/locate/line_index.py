@@ -4,6 +4,7 @@ import bisect
 import contextlib
 import functools
 import posixpath
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
@@ -13,7 +14,7 @@ from reviewer.domain.finding import Anchor
 from reviewer.git.command import GitError
 from reviewer.git.tree import Tree, split_lines
 
-NEIGHBOURS = 3  # how many lines on each side of a quote are hashed for its anchor
+_NEIGHBOURS = 3  # how many lines on each side of a quote are hashed for its anchor
 _MAX_NEIGHBOUR_DISTANCE = 11  # how far to look for lines that are not blank
 _MAX_QUOTE_LINES = 8
 _MAX_QUOTE_WIDTH = 200
@@ -34,9 +35,24 @@ def shorten_quote(keys: Sequence[str]) -> tuple[str, ...]:
     return tuple(key[:_MAX_QUOTE_WIDTH] for key in keys[:_MAX_QUOTE_LINES])
 
 
-def line_digest(key: str) -> str:
+def _line_digest(key: str) -> str:
     """Returns a three-character hash of a normalized line. Anchors store these, so the hash must not change."""
     return f"{zlib.crc32(key.encode()) % 4096:03x}"
+
+
+def count_same_neighbours(one: Anchor, other: Anchor) -> int:
+    """Counts the lines above and below that two anchors share, up to the first that differs in each direction.
+
+    The edge of a file does not count, because all files have one.
+    """
+    pairs = list(zip(re.findall("...", one.around), re.findall("...", other.around), strict=False))
+    count = 0
+    for direction in (pairs[:_NEIGHBOURS], pairs[_NEIGHBOURS:]):
+        for digest, other_digest in direction:
+            if digest != other_digest or digest == _line_digest(""):
+                break
+            count += 1
+    return count
 
 
 class LineIndex:
@@ -62,6 +78,7 @@ class LineIndex:
                     self.changed.add(number)
         self.keys: dict[int, str] = {}
         self._numbers_by_short_key: dict[str, list[int]] = {}
+        self._occurrences: dict[tuple[str, ...], list[int]] = {}  # the results of `find_shortened`
         for number, text in sorted(self.lines.items()):
             key = line_key(text)
             self.keys[number] = key
@@ -74,8 +91,13 @@ class LineIndex:
 
     def find_shortened(self, quote: Sequence[str]) -> list[int]:
         """Returns the first line number of each occurrence of a shortened quote, as an anchor stores it."""
-        starts = self._numbers_by_short_key.get(quote[0], [])
-        return [start for start in starts if shorten_quote(self.keys_at(start, len(quote))) == tuple(quote)]
+        quote = tuple(quote)
+        if quote not in self._occurrences:
+            starts = self._numbers_by_short_key.get(quote[0], [])
+            self._occurrences[quote] = [
+                start for start in starts if shorten_quote(self.keys_at(start, len(quote))) == quote
+            ]
+        return self._occurrences[quote]
 
     def keys_at(self, start: int, length: int) -> list[str]:
         """Returns the normalized text of these lines, or an empty list if any of them is unknown."""
@@ -90,7 +112,7 @@ class LineIndex:
         """Returns True if any of these lines was added or removed."""
         return not self.changed.isdisjoint(range(start, start + length))
 
-    def neighbour_digests(self, start: int, length: int) -> list[str]:
+    def _neighbour_digests(self, start: int, length: int) -> list[str]:
         """Returns the hashes of the nearest non-blank lines: those above, nearest first, and then those below.
 
         A missing line gets the hash of the empty line.
@@ -100,17 +122,9 @@ class LineIndex:
         digests = []
         for numbers in (above, below):
             keys = [self.keys[number] for number in numbers if self.keys.get(number)]
-            padded = keys + [""] * NEIGHBOURS
-            digests += [line_digest(key) for key in padded[:NEIGHBOURS]]
+            padded = keys + [""] * _NEIGHBOURS
+            digests += [_line_digest(key) for key in padded[:_NEIGHBOURS]]
         return digests
-
-    @functools.cached_property
-    def by_digest(self) -> dict[str, list[int]]:
-        """The line numbers, by the hash of their line."""
-        numbers: dict[str, list[int]] = {}
-        for number, key in self.keys.items():
-            numbers.setdefault(line_digest(key), []).append(number)
-        return numbers
 
     def make_anchor(self, start: int, length: int, commit: str) -> Anchor:
         """Builds the anchor of these lines."""
@@ -122,12 +136,16 @@ class LineIndex:
             side=self.side,
             quote=quote,
             length=length,
-            around="".join(self.neighbour_digests(start, length)),
-            copy=occurrences.index(start),
+            around="".join(self._neighbour_digests(start, length)),
+            copy=bisect.bisect_left(occurrences, start),
             copies=len(occurrences),
             commit=commit,
             cell=self.cell(start),
         )
+
+    def find_anchors(self, anchor: Anchor, commit: str) -> list[Anchor]:
+        """Returns an anchor for each occurrence of another anchor's lines."""
+        return [self.make_anchor(start, anchor.length, commit) for start in self.find_shortened(anchor.quote)]
 
     def cell(self, number: int | None) -> int | None:
         """Returns the notebook cell of a line, or None in any other file. A removed line keeps its former cell."""

@@ -24,12 +24,14 @@ class BasePrompt:
         shared_blocks: The blocks that start each request, so that the provider can cache them.
     """
 
-    def __init__(self, change: Change, tree: Tree | None, team_instructions: str) -> None:
+    def __init__(
+        self, change: Change, tree: Tree | None, team_instructions: str, *, has_short_outline: bool = False
+    ) -> None:
         self.change = change
         self._tree = tree
         self._rules = _rule_sections(change, team_instructions)
         self.requirement = _requirement_blocks(change)
-        self.outline = data_block("outline", format_outline(change))
+        self.outline = data_block("outline", format_outline(change, is_short=has_short_outline))
         self.shared_blocks = [*self.requirement, self.outline]
 
     def build_request(self, prompts: Sequence[str], blocks: Sequence[str], shape: type[ModelOutput]) -> Request:
