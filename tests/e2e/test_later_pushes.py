@@ -15,13 +15,13 @@ def test_a_review_against_another_base_does_not_count(world):
 
 
 @pytest.mark.parametrize("how", [("rebase", "-q", "main", "feature"), ("merge", "-q", "--no-edit", "main")])
-def test_catching_up_with_the_base_reads_only_the_file_whose_change_differs(reviewed, how):
+def test_catching_up_with_the_base_reads_nothing(reviewed, how):
     shifted = "import os\n" + STABLE
-    for upstream, read in ((shifted, []), (shifted.replace("compute(28,", "other(28,"), ["stable.py"])):
+    for upstream in (shifted, shifted.replace("compute(28,", "other(28,")):
         reviewed.repo.commit("main", {"stable.py": upstream})
         reviewed.repo.git("switch", "-q", "feature")
         reviewed.repo.git(*how)
-        assert (reviewed.sync().outcome, reviewed.files_read) == (REVIEWED, read)
+        assert (reviewed.sync().outcome, reviewed.model.calls) == (REVIEWED, [])
         assert_nothing_new(reviewed)
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviewer.domain.change import Change, FileChange, Version
+from reviewer.domain.change import Change, FileChange, Push, Version
 from reviewer.domain.finding import Finding, TrackedFinding
 from reviewer.files.patch import parse_patch
 from reviewer.review.locate.line_index import ChangeIndex
@@ -97,13 +97,17 @@ ROWS = [f"rate_{n} = lookup(table, {n})" for n in range(1, 10)]
 
 
 @pytest.mark.parametrize(
-    ("replacement", "line"),
-    [([f"{ROWS[4]}  # noqa"], 5), (["# why", ROWS[4].replace("table", "rates")], 6), ([], None), (["pass"], None)],
-    ids=["a comment", "an edit further down", "deleted, beside look-alikes", "rewritten"],
+    ("replacement", "lines"),
+    [([f"{ROWS[4]}  # noqa"], [5]), (["rate_5 = lookup(", "table, 5)"], [5, 6]), ([], []), (["if a:", f"  {ROWS[4]}"], [6])],
+    ids=["edited", "wrapped", "deleted, beside look-alikes", "re-indented"],
 )
-def test_a_finding_follows_an_edit_of_its_line_and_no_look_alike(replacement, line):
-    anchor = place_quote(new_file(ROWS), "a.py", 5, ROWS[4]).anchor
-    assert follow(new_file([*ROWS[:4], *replacement, *ROWS[5:]]), anchor).line == line
+def test_a_finding_follows_the_diff_of_a_push(replacement, lines):
+    before = new_file(ROWS)
+    anchor = place_quote(before, "a.py", 5, ROWS[4]).anchor
+    patch = "\n".join([f"@@ -5 +5,{len(replacement)} @@", f"-{ROWS[4]}", *(f"+{line}" for line in replacement)])
+    push = Push(before.change.version, frozenset(), {}, between_heads=one_file(patch).change.files)
+    after = version_with(*new_file([*ROWS[:4], *replacement, *ROWS[5:]]).change.files, push=push)
+    assert list(follow(after, anchor).line_numbers) == lines
 
 
 PATCH = "@@ -1,3 +1,6 @@\n top = 1\n-gone = 1\n+def f():\n+    return 1\n+s = 'caf\ufffd'\n+a\rb\n end = 1"

@@ -10,14 +10,13 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 from reviewer.domain.change import Change, FileChange, Side
-from reviewer.domain.finding import Anchor
+from reviewer.domain.finding import MAX_QUOTE_WIDTH, Anchor
 from reviewer.git.command import GitError
 from reviewer.git.tree import Tree, split_lines
 
 _NEIGHBOURS = 3  # how many lines on each side of a quote are hashed for its anchor
 _MAX_NEIGHBOUR_DISTANCE = 11  # how far to look for lines that are not blank
 _MAX_QUOTE_LINES = 8
-_MAX_QUOTE_WIDTH = 200
 
 
 def line_key(line: str) -> str:
@@ -27,12 +26,12 @@ def line_key(line: str) -> str:
 
 def short_line_key(line: str) -> str:
     """Normalizes a line, and cuts it to the width that an anchor stores."""
-    return line_key(line)[:_MAX_QUOTE_WIDTH]
+    return line_key(line)[:MAX_QUOTE_WIDTH]
 
 
 def shorten_quote(keys: Sequence[str]) -> tuple[str, ...]:
     """Cuts normalized lines to the number and width that an anchor stores."""
-    return tuple(key[:_MAX_QUOTE_WIDTH] for key in keys[:_MAX_QUOTE_LINES])
+    return tuple(key[:MAX_QUOTE_WIDTH] for key in keys[:_MAX_QUOTE_LINES])
 
 
 def _line_digest(key: str) -> str:
@@ -82,7 +81,7 @@ class LineIndex:
         for number, text in sorted(self.lines.items()):
             key = line_key(text)
             self.keys[number] = key
-            self._numbers_by_short_key.setdefault(key[:_MAX_QUOTE_WIDTH], []).append(number)
+            self._numbers_by_short_key.setdefault(key[:MAX_QUOTE_WIDTH], []).append(number)
 
     def find(self, keys: Sequence[str]) -> list[int]:
         """Returns the first line number of each occurrence of these normalized lines."""
