@@ -98,7 +98,12 @@ ROWS = [f"rate_{n} = lookup(table, {n})" for n in range(1, 10)]
 
 @pytest.mark.parametrize(
     ("replacement", "lines"),
-    [([f"{ROWS[4]}  # noqa"], [5]), (["rate_5 = lookup(", "table, 5)"], [5, 6]), ([], []), (["if a:", f"  {ROWS[4]}"], [6])],
+    [
+        ([f"{ROWS[4]}  # noqa"], [5]),
+        (["rate_5 = lookup(", "table, 5)"], [5, 6]),
+        ([], []),
+        (["if a:", f"  {ROWS[4]}"], [6]),
+    ],
     ids=["edited", "wrapped", "deleted, beside look-alikes", "re-indented"],
 )
 def test_a_finding_follows_the_diff_of_a_push(replacement, lines):
