@@ -50,13 +50,13 @@ def test_a_thread_that_opens_while_the_checks_run_stops_the_merge(machine):
     comment = [{"path": "deploy.py", "line": 8, "body": "Wait."}]
     speak = faults.call(lambda _: machine.github.add_review(AUTHOR, "", "COMMENT", None, comment))
     machine.github.inject(speak, 2, when=lambda request: b"mergeStateStatus" in request.body)
-    assert "maintainer's thread" in machine.merge_blocker()
+    assert 'wrote "Wait."' in machine.merge_blocker()
 
 
 def test_a_confirmed_fix_is_resolved_unless_a_maintainer_has_spoken(machine):
     machine.plant("high", None)
     machine.during("fix", lambda: machine.github.reply_to(AUTHOR, machine.world.inline[0], "Mind the time zone too."))
-    assert "is waiting for an answer" in machine.merge_blocker() and not machine.github.resolved
+    assert "Mind the time zone too." in machine.merge_blocker() and not machine.github.resolved
     machine.github.reply_to(AUTHOR, machine.world.inline[0], "Fixed, thanks")
     assert machine.ship()["merged"] and machine.world.inline[0]["resolved_by"] == AUTHOR
 
@@ -73,7 +73,7 @@ def test_a_file_that_no_model_read_stops_the_merge_but_not_a_rename(machine):
     machine.github.on_push = lambda: machine.github.opened and machine.world.action(exclude="vendor/")
     edits = {"deploy.py": FINAL, "logo.png": b"\x89PNG\r\n\x1a\n\0\0", "vendor/lib.py": "x = 1\n", "empty.py": ""}
     machine.script_implementation(edits, rename=[{"old_path": "old.py", "new_path": "new.py"}])
-    assert machine.merge_blocker() == "Not merged: no model read logo.png, vendor/lib.py."
+    assert machine.merge_blocker() == "Not merged: no model read logo.png, vendor/lib.py. Read it and merge it yourself."
 
 
 def test_a_high_finding_that_the_writer_skipped_waits_for_the_judge(machine):

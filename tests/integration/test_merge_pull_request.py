@@ -5,6 +5,7 @@ import pytest
 from reviewer.github import shipping
 from reviewer.github.checks import read_merge_readiness
 from reviewer.github.client import GitHubClient
+from reviewer.github.job_logs import read_failed_jobs
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 from reviewer.support.retry import Deadline
@@ -37,6 +38,34 @@ def test_each_check_counts_by_its_latest_run(world, api):
     ready = read_merge_readiness(api)
     assert set(ready.failed) == {"CI / broke later", "CI / skipped later", "CI / never ran", "CI / merged code"}
     assert ready.running == ("CI / queued again",)
+
+
+def test_a_workflow_counts_even_if_no_job_shows_its_state(world, api):
+    world.github.check_runs = [("test", "FAILURE")]
+    world.github.suites = [
+        *[(f"Passed {number}", "COMPLETED", "SUCCESS") for number in range(120)],
+        ("CI", "COMPLETED", "FAILURE"),
+        ("Queued", "QUEUED", None),
+        ("Broken", "COMPLETED", "STARTUP_FAILURE"),
+        ("Unapproved", "COMPLETED", "ACTION_REQUIRED"),
+        ("Replaced", "COMPLETED", "CANCELLED"),
+        ("Replaced", "COMPLETED", "SUCCESS"),
+    ]
+    ready = read_merge_readiness(api)
+    assert set(ready.failed) == {"CI / test", "Broken (workflow)", "Unapproved (workflow)"}
+    assert ready.running == ("Queued (workflow)",)
+
+
+def test_a_failed_job_comes_with_the_masked_end_of_its_log(world, api):
+    """The fake's store of logs refuses a request that carries a token."""
+    lines = [*["noise"] * 100_000, f"\x1b[31mFAILED\x1b[0m with {AUTHOR_TOKEN}", "##[error]Exit code 1.", "Cleaning up"]
+    world.github.job_logs["test"] = "".join(f"2026-01-01T00:00:00.1234567Z {line}\r\n" for line in lines)
+    world.github.check_runs = [("test", "FAILURE"), ("old", "FAILURE"), ("retried", "FAILURE"), ("retried", "SUCCESS")]
+    world.github.checks = "FAILURE"
+    logs = dict(read_failed_jobs(api))
+    assert logs.keys() == {"CI / test", "CI / old"} and "not available" in logs["CI / old"]
+    log = logs["CI / test"]
+    assert "noise\nFAILED with " in log and log.endswith("Exit code 1.") and AUTHOR_TOKEN not in log and len(log) <= 8000
 
 
 @pytest.mark.parametrize(("conclusion", "failures"), [("SUCCESS", 0), ("FAILURE", 1)])
