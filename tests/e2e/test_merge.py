@@ -135,7 +135,9 @@ def test_it_cleans_up_beside_another_worktree(machine, runs_in_linked_worktree):
         machine.path = linked
     message = machine.report(*MERGE)["message"]
     assert "not brought up to date" not in message and (linked / "deploy.py").read_text() == FINAL
-    assert bool(machine.git("branch", "--list", "feature")) == ("another worktree" in message) != runs_in_linked_worktree
+    assert (
+        bool(machine.git("branch", "--list", "feature")) == ("another worktree" in message) != runs_in_linked_worktree
+    )
 
 
 @slow

@@ -73,7 +73,9 @@ def test_a_file_that_no_model_read_stops_the_merge_but_not_a_rename(machine):
     machine.github.on_push = lambda: machine.github.opened and machine.world.action(exclude="vendor/")
     edits = {"deploy.py": FINAL, "logo.png": b"\x89PNG\r\n\x1a\n\0\0", "vendor/lib.py": "x = 1\n", "empty.py": ""}
     machine.script_implementation(edits, rename=[{"old_path": "old.py", "new_path": "new.py"}])
-    assert machine.merge_blocker() == "Not merged: no model read logo.png, vendor/lib.py. Read it and merge it yourself."
+    assert (
+        machine.merge_blocker() == "Not merged: no model read logo.png, vendor/lib.py. Read it and merge it yourself."
+    )
 
 
 def test_a_high_finding_that_the_writer_skipped_waits_for_the_judge(machine):

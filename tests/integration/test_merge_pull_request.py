@@ -65,7 +65,9 @@ def test_a_failed_job_comes_with_the_masked_end_of_its_log(world, api):
     logs = dict(read_failed_jobs(api))
     assert logs.keys() == {"CI / test", "CI / old"} and "not available" in logs["CI / old"]
     log = logs["CI / test"]
-    assert "noise\nFAILED with " in log and log.endswith("Exit code 1.") and AUTHOR_TOKEN not in log and len(log) <= 8000
+    assert (
+        "noise\nFAILED with " in log and log.endswith("Exit code 1.") and AUTHOR_TOKEN not in log and len(log) <= 8000
+    )
 
 
 @pytest.mark.parametrize(("conclusion", "failures"), [("SUCCESS", 0), ("FAILURE", 1)])
