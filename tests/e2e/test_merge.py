@@ -50,6 +50,7 @@ def test_it_needs_no_checkout(machine, tmp_path):
 @slow
 def test_a_finding_of_the_first_review_needs_an_answer(machine):
     machine.plant("low", None)
+    machine.world.model.verdict = lambda call: "confirmed"
     machine.world.sync({"deploy.py": DRAFT})
     assert "has no answer" in machine.report(*MERGE, code=1)["message"]
 
