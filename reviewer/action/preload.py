@@ -3,16 +3,18 @@
 import importlib
 
 from reviewer.engines.choose import warm_up
+from reviewer.files.source.parse import parse_files
 from reviewer.support.startup import make_sdk_imports_lazy
 
 
 def preload() -> None:
-    """Imports the action, the GitHub client and both HTTP engines."""
+    """Imports the action, the GitHub client, both HTTP engines and the parser."""
     make_sdk_imports_lazy()
     for name in ("reviewer.action.job", "github.MainClass", "requests", "genai_prices.data"):
         importlib.import_module(name)
     warm_up("openai")
     warm_up("chat")
+    parse_files([("a.py", ["pass"]), ("a.java", ["class A {}"])])
 
 
 if __name__ == "__main__":

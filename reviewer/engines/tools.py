@@ -9,8 +9,10 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from reviewer.engines.protocol import ModelOutput
+from reviewer.files.source.source_file import WORD
 from reviewer.git import search
 from reviewer.git.command import GitError
+from reviewer.git.definitions import find_definitions
 from reviewer.git.search import InvalidPatternError, SearchHit, SearchResult
 from reviewer.git.tree import MAX_FILE_BYTES, Tree
 from reviewer.support.mask import mask
@@ -26,11 +28,12 @@ _LINE_CHARACTERS = 2000
 _HIT_CHARACTERS = 240
 _CONTEXT_LINES = 2  # lines on each side of a hit
 _HITS_WITH_CONTEXT = 15
+_MAX_DEFINITIONS = 8
 _MAX_LISTED = 300
 _NOT_TEXT = f"it is binary, or over {MAX_FILE_BYTES // 10**6} MB"
 
 
-# The docstrings and field descriptions of these three classes are sent to the model.
+# The docstrings and field descriptions of these four classes are sent to the model.
 class ReadFile(ModelOutput):
     """Read numbered lines of a file, up to 400 at a time."""
 
@@ -94,6 +97,41 @@ class Search(ModelOutput):
         return _format_search_result(found)
 
 
+class ReadDefinition(ModelOutput):
+    """Read the definitions of a function, type or constant after the change, with their files and line numbers."""
+
+    name: str = Field(description="Such as `save` or `Cart.save`.")
+    path: str | None = Field(description="A file or folder, or null for everywhere.")
+
+    def run(self, tree: Tree) -> str:
+        """Returns the definitions. If there are none, it returns the lines with the name, which saves a turn."""
+        under = _normalize_path(self.path or "")
+        words = WORD.findall(self.name[:500].partition("(")[0])
+        if not words:
+            return "Give the name of a function, type or constant."
+        if not (tree.is_folder(under) or tree.has(under)):
+            return "No such file or folder. `path` takes no wildcards."
+        found, unparsed = find_definitions(tree, words[-1], under, qualifier="".join(words[-2:-1]))
+        if not found:
+            lines = Search(text=words[-1], path=self.path, regex=False).run(tree)
+            return f"No definition was found. A search for the name gives:\n{lines}"
+
+        rows = []
+        characters = (_RESULT_CHARACTERS - 3000) // min(len(found), _MAX_DEFINITIONS)
+        for file, definition in found[:_MAX_DEFINITIONS]:
+            numbers = file.lines_with_comment(definition)
+            numbered = (f"{number}  {_clip_around(file.lines[number - 1], _HIT_CHARACTERS)}" for number in numbers)
+            shown = limit_rows(numbered, characters)
+            rows += [f"{_escape_path(file.path)}:{definition.first}-{definition.last}", *shown]
+            if len(shown) < len(numbers):
+                rows.append(f"Cut short: continue from line {numbers[len(shown)]} with `read_file`.")
+        if others := [f"{_escape_path(file.path)}:{other.first}" for file, other in found[_MAX_DEFINITIONS:]]:
+            rows.append(f"Not shown: {len(others)} more, at {clip(', '.join(others), 1500)}")
+        if unparsed:
+            rows.append(f"Not searched: {count(unparsed, 'more file')} with this name. Narrow the path.")
+        return "\n".join(rows)
+
+
 class ListFiles(ModelOutput):
     """List the files under a folder, as they are after the change."""
 
@@ -117,8 +155,9 @@ class ListFiles(ModelOutput):
         return "\n".join(rows) or "No files."
 
 
-_TOOLS: dict[str, type[ReadFile | Search | ListFiles]] = {
+_TOOLS: dict[str, type[ReadFile | ReadDefinition | Search | ListFiles]] = {
     "read_file": ReadFile,
+    "read_definition": ReadDefinition,
     "search": Search,
     "list_files": ListFiles,
 }

@@ -2,11 +2,10 @@
 
 import copy
 import functools
-import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from reviewer.config.exclusions import Exclusions
 from reviewer.files.classify import FileFacts, is_binary, is_bulky_name, reason_to_leave_out
@@ -20,19 +19,10 @@ from reviewer.support.mask import mask
 
 MAX_FILE_BYTES = 4_000_000
 _BATCH_BYTES = 4_000_000
-_MENTIONS_BYTES = 1_000_000
-_MENTION = re.compile(rb"^\w+:([^\0]+)\0(\d+)\0(.*)\n", re.MULTILINE)
-_MAY_BE_A_KEY = re.compile(r"[A-Za-z0-9+/]{40}")
+# This table for `bytes.translate` turns every byte that cannot be part of an identifier into a space.
+_WORD_BYTES = bytes(byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256))
 # A fetched tree can hold names that a checkout refuses, and an agent's settings would configure the reviewer.
 _NOT_EXPORTED = frozenset({"", ".", "..", ".git", ".codex", ".claude", ".agents", ".mcp.json"})
-
-
-class Mention(NamedTuple):
-    """This is a line of source code that mentions an identifier."""
-
-    path: str
-    line: int
-    text: str
 
 
 class Tree:
@@ -184,22 +174,37 @@ class Tree:
             return None
         return {name.partition(":")[2] for name in decode_path(done.stdout).split("\0")[:-1]}
 
-    def find_mentions(self, names: Sequence[str], seconds: float) -> list[Mention]:
-        """Returns the lines of source code that contain one of these identifiers, in the folders that are fetched."""
-        if not (names and self._fetched_folders):
-            return []
-        folders = [folder or "." for folder in self._fetched_folders]
-        arguments = ("grep", "-I", "-z", "-n", "-w", "-E", "-e", "|".join(names), self._oid, "--", *folders)
-        done = self._git.attempt(*arguments, seconds=seconds, max_bytes=_MENTIONS_BYTES)
-        is_source = functools.cache(self._is_plain_source)
-        matches = []
-        for name, number, line in _MENTION.findall(done.stdout):
-            path = decode_path(name)
-            text = decode(line)
-            # One line alone cannot show whether it is part of a private key.
-            if is_source(path) and not _MAY_BE_A_KEY.search(text):
-                matches.append(Mention(path, int(number), mask(text)))
-        return matches
+    def limit_size(self, paths: Iterable[str], max_bytes: int) -> list[str]:
+        """Returns those of the paths that fit in `max_bytes` together, in order. Unfetched files are left out."""
+        return [path for path, _ in self._fitting_sizes(paths, max_bytes)]
+
+    def _fitting_sizes(self, paths: Iterable[str], max_bytes: int) -> Iterator[tuple[str, int]]:
+        oids = {path: self._entries[path].oid for path in paths if self.has(path)}
+        sizes = self._git.sizes(oids.values())
+        for path, oid in oids.items():
+            if _is_small_enough(path, sizes.get(oid)) and sizes[oid] <= max_bytes:
+                max_bytes -= sizes[oid]
+                yield path, sizes[oid]
+
+    def find_words(self, paths: Iterable[str], words: Collection[str], max_bytes: int) -> dict[str, set[str]]:
+        """Returns which of the words each of these files contains, for the first `max_bytes` of files.
+
+        Hidden and generated files are left out. The stored bytes are not masked, so the result only narrows a search.
+        """
+        if not words:
+            return {}
+        wanted = {word.encode() for word in words}
+        found = {}
+        for batch in batches(self._fitting_sizes(paths, max_bytes), _BATCH_BYTES):
+            blobs = self._git.blobs({self._entries[path].oid for path in batch})
+            for path in batch:
+                content = blobs[self._entries[path].oid]
+                if content.startswith(UTF_16_MARKS):
+                    content = content.decode("utf-16", errors="replace").encode()
+                matches = wanted.intersection(content.translate(_WORD_BYTES).split())
+                if matches and self._is_plain_source(path):
+                    found[path] = {word.decode() for word in matches}
+        return found
 
     def _is_plain_source(self, path: str) -> bool:
         if is_notebook(path) or is_bulky_name(path) or reason_to_leave_out(FileFacts(path)):

@@ -1,267 +1,130 @@
-"""Where the definitions that a change touches are used. A line that only holds the same word is no use."""
+"""Chooses the code that calls a changed definition, and the code that reads or sets a field that the change sets."""
 
-import posixpath
+import itertools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from reviewer.domain.change import FileChange
 from reviewer.files.paths import review_order
-from reviewer.git.tree import Mention, Tree, split_lines
-from reviewer.review.context.definitions import defined_name, enclosing_names, find_imports, is_import
-
-_NAMES = 100
-_HOMES_PER_NAME = 10  # each is held against every mention of the name
-_USES_PER_NAME = 6
-_FILES_PER_NAME = 200
-_WIDESPREAD_FILES = 8  # a name that more files hold probably has namesakes
-_FILES = 1000  # that are read, to see whether they can reach a definition
-_LINE_CHARACTERS = 300
-_SEARCH_SECONDS = 5
-
-# Files that can call each other. Any other suffix is a language of its own.
-_FAMILIES = (
-    ("py", "pyi", "pyx", "ipynb"),
-    ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "astro"),
-    ("java", "kt", "kts", "scala", "groovy"),
-    ("c", "h", "cc", "cpp", "cxx", "hh", "hpp", "cu", "m", "mm"),
-    ("rb", "rake", "erb", "haml", "slim", "jbuilder"),
-    ("cs", "cshtml", "razor"),
-    ("ex", "exs", "heex"),
-    ("sh", "bash", "zsh"),
+from reviewer.files.source.source_file import Reference, SourceFile, fold, is_compound
+from reviewer.review.context.changed_names import ChangedNames, is_field
+from reviewer.review.context.excerpts import Excerpt, Excerpts
+from reviewer.review.context.related_files import (
+    RelatedFiles,
+    interleave,
+    is_in_scope,
+    longest_word,
+    names_module,
+    receiver_names,
 )
-_SEE_THEIR_FOLDER = ("go", "java", "cs", "swift", "c")  # without an import
-_WORD = re.compile(r"\w+")
-_COMPOUND = re.compile(r"[^\W_]_[^\W_]|[a-z\d][A-Z]")  # `total_price` seldom has a namesake; `create` has many
-_CONSTANT = re.compile(r"^(?:export\s+)?(?:(?:pub\s+)?const\s+|#define\s+)?([A-Z][A-Z0-9_]{3,})\b\s*[:=\s]")
-_TYPE = re.compile(r"\b(?:class|interface|struct|trait|impl|module|record|enum)\s+([A-Z]\w*)")
-_UNCALLED = re.compile(r"__|(?:constructor|initialize|main)$")  # no caller spells these out
-_NO_CODE = re.compile(r""" "[^"{$]*" | '[^'{$]*' | \s(?:\#|//)\s.* """, re.VERBOSE)
-_WORD_PART = re.compile(r"[A-Z]?[a-z]{3,}")
-_COMMENT = re.compile(r"\s*(?:#|//|/?\*+)(?:\s|$)")
+
+_MAX_NAMES = 100
+_USES_PER_NAME = 6
+_USES_PER_FILE = 40
+_USES_WITH_NEIGHBOURS = 3
+
+_Use = tuple[SourceFile, int]
 
 
-@dataclass(frozen=True)
-class DefiningFile:
-    """A changed file, as other code knows it."""
-
-    path: str
-    names: tuple[str, ...]  # of the definitions that the change touches
-    aliases: frozenset[str]  # its module's and its types' names, folded
-
-
-@dataclass(frozen=True)
-class UsingFile:
-    """A file that holds one of the names."""
-
-    words: frozenset[str]  # folded
-    imported: frozenset[str]  # those of its imports
+def find_callers(changes: Sequence[ChangedNames], related: RelatedFiles, excerpts: Excerpts) -> Iterator[Excerpt]:
+    """Yields the uses of the changed definitions that are not shown yet, with every name's best use first."""
+    groups = [_importers(change, related) for change in changes if change.former_module]
+    wanted = interleave([(change, name) for name in change.called | change.named] for change in changes)
+    for change, name in itertools.islice(wanted, _MAX_NAMES):
+        uses = []
+        for file in related.containing(name, change.file):
+            for number, reference in _references_to(name, file, excerpts):
+                if _means_changed_definition(reference, file, change, is_rare=related.is_rare(name)):
+                    uses.append((file, number))
+        # An import is shown only if nothing else is.
+        groups.append([(file, number) for file, number in uses if number not in file.import_lines] or uses)
+    return _to_excerpts(groups)
 
 
-class UseRank(NamedTuple):
-    """The least is shown first."""
+def find_field_uses(changes: Sequence[ChangedNames], related: RelatedFiles, excerpts: Excerpts) -> Iterator[Excerpt]:
+    """Yields the other lines that read or set the fields that the change sets."""
+    groups = []
+    wanted = interleave([(change, name) for name in change.fields] for change in changes)
+    for change, name in itertools.islice(wanted, _MAX_NAMES):
+        uses = []
+        for file in related.containing(name, change.file):
+            is_near = file is change.file or is_compound(name)
+            is_linked = related.is_rare(name) and (is_in_scope(file, change.file.path) or _is_linked(file, change.file))
+            for number, reference in _references_to(name, file, excerpts):
+                is_own_field = file is not change.file and reference.receiver in ("self", "this")
+                if is_own_field and not _is_linked(file, change.file):
+                    continue
+                is_named = bool(reference.receiver) and receiver_names(reference.receiver or "", change.file, None)
+                if (is_near or is_linked or is_named) and is_field(reference, file):
+                    uses.append((file, number))
+        groups.append(uses)
+    return _to_excerpts(groups)
 
-    is_definition: bool  # an override
-    is_test: bool
-    distance: int
 
-
-def find_uses(
-    tree: Tree, files: Sequence[FileChange], texts: Iterable[tuple[str, list[str]]]
-) -> dict[str, list[Mention]]:
-    """For each changed file, the lines outside the diff that use its changed definitions. One search serves all."""
-    diffs: dict[str, list[FileChange]] = defaultdict(list)  # of the change, and of what a push took back
-    for file in files:
-        diffs[file.path].append(file)
-    homes = []
-    for path, lines in texts:
-        if review_order(path) == 0:
-            homes.append(_home(diffs[path], lines))
-    # New code has few users that the diff does not show, so it comes last.
-    homes.sort(key=lambda home: diffs[home.path][0].status == "added")
-    mentions = _mentions(tree, homes, files)
-
-    candidates = {}
-    homes_of: Counter[str] = Counter()
-    for home in homes:
-        for name in home.names:
-            homes_of[name] += 1
-            if name in mentions and homes_of[name] <= _HOMES_PER_NAME:
-                candidates[home, name] = _nearest(home, mentions[name])
-    users = _users(tree, candidates.values())
-
-    uses: dict[str, list[Mention]] = defaultdict(list)
-    for (home, name), paths in candidates.items():
-        found = []
-        for path in paths:
-            if path in users and _can_reach(home, name, users[path], mentions[name][path]):
-                found += _calls(name, users[path], mentions[name][path])
-        if len(mentions[name]) > _WIDESPREAD_FILES:
-            found = [match for match in found if _points_at(home, name, users[match.path], match)]
-        uses[home.path] += _best(home, name, found)
+def _importers(change: ChangedNames, related: RelatedFiles) -> list[_Use]:
+    """Returns the lines that import a renamed or removed file by its old name."""
+    name = re.compile(rf"(?<![\w-]){re.escape(change.former_module)}(?![\w-])")
+    uses = []
+    for file in related.containing(longest_word(change.former_module), change.file)[1:]:
+        uses += [(file, number) for number in file.dependency_lines if name.search(file.lines[number - 1])]
     return uses
 
 
-def _home(diffs: Sequence[FileChange], lines: Sequence[str]) -> DefiningFile:
-    names, aliases = [], []
-    for file in diffs:
-        names += _changed_names(file, lines)
-        aliases += [_module(file.path), _module(file.old_path)]
-        aliases += _TYPE.findall("\n".join([*lines, *file.line_texts("+"), *file.line_texts("-")]))
-    return DefiningFile(diffs[0].path, tuple(dict.fromkeys(names)), frozenset(map(_folded, aliases)))
+def _is_linked(one: SourceFile, other: SourceFile) -> bool:
+    return names_module(one, other.path) or names_module(other, one.path)
 
 
-def _changed_names(file: FileChange, lines: Sequence[str]) -> list[str]:
-    """The definitions that the diff rewrites, removes or reaches into."""
-    names: list[str | None] = []
-    if file.is_push and file.status in ("renamed", "removed"):  # whoever imported it by its old name is affected
-        names.append(re.sub(r"\W.*", "", PurePosixPath(file.old_path).name))
-        names += map(defined_name, lines)
-    for hunk in file.hunks:
-        for line in hunk.lines:
-            if line.mark != " ":
-                constant = _CONSTANT.match(line.text)
-                names.append(defined_name(line.text) or (constant and constant[1]))
-        names += enclosing_names(lines, hunk)
-    return [name for name in names if name and len(name) > 2 and not _UNCALLED.match(name)]
+def _references_to(name: str, file: SourceFile, excerpts: Excerpts) -> Iterator[tuple[int, Reference]]:
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    own_lines = {definition.first for definition in file.by_name.get(name, ()) if not file.owner(definition)}
+    numbers = (number for number, line in enumerate(file.code, 1) if name in line and word.search(line))
+    unseen = (number for number in numbers if number not in own_lines and not excerpts.is_shown(file, number))
+    for number in itertools.islice(unseen, _USES_PER_FILE):
+        for reference in file.references(number):
+            if reference.name == name:
+                yield number, reference
 
 
-def _mentions(
-    tree: Tree, homes: Sequence[DefiningFile], files: Sequence[FileChange]
-) -> dict[str, dict[str, list[Mention]]]:
-    """By name and then by path: the lines of code outside the diff that hold it."""
-    names: list[str] = []
-    for home in homes:
-        names += home.names
-    wanted = set(list(dict.fromkeys(names))[:_NAMES])
-    in_diff = {}
-    for file in files:
-        if not file.is_push:
-            in_diff[file.path] = {line.new for line in file.lines}
-    mentions: dict[str, dict[str, list[Mention]]] = defaultdict(dict)
-    for match in tree.find_mentions(sorted(wanted), _SEARCH_SECONDS):
-        is_code = review_order(match.path) < 2 and len(match.text) < _LINE_CHARACTERS and not _COMMENT.match(match.text)
-        if is_code and match.line not in in_diff.get(match.path, ()):
-            for name in wanted.intersection(_WORD.findall(_code_in(match.text))):
-                mentions[name].setdefault(match.path, []).append(match)
-    return mentions
-
-
-def _code_in(line: str) -> str:
-    """Without its plain strings and its closing comment. An import may name its module in a string."""
-    if is_import(line):
-        return line
-    return _NO_CODE.sub("", line)
-
-
-def _nearest(home: DefiningFile, by_path: Mapping[str, Sequence[Mention]]) -> list[str]:
-    """The files in the home's language, the likeliest users first. A script without a suffix may be in any."""
-    language = _language(home.path)
-    paths = [path for path in by_path if not language or _language(path) in (language, "")]
-
-    def order(path: str) -> tuple[bool, int]:
-        return home.aliases.isdisjoint(_words_in(by_path[path])), _distance(home.path, path)
-
-    return sorted(paths, key=order)[:_FILES_PER_NAME]
-
-
-def _users(tree: Tree, candidates: Iterable[Sequence[str]]) -> dict[str, UsingFile]:
-    """Each name's likeliest files are read before any name's unlikely ones."""
-    ranked: list[tuple[int, str]] = []
-    for paths in candidates:
-        ranked += enumerate(paths)
-    users = {}
-    for path, text in tree.texts(list(dict.fromkeys(path for _, path in sorted(ranked)))[:_FILES]):
-        lines = split_lines(text)
-        users[path] = UsingFile(
-            words=_words(lines), imported=_words(lines[number - 1] for number in find_imports(lines))
-        )
-    return users
-
-
-def _can_reach(home: DefiningFile, name: str, user: UsingFile, mentions: Sequence[Mention]) -> bool:
-    """Whether the name, in this file, may mean the home's definition."""
-    path, folder = mentions[0].path, posixpath.dirname(home.path)
-    if path == home.path or not user.imported.isdisjoint(home.aliases):
-        return True
-    if not user.words.isdisjoint(home.aliases - {_folded(name)}):
-        return True
-    if any(defined_name(match.text) == name and not match.text[0].isspace() for match in mentions):
-        return False  # it has a namesake of its own
-    if posixpath.dirname(path) == folder and _language(path) in _SEE_THEIR_FOLDER:
-        return True
-    package = _folded(posixpath.basename(folder))  # as in `from shop import create`, or Go's `shop.Create`
-    if package in _words_in(mentions):
-        return True
-    return bool(_COMPOUND.search(name))
-
-
-def _calls(name: str, user: UsingFile, mentions: Sequence[Mention]) -> list[Mention]:
-    """A plain word such as `order` is more often a variable, unless it is imported, called or a member."""
-    if _COMPOUND.search(name) or name[0].isupper() or _folded(name) in user.imported:
-        return list(mentions)
-    call = re.compile(rf"(?:[.:&@]|->){name}\b|\b{name}(?:\s*\(|[!?<])")
-    return [match for match in mentions if call.search(_code_in(match.text))]
-
-
-def _points_at(home: DefiningFile, name: str, user: UsingFile, match: Mention) -> bool:
-    """Whether the line itself suggests this home: `orders.create()` does for `order.py`, `URI.create()` does not."""
-    member = re.search(rf"(\w*)(?:\([^()]*\))?[?&!]?(?:\.|->|::){name}\b", match.text)
-    if member is None or member[1] in ("self", "this", "super"):
-        return match.path == home.path or _folded(name) in user.imported or bool(_COMPOUND.search(name))
-    known_as = {*home.aliases, _folded(posixpath.basename(posixpath.dirname(home.path)))}
-    if _folded(member[1]) in known_as:
-        return True
-    if not (words := _WORD_PART.findall(member[1])):
+def _means_changed_definition(reference: Reference, user: SourceFile, change: ChangedNames, *, is_rare: bool) -> bool:
+    """Returns whether a reference probably means the changed definition, and not a namesake or a variable."""
+    name = reference.name
+    owner = change.called.get(name)
+    is_imported = name in user.imported_names
+    knows_file = (
+        user is change.file
+        or is_in_scope(user, change.file.path)
+        or any(fold(known) in user.words for known in (*change.modules, owner) if known)
+    )
+    if reference.receiver not in (None, "self", "this", "cls", "super"):
+        is_named = receiver_names(reference.receiver or "", change.file, owner)
+        return is_named or is_compound(name) or (is_rare and knows_file)
+    if reference.receiver and user is not change.file and not is_compound(name):  # Only a subclass inherits it.
+        return owner is not None and fold(owner) in user.words
+    if user is not change.file and name in user.by_name and not (owner and knows_file):
+        return False  # It has a namesake of its own.
+    is_variable = not (reference.is_call or reference.receiver or is_imported or is_compound(name))
+    if name in change.called and (is_variable or (name[0].isupper() and not reference.is_call and not is_imported)):
         return False
-    noun = words[-1].casefold().removesuffix("s")  # the last word says what it is
-    return any(noun in alias for alias in known_as)
+    return knows_file or is_imported or is_compound(name)
 
 
-def _best(home: DefiningFile, name: str, found: Sequence[Mention]) -> list[Mention]:
-    """An import is shown only where nothing else is."""
-
-    def rank(match: Mention) -> UseRank:
-        return UseRank(defined_name(match.text) == name, review_order(match.path) > 0, _distance(home.path, match.path))
-
-    calls = [match for match in found if not is_import(match.text)]
-    return sorted(calls or found, key=rank)[:_USES_PER_NAME]
-
-
-def _language(path: str) -> str:
-    suffix = PurePosixPath(path).suffix[1:].lower()
-    for family in _FAMILIES:
-        if suffix in family:
-            return family[0]
-    return suffix
+def _to_excerpts(groups: Sequence[Sequence[_Use]]) -> Iterator[Excerpt]:
+    """Yields each use with the first line of its function, and then the lines around the first few."""
+    best = [_spread(uses)[:_USES_PER_NAME] for uses in groups]
+    for file, number in interleave(best):
+        definition = file.definition_at(number)
+        is_in_function = definition and definition.kind == "function"
+        yield Excerpt(file, [definition.first if definition and is_in_function else number, number])
+    for file, number in interleave(uses[:_USES_WITH_NEIGHBOURS] for uses in best):
+        definition = file.definition_at(number)
+        if definition and definition.first < number and review_order(file.path) == 0:
+            yield Excerpt(file, range(max(number - 2, definition.first), min(number + 3, definition.last) + 1))
 
 
-def _module(path: str) -> str:
-    """The name under which the file is imported."""
-    folder, name = posixpath.split(path)
-    stem = name.partition(".")[0]
-    if stem in ("__init__", "index", "mod"):
-        return posixpath.basename(folder)
-    return stem
-
-
-def _distance(one: str, other: str) -> int:
-    """The more folders two paths share, the less."""
-    return -len(set(one.split("/")[:-1]) & set(other.split("/")[:-1]))
-
-
-def _words_in(matches: Iterable[Mention]) -> frozenset[str]:
-    return _words(match.text for match in matches)
-
-
-def _words(lines: Iterable[str]) -> frozenset[str]:
-    words = set(re.findall(r"\w+(?:-\w+)*", "\n".join(lines)))
-    return frozenset(map(_folded, words))
-
-
-def _folded(word: str) -> str:
-    """`order_item`, `order-item` and `OrderItem` name one thing."""
-    return word.replace("_", "").replace("-", "").casefold()
+def _spread(uses: Sequence[_Use]) -> list[_Use]:
+    """Orders uses so that each file has one before any has two. Tests come last, with two uses at most."""
+    by_file: dict[SourceFile, list[_Use]] = {}
+    for use in dict.fromkeys(uses):
+        by_file.setdefault(use[0], []).append(use)
+    spread = list(interleave(by_file.values()))
+    in_tests = [use for use in spread if review_order(use[0].path) > 0]
+    return [use for use in spread if review_order(use[0].path) == 0] + in_tests[:2]

@@ -1,0 +1,1 @@
+"""Finds the definitions, imports and names in source code."""

@@ -1,0 +1,102 @@
+"""Tells which names the changed lines of a file use, define and set."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from reviewer.domain.change import FileChange
+from reviewer.files.source.languages import language_family
+from reviewer.files.source.source_file import Reference, SourceFile, is_compound, module_name
+
+_MAX_LINES = 400  # The names of more changed lines than this would not fit in a request.
+_CONSTRUCTORS = ("__init__", "constructor", "initialize", "__construct")
+_LITERAL_KEY = re.compile(r"(?:^|[{,])\s*(\w+):(?!:)")  # as in `Job{maxRetries: 3}`
+_NOT_CALLED_BY_NAME = re.compile(r"__|(?:main|init|default)$")
+
+
+@dataclass
+class ChangedNames:
+    """The names in one file's changed lines. Each dictionary keeps the order of the lines."""
+
+    file: SourceFile
+    used: dict[Reference, int] = field(default_factory=dict)  # with the first line that has it
+    called: dict[str, str | None] = field(default_factory=dict)  # changed functions, each with the type that owns it
+    named: dict[str, str | None] = field(default_factory=dict)  # changed constants, and whatever was removed
+    fields: dict[str, str | None] = field(default_factory=dict)  # the fields that the lines set
+    modules: set[str] = field(default_factory=set)  # the file's names as a module, before and after
+    former_module: str = ""  # its old name as a module, if it was renamed or removed
+
+    def add_used(self, numbers: Iterable[int]) -> None:
+        """Records the names that these lines of the file use."""
+        for number in sorted(numbers)[:_MAX_LINES]:
+            if 0 < number <= len(self.file.code) and number not in self.file.import_lines:
+                for reference in self.file.references(number):
+                    if len(reference.name) > 2:
+                        self.used.setdefault(reference, number)
+
+    def add_changed(self, version: SourceFile, numbers: Sequence[int]) -> None:
+        """Records the definitions that contain these lines of the old or new version, and the fields that they set."""
+        seen = set()
+        literal_keys = []
+        for number in numbers[:_MAX_LINES]:
+            if number > len(version.code) or not version.code[number - 1].strip():
+                continue
+            definition = version.definition_at(number)
+            if definition and definition not in seen:
+                seen.add(definition)
+                if definition.name in _CONSTRUCTORS:
+                    self.called[version.owner(definition) or definition.name] = None
+                elif definition.kind == "function" and not _NOT_CALLED_BY_NAME.match(definition.name):
+                    self.called[definition.name] = version.owner(definition)
+                elif definition.kind == "field":
+                    self.fields[definition.name] = version.owner(definition)
+                # The uses of a type say little about a change to it, unless the type is gone.
+                elif definition.kind == "constant" or definition.name not in self.file.by_name:
+                    self.named[definition.name] = None
+            for reference in version.references(number):
+                if reference.is_assigned and len(reference.name) > 1 and is_field(reference, version):
+                    self.fields.setdefault(reference.name, None)
+            if language_family(version.path) in ("js", "go", "rs", "swift"):
+                literal_keys += _LITERAL_KEY.findall(version.code[number - 1][:400])
+        for name in literal_keys:
+            if is_compound(name):
+                self.fields.setdefault(name, None)
+
+
+def find_changed_names(diff: FileChange, new: SourceFile, old: SourceFile) -> ChangedNames:
+    """Returns the names in a file's diff. `old` is the file before the diff."""
+    names = ChangedNames(new, modules={module_name(diff.path), module_name(diff.old_path)})
+    added = [line.new for line in diff.lines if line.mark == "+" and line.new]
+    names.add_used(added)
+    if diff.status != "added":  # Nothing outside the change can use a new file yet.
+        names.add_changed(new, added)
+    names.add_changed(old, [line.old for line in diff.lines if line.mark == "-" and line.old])
+    if diff.status in ("renamed", "removed"):  # Whatever imports the file by its old name is affected.
+        names.former_module = module_name(diff.old_path)
+        for definition in new.definitions:
+            if definition.kind == "function" and not _NOT_CALLED_BY_NAME.match(definition.name):
+                names.called.setdefault(definition.name, None)
+    return names
+
+
+def restore_old_lines(diff: FileChange, new_lines: Sequence[str]) -> list[str]:
+    """Returns a file's lines before its diff, by undoing the diff."""
+    old_lines: list[str] = []
+    position = 0
+    for line in diff.lines:
+        gap = line.new - 1 - position if line.new else (line.old or 0) - 1 - len(old_lines)
+        old_lines += new_lines[position : position + max(gap, 0)]
+        position += max(gap, 0)
+        if line.mark != "+":
+            old_lines.append(line.text)
+        if line.mark != "-":
+            position += 1
+    return [*old_lines, *new_lines[position:]]
+
+
+def is_field(reference: Reference, file: SourceFile) -> bool:
+    """Returns whether the name is a member, or may be one that the language lets a method use without `this`."""
+    if reference.receiver is not None:
+        return True
+    kinds = [definition.kind for definition in file.by_name.get(reference.name, ())]
+    return reference.name.endswith("_") or ("field" in kinds and file.path.endswith((".java", ".cs", ".h", ".hpp")))
