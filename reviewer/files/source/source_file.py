@@ -86,11 +86,17 @@ class SourceFile:
 
     @functools.cached_property
     def _innermost(self) -> dict[int, Definition]:
-        return {
-            number: definition
-            for definition in self.definitions
-            for number in range(definition.first, definition.last + 1)
-        }
+        innermost = {}
+        waiting = list(reversed(self.definitions))
+        enclosing: list[Definition] = []
+        for number in range(1, len(self.lines) + 1):
+            while waiting and waiting[-1].first <= number:
+                enclosing.append(waiting.pop())
+            while enclosing and enclosing[-1].last < number:
+                enclosing.pop()
+            if enclosing:
+                innermost[number] = enclosing[-1]
+        return innermost
 
     def definition_at(self, number: int) -> Definition | None:
         """Returns the innermost definition that contains a line."""
