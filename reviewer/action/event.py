@@ -11,9 +11,9 @@ from pathlib import Path
 
 from reviewer.github.client import Json
 from reviewer.github.models import Post, parse_rest_post
-from reviewer.pull.state.keywords import is_mistyped_answer, parse_answers
+from reviewer.pull.state.keywords import find_mentions, parse_answers
 from reviewer.pull.state.markers import has_marker
-from reviewer.pull.state.slash_commands import Command, Verb, parse_command
+from reviewer.pull.state.slash_commands import Command, parse_command
 from reviewer.support.errors import BadConfigError
 
 
@@ -52,7 +52,7 @@ class CommandEvent:
 
 @dataclass(frozen=True)
 class ReplyEvent:
-    """Somebody replied to a finding."""
+    """Somebody replied in a thread, or named a finding in a comment on the pull request."""
 
     number: int
     comment: Post
@@ -108,11 +108,9 @@ def _read_comment(payload: Json) -> Event:
     if "pull_request" in payload["issue"] and payload["action"] == "created":
         if command := parse_command(comment.body):
             return CommandEvent(number, comment, command)
-        if parse_answers(comment):
+        if parse_answers(comment) or find_mentions(comment):
             return ReplyEvent(number, comment)
-        if is_mistyped_answer(comment):
-            return CommandEvent(number, comment, Command(Verb.HELP))
-    return IgnoredEvent("The comment is not a `/codex-review` command or an answer to a finding.")
+    return IgnoredEvent("The comment is not a `/codex-review` command, and names no finding.")
 
 
 def _read_reply(payload: Json) -> Event:

@@ -10,7 +10,7 @@ from reviewer.action.event import CommandEvent, Event, IgnoredEvent, MergeQueueE
 from reviewer.action.outputs import log
 from reviewer.config.settings import Settings
 from reviewer.domain.history import ReviewMode
-from reviewer.domain.result import Failed, RunResult, Skipped
+from reviewer.domain.result import Failed, Report, RunResult, Skipped
 from reviewer.engines.choose import make_engines, warm_up
 from reviewer.github.client import GitHubError
 from reviewer.github.models import Post
@@ -23,15 +23,13 @@ from reviewer.pull.publish.publisher import Publisher
 from reviewer.pull.replies import run_for_reply
 from reviewer.pull.run import review_pull
 from reviewer.pull.state.pull_state import PullState
-from reviewer.pull.state.slash_commands import Command, Verb
+from reviewer.pull.state.slash_commands import REVIEW_MODES, Command, Verb
 from reviewer.pull.trigger import Trigger
 from reviewer.report.escape import escape_inline
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import BadConfigError, ReviewError
 from reviewer.support.process import in_background
 from reviewer.support.retry import Deadline
-
-_REVIEW_COMMANDS = {Verb.REVIEW: ReviewMode.REQUEST, Verb.RESUME: ReviewMode.REQUEST, Verb.FULL: ReviewMode.FULL}
 
 
 def respond(
@@ -58,7 +56,7 @@ def respond(
             return Skipped("Only someone with write access can ask for a review or answer a finding.")
         if isinstance(event, ReplyEvent):
             in_background(lambda: warm_up(settings.engine))
-            return run_for_reply(*open_pull())
+            return run_for_reply(*open_pull(), event.comment)
     except GitHubError as error:
         return report_unanswered_comment(Publisher(api, settings, trigger), error)
 
@@ -68,9 +66,11 @@ def respond(
         case CommandEvent():
             with contextlib.suppress(ReviewError):
                 api.add_eyes_reaction(event.comment.id)
-            if event.command.verb not in _REVIEW_COMMANDS:
+            if event.command.verb not in REVIEW_MODES:
                 return _run_without_review(api, open_pull, event.command, event.comment)
-            trigger = replace(trigger, mode=_REVIEW_COMMANDS[event.command.verb])
+            trigger = replace(trigger, mode=REVIEW_MODES[event.command.verb])
+            if event.command.verb is Verb.FOCUS:
+                reviewer = replace(reviewer, focus=event.command.text)
         case PushEvent():
             trigger = replace(
                 trigger,
@@ -90,10 +90,11 @@ def _is_maintainer(repo: RepositoryApi, login: str) -> bool:
 def _run_without_review(
     api: PullApi, open_pull: Callable[[], tuple[PullContext, PullState]], command: Command, comment: Post
 ) -> RunResult:
-    if command.verb is Verb.PAUSE:  # later runs find the comment itself
-        return Skipped("Reviews are paused. To start them again, comment `/codex-review resume`.")
+    report = Report()
     try:
-        return run_command(*open_pull(), command, comment)
+        context, state = open_pull()
+        report = state.report
+        return run_command(context, state, command, comment)
     except ReviewError as error:
         # This is a comment of its own: the error comment is about the head, and is often why a waiver was asked for.
         try:
@@ -101,5 +102,5 @@ def _run_without_review(
                 f"`/codex-review {command.verb}` failed. {escape_inline(error.cause)} {escape_inline(error.advice)}", ()
             )
         except ReviewError as failure:
-            return Failed(error).with_notes(f"This error could not be posted. {failure.cause}")
-        return Failed(error)
+            return Failed(error, report=report).with_notes(f"This error could not be posted. {failure.cause}")
+        return Failed(error, report=report)

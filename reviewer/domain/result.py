@@ -8,12 +8,14 @@ from reviewer.domain.review import Findings, LinkTargets, Review
 from reviewer.domain.usage import Usage
 from reviewer.support.errors import ReviewError
 
+ONLY_LOCK_FILES = "Only lock files changed, so there is nothing to review."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """The facts that the outputs show. They come from this run's review, or from what a pull request stores."""
 
-    head: str = ""
+    head: str = ""  # empty if the run ended before it had read the change
     merge_base: str = ""
     model: str = ""
     summary: str = ""
@@ -111,6 +113,14 @@ def result_of(report: Report) -> RunResult:
         return Failed(error, coverage.status, report=report)
     if coverage.status == "reviewed":
         return Reviewed(report=report)
+    if changes_only_lock_files(coverage):
+        return Skipped(ONLY_LOCK_FILES, is_complete=True, report=report)
     if any(not file.has_no_lines for file in coverage.left_out):
         return Skipped("All changed files are excluded from review.", is_complete=True, report=report)
     return Skipped("There are no changed lines to review.", is_complete=True, report=report)
+
+
+def changes_only_lock_files(coverage: Coverage) -> bool:
+    """True if the change has files, and every one was left out as a lock file."""
+    reasons = {file.reason for file in coverage.left_out}
+    return coverage.status == "skipped" and reasons == {"lock file"}

@@ -33,6 +33,14 @@ class CreatedPost(NamedTuple):
     author: str
 
 
+class PostedStatus(NamedTuple):
+    """Describes a commit status that was set earlier."""
+
+    state: str
+    description: str
+    created: str
+
+
 class PullApi:
     """Reads from and writes to one pull request.
 
@@ -79,6 +87,18 @@ class PullApi:
     def set_bases(self, pull: PullRequest, bases: BaseCommits) -> None:
         """Records the bases that git found when GitHub could not compute them."""
         self._bases[pull.position] = bases
+
+    def read_policy_at(self, commit: str) -> bytes | None:
+        """Returns the policy file as it is in a commit, or None if the commit has none."""
+        return self.repo.extract_policy(self.repo.queries.run(POLICY_FIELD.replace('"HEAD:', f'"{commit}:')))
+
+    def read_statuses(self, commit: str, context: str) -> list[PostedStatus]:
+        """Returns the statuses of this name that a commit has had, newest first."""
+        statuses = []
+        for item in self._client.pages(f"{self.repo.path}/commits/{commit}/statuses"):
+            if item["context"].casefold() == context.casefold():
+                statuses.append(PostedStatus(item["state"], item["description"] or "", item.get("created_at", "")))
+        return statuses
 
     def list_files(self) -> list[ListedFile]:
         """Returns the changed files."""

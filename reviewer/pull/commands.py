@@ -1,12 +1,17 @@
-"""The runs that call no model: the commands `help` and `waive`, and the status for a merge queue."""
+"""The runs that call no model: the commands `help`, `pause` and `waive`, and the status for a merge queue."""
+
+import contextlib
 
 from reviewer.domain.result import Failed, RunResult, Skipped
+from reviewer.github.client import Forbidden, NotFound
 from reviewer.github.models import Post
 from reviewer.pull.context import PullContext
-from reviewer.pull.publish.status import status_for, waived_status
+from reviewer.pull.publish.status import find_skip_reason, status_for, status_name, waived_status
 from reviewer.pull.state.markers import CommandMarker, ErrorMarker, Waiver
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.slash_commands import HELP, Command, Verb
+from reviewer.pull.trigger import SkipReason
+from reviewer.pull.unreviewed import explain_missing_review
 from reviewer.report.escape import escape_inline
 from reviewer.support.text import clip
 
@@ -14,9 +19,13 @@ _REASON_CHARACTERS = 500
 
 
 def run_command(context: PullContext, state: PullState, command: Command, comment: Post) -> RunResult:
-    """Runs `help` or `waive`, and answers in a comment."""
+    """Runs `pause`, or runs `help` or `waive` and answers in a comment."""
     if not state.pull.is_open:
         return Skipped("The pull request is closed.", report=state.report)
+    if command.verb is Verb.PAUSE:  # later runs find the comment itself
+        if state.is_paused:
+            context.publisher.mark_skipped(state, SkipReason.PAUSED)
+        return Skipped("Reviews are paused. To restart them, comment `/codex-review resume`.", report=state.report)
     if comment.id in state.answered_commands:
         return Skipped("This command has already been answered.", report=state.report)
 
@@ -25,8 +34,8 @@ def run_command(context: PullContext, state: PullState, command: Command, commen
     if command.verb is Verb.HELP:
         answer = HELP
         outcome = "The list of commands was posted on the pull request."
-    elif _had_result_before(state, comment):
-        waiver = Waiver(head=head, login=comment.author, reason=clip(command.reason, _REASON_CHARACTERS))
+    elif _had_result_before(state, comment) or _was_skipped_before(context, state, comment):
+        waiver = Waiver(head=head, login=comment.author, reason=clip(command.text, _REASON_CHARACTERS))
         context.publisher.set_status(head, waived_status(waiver), comment.url, is_required=True)
         answer = outcome = (
             f"{escape_inline(waiver.login)} waived the review of {head[:7]}: {escape_inline(waiver.reason)}"
@@ -53,9 +62,17 @@ def _had_result_before(state: PullState, comment: Post) -> bool:
     return any(post.moment < comment.moment and post.updated <= comment.created for post in results)
 
 
+def _was_skipped_before(context: PullContext, state: PullState, comment: Post) -> bool:
+    """True if the head's status said before the comment that no review would come."""
+    statuses = []
+    with contextlib.suppress(Forbidden, NotFound):
+        statuses = context.api.read_statuses(state.pull.head, status_name(context.settings.label))
+    return any(find_skip_reason(status.description) and status.created <= comment.created for status in statuses)
+
+
 def copy_status_to_queue(context: PullContext, state: PullState, commit: str) -> RunResult:
     """Gives the commit that a merge queue tests the status of its pull request."""
-    result = state.result
+    result = explain_missing_review(context.api, state).result
     if context.setup_error:
         result = Failed(context.setup_error, report=result.report)
     status = status_for(result, context.settings.fail_on, state.waiver)

@@ -11,10 +11,17 @@ from reviewer.pull.context import PullContext, load_context
 from reviewer.pull.precedents import start_precedent_lookup
 from reviewer.pull.publish.failures import report_failure, report_unreadable
 from reviewer.pull.publish.publisher import Publisher, PullRequestChanged
-from reviewer.pull.publish.review import confirm_review, publish_review
+from reviewer.pull.publish.review import confirm_review, publish_nothing_to_review, publish_review
 from reviewer.pull.replies import answer_replies
 from reviewer.pull.state.pull_state import PullState
-from reviewer.pull.trigger import Trigger, choose_mode, is_up_to_date, reason_to_skip
+from reviewer.pull.trigger import (
+    SkipReason,
+    Trigger,
+    choose_mode,
+    is_up_to_date,
+    reason_for_missing_key,
+    reason_to_wait_for_request,
+)
 from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import ReviewError, as_review_error
@@ -51,9 +58,13 @@ def _run(context: PullContext, state: PullState) -> RunResult:
     report = state.report
     try:
         # 1. See whether there is anything to do.
-        if reason := reason_to_skip(trigger, state, context.settings):
-            publisher.mark_skipped(state)
+        if not state.pull.is_open:
+            return Skipped("The pull request is closed.", report=report)
+        if trigger.is_automatic and (reason := reason_to_wait_for_request(state, context.settings)):
+            publisher.mark_skipped(state, reason)
             return Skipped(reason, report=report)
+        if reason := reason_for_missing_key(trigger, state, context.settings):
+            return _run_without_key(context, state, reason)
         if context.setup_error:
             raise context.setup_error
         notes = list(state.trust.notes)
@@ -101,3 +112,14 @@ def _run(context: PullContext, state: PullState) -> RunResult:
         return Skipped(_CHANGED, report=report)
     except Exception as error:  # noqa: BLE001 - the pull request must be told of any failure
         return report_failure(publisher, state, report, as_review_error(error))
+
+
+def _run_without_key(context: PullContext, state: PullState, reason: SkipReason) -> RunResult:
+    """A change with nothing to review needs no key. The token may be read-only, so no error fails this run."""
+    with contextlib.suppress(ReviewError):
+        if not (context.setup_error or state.is_reviewed):
+            change = context.load_change(state, will_comment=False).change
+            if not (change.files or change.unread):
+                return publish_nothing_to_review(context.publisher, state, change)
+    context.publisher.mark_skipped(state, reason)
+    return Skipped(reason, report=state.report)

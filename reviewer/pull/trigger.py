@@ -1,6 +1,7 @@
 """What started a run on a pull request, and whether the run has anything to do."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from reviewer.config.settings import Settings
 from reviewer.domain.history import ReviewMode
@@ -8,7 +9,19 @@ from reviewer.pull.state import legacy
 from reviewer.pull.state.pending_replies import find_pending_replies
 from reviewer.pull.state.pull_state import PullState
 
-_ASK_FOR_REVIEW = "A maintainer can start the review by commenting `/codex-review`."
+_ASK = "A maintainer can start a review by commenting `/codex-review`."
+
+
+class SkipReason(StrEnum):
+    """Why an open pull request is not reviewed. Each text is also a commit status, which later commands recognise."""
+
+    PAUSED = "Not reviewed: reviews are paused. A maintainer can restart them by commenting `/codex-review resume`."
+    DRAFT = f"Not reviewed: this is a draft, and `review_drafts` is off. {_ASK}"
+    ON_REQUEST = f"Not reviewed: `auto_review` is off. {_ASK}"
+    AUTHOR = f"Not reviewed: the author is listed in `skip_authors`. {_ASK}"
+    LABEL = f"Not reviewed: one of the labels is listed in `skip_labels`. {_ASK}"
+    DEPENDABOT = f"Not reviewed: GitHub gives Dependabot's runs no API key. {_ASK}"
+    FORK = f"Not reviewed: GitHub gives runs from a fork no API key. {_ASK}"
 
 
 @dataclass(frozen=True)
@@ -41,21 +54,35 @@ def choose_mode(trigger: Trigger, state: PullState) -> ReviewMode:
     return trigger.mode
 
 
-def reason_to_skip(trigger: Trigger, state: PullState, settings: Settings) -> str | None:
-    """Returns why this run should not review the pull request, or None if it should."""
+def reason_to_wait_for_request(state: PullState, settings: Settings) -> SkipReason | None:
+    """Returns why the pull request is reviewed only on request, or None if each push is reviewed."""
     pull = state.pull
-    if not pull.is_open:
-        return "The pull request is closed."
-    if trigger.is_automatic and pull.is_draft and not settings.review_drafts:
-        return "The pull request is a draft, and `review_drafts` is off."
-    if trigger.is_automatic and state.is_paused:
-        return "Reviews are paused on this pull request. To start them again, comment `/codex-review resume`."
+    if state.is_paused:
+        return SkipReason.PAUSED
+    if not settings.auto_review:
+        return SkipReason.ON_REQUEST
+    if _normalize_login(pull.author) in {_normalize_login(login) for login in settings.skip_authors}:
+        return SkipReason.AUTHOR
+    if any(pull.has_label(label) for label in settings.skip_labels):
+        return SkipReason.LABEL
+    if pull.is_draft and not settings.review_drafts:
+        return SkipReason.DRAFT
+    return None
+
+
+def _normalize_login(login: str) -> str:
+    """GitHub shows one account as `renovate`, `@renovate` and `renovate[bot]`."""
+    return login.casefold().removeprefix("@").removesuffix("[bot]")
+
+
+def reason_for_missing_key(trigger: Trigger, state: PullState, settings: Settings) -> SkipReason | None:
+    """Returns why GitHub has withheld the API key from this run, or None if it has not."""
     if settings.openai_api_key.get_secret_value():
         return None
     if trigger.is_dependabot:
-        return f"Nothing was reviewed, because GitHub gives Dependabot's runs no API key. {_ASK_FOR_REVIEW}"
-    if trigger.forks_lack_secrets and pull.is_fork:
-        return f"Nothing was reviewed, because GitHub gives runs from a fork no API key. {_ASK_FOR_REVIEW}"
+        return SkipReason.DEPENDABOT
+    if trigger.forks_lack_secrets and state.pull.is_fork:
+        return SkipReason.FORK
     return None
 
 

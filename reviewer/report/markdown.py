@@ -17,8 +17,13 @@ _NOTES_CHARACTERS = 10_000
 _HEADINGS_CHARACTERS = 800  # for the lists' headings, the hidden markers, and the lines that say what did not fit
 _OUTDATED = f"<!-- {MARKER_PREFIX}superseded -->"
 _HOW_TO_ANSWER = (
-    "<sub>To answer a finding, push a fix or reply in its thread, in your own words or with `Skipped: REASON`. "
-    "If it has no thread, comment `Skipped ID: REASON`. For more, comment `/codex-review help`.</sub>"
+    "<sub>To answer a finding, push a fix, reply in its thread, or name its id in a comment. Use your own words, or "
+    "`Skipped ID: REASON`. For more, comment `/codex-review help`.</sub>"
+)
+_HOW_TO_ANSWER_ON_FORK = (
+    "<sub>Only maintainers can answer a finding or ask for a review. If you have no write access, push a fix or ask a "
+    "maintainer. Maintainers can reply in a finding's thread, name its id in a comment, or comment "
+    "`/codex-review help`.</sub>"
 )
 _ERROR_HEADINGS: Mapping[Status, str] = {
     "failed": "failed, so the pull request is not labelled",
@@ -35,6 +40,7 @@ def summary(
     in_full: Collection[str],
     room: int,
     footer: str | None = None,
+    is_fork: bool = False,
 ) -> str:
     """Returns the summary for a pull request, in about `room` characters.
 
@@ -42,17 +48,18 @@ def summary(
     summary to keep its list of files and its notes.
     """
     top = _heading_and_description(report, status)
+    how_to_answer = _HOW_TO_ANSWER_ON_FORK if is_fork else _HOW_TO_ANSWER
     texts = {}
     for record in report.findings.all:
         if record.id in in_full:
             texts[record.id] = entries.full_entry(record, report, repository_url)
-    room -= _length([*top, *texts.values(), _HOW_TO_ANSWER]) + _HEADINGS_CHARACTERS
+    room -= _length([*top, *texts.values(), how_to_answer]) + _HEADINGS_CHARACTERS
     if footer is None:
         footer = _footer(report, report.notes, room=room, notes_room=_NOTES_CHARACTERS)
     texts |= _other_entries(report, repository_url, in_full, room - len(footer))
     blocks = [*top, *_list_findings(report.findings, texts)]
     if report.findings.open:
-        blocks.append(_HOW_TO_ANSWER)
+        blocks.append(how_to_answer)
     return _join([*blocks, entries.enclose(entries.FOOTER, footer)])
 
 

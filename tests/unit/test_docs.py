@@ -23,7 +23,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 def test_the_inputs_and_their_defaults_are_the_same_everywhere():
     declared = {name: about.get("default", "") for name, about in ACTION["inputs"].items()}
     assert set(declared) == set(INPUTS)
-    assert not any(declared[key] for key in POLICY_KEYS), "the runner passes a default as if it had been set"
+    assert not any(declared.get(key) for key in POLICY_KEYS), "the runner passes a default as if it had been set"
     documented = table("docs/configuration.md", "input") | {"github_token": ""}
     assert set(documented) == set(declared)
     for defaults in (documented, declared | {"github_token": "", "model": DEFAULT_MODEL}):

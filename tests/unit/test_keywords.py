@@ -4,7 +4,7 @@ import pytest
 
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.github.models import Post
-from reviewer.pull.state.keywords import format_answer, is_mistyped_answer, parse_answers
+from reviewer.pull.state.keywords import find_mentions, format_answer, parse_answers
 
 A, B = "F-0000aaaa", "F-0000bbbb"
 
@@ -93,15 +93,15 @@ def test_nothing_in_its_reason_makes_the_writer_a_person(reason):
 
 
 @pytest.mark.parametrize(
-    ("text", "misses"),
+    ("text", "ids"),
     [
-        (f"Skipped {A}", True), (f"Skipped {A} intended behaviour", True), (f"- Skipped: {A} is intended", True),
-        (f"Thanks.\nskip `{A}`: rare", True), (f"Skipped {A}: rare", False), (f"Is {A} real?", False),
-        (f"> Skip {A}\n\nWhy?", False), (f"```\nSkip {A}\n```", False),
+        (f"Skipped {A}", [A]), (f"Thanks.\r\nIs `{A.upper()}` the same as {B}, or {A}?", [A, B]),
+        (f"Skipped {A}: the same as {B}", []), (f"Skipped {A}: rare\nWhy {B}?", [B]), (f"> Skip {A}\n\nWhy?", []),
+        (f"```\nSkip {A}\n```", []), (f"/codex-review focus on {A}", []), (f"See RE{A}", []),
     ],
 )  # fmt: skip
-def test_a_near_miss_is_told_from_an_answer_and_from_talk(text, misses):
-    assert is_mistyped_answer(Post(2, text, "", "2", "dev", is_mine=False)) == misses
+def test_which_ids_a_comment_discusses(text, ids):
+    assert list(find_mentions(Post(2, text, "", "2", "dev", is_mine=False))) == ids
 
 
 def test_a_person_who_quotes_the_writer_stays_a_person():

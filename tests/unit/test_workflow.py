@@ -59,7 +59,9 @@ def queued(commit):
     [
         pull("opened"), pull("synchronize"), pull("edited", changes={"base": {"ref": "x"}}), queued("abc"),
         {"inputs": {"pr_number": "7"}}, comment("/codex-review pause"), comment("Skipped F-1234abcd: no"),
-        comment("Thanks.\n- Fixed `F-1234abcd`"), reply("Why?"), reply("> <!-- codex-review:end -->\n\nWhy?"),
+        comment("Thanks.\n- Fixed `F-1234abcd`"), comment(" /codex-review"), comment("F-1234abcd is wrong"),
+        comment("Why (F-1234abcd)?\n> <!-- codex-review:end -->"), reply("Why?"),
+        reply("> <!-- codex-review:end -->\n\nWhy?"),
     ],
 )  # fmt: skip
 def test_events_that_start_a_job(event):
@@ -69,8 +71,8 @@ def test_events_that_start_a_job(event):
 @pytest.mark.parametrize(
     "event",
     [
-        pull("edited", changes={"title": {}}), comment("Nice self-contained change"), reply("Why?", "other[bot]"),
-        reply("Because.\n\n<!-- codex-review:decisions v1 AAAA -->"), pull("created", comment=comment("Hm")["comment"]),
+        pull("edited", changes={"title": {}}), comment("Nice change"), reply("Why?", "other[bot]"),
+        pull("created", comment=comment("Hm")["comment"]),
         comment("/codex-review") | {"issue": {"number": 7}},
     ],
 )  # fmt: skip
@@ -82,7 +84,7 @@ def test_only_a_newer_review_shares_a_reviews_group():
     assert group(pull("opened")) == group(pull("synchronize")) == group({"inputs": {"pr_number": "7"}})
     others = [
         pull("opened"), reply("Why?"), reply("Why?", "guest"), queued("abc"), queued("def"),
-        comment("/codex-review", id_=1), comment("/codex-review", "guest", id_=2),
+        comment("/codex-review", id_=1), comment("/codex-review", "guest", id_=2), comment("Why F-1234abcd?", id_=3),
     ]  # fmt: skip
     assert len({group(event) for event in others}) == len(others)
 

@@ -10,22 +10,19 @@ on:
 permissions: {}
 jobs:
   review:
-    # Skip edits that do not change the base branch, and comments by bots or by the reviewer itself.
-    # Of other comments, run only for thread replies, /codex-review commands and mentions of a finding's id.
+    # Skip edits that keep the base branch, and comments that cannot be a reply, a command or a finding's id.
     if: >-
       (github.event.action != 'edited' || github.event.changes.base) && (!github.event.comment ||
-      github.event.comment.user.type != 'Bot' && !endsWith(github.event.comment.body, '-->') &&
-      (github.event.comment.in_reply_to_id || github.event.issue.pull_request &&
-      (startsWith(github.event.comment.body, '/codex-review') ||
-      contains(github.event.comment.body, ' F-') || contains(github.event.comment.body, '`F-'))))
+      github.event.comment.user.type != 'Bot' && (github.event.comment.in_reply_to_id || github.event.issue.pull_request &&
+      (contains(github.event.comment.body, '/codex-review') || contains(github.event.comment.body, 'F-'))))
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions: { contents: read, pull-requests: write, issues: write }
-    # A new push cancels the running review. Comments get separate groups, so that they never replace a queued review.
+    # A new push cancels the running review. Each comment, and each person's thread replies, get a group of their own.
     concurrency:
       group: >-
         codex-review-${{ github.event.pull_request.number || github.event.issue.number || inputs.pr_number }}-${{
-        startsWith(github.event.comment.body, '/codex-review') && github.event.comment.id || github.event.comment.user.login }}
+        github.event.issue && github.event.comment.id || github.event.comment.user.login }}
       cancel-in-progress: ${{ github.event.action == 'synchronize' }}
     steps:
       - uses: <OWNER>/<REPO>@<COMMIT>

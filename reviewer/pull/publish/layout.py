@@ -58,12 +58,13 @@ def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> Re
     if summary and _may_edit(summary, unposted, plan) and (posts := _lay_out_edit(summary, unposted, decisions, plan)):
         return posts
     if plan.report.coverage.status == "skipped" and not findings.all:
-        return None  # the error comment says that there was nothing to review
+        return None  # there was nothing to review
     return _lay_out_new_review(unposted, decisions, plan)
 
 
-def refresh_summary_body(summary: Summary, report: Report, repository_url: str) -> str | None:
+def refresh_summary_body(summary: Summary, state: PullState, repository_url: str) -> str | None:
     """Returns the summary's text with the latest decisions, or None if it shows them already or has no room."""
+    report = state.report
     digest = digest_decisions(report.findings)
     if summary.marker.shown == digest:
         return None
@@ -77,6 +78,7 @@ def refresh_summary_body(summary: Summary, report: Report, repository_url: str) 
         report,
         status=summary.marker.status,
         repository_url=repository_url,
+        is_fork=state.pull.is_fork,
         in_full=_ids_stored_in(summary),
         room=room,
         footer=legacy.find_footer(body) if footer is None else footer,
@@ -133,6 +135,8 @@ def _lay_out_edit(
     if summary.post.id in plan.initial.pull.post_ids and plan.initial.summary:
         earlier_usage = plan.initial.summary.total_usage
     body = _summary_body([*kept, *added], all_decisions, replace(plan, report=report), earlier_usage)
+    if (replies := DecisionsMarker.parse(summary.post.body)) and replies.last_read:
+        body = DecisionsMarker(last_read=replies.last_read, usage=replies.usage).add_to(body)
     if len(body) > _BODY_CHARACTERS:
         return None
     return ReviewPosts(body, pages, edits=summary.post.id)
@@ -204,6 +208,7 @@ def _summary_body(
         plan.report,
         status=plan.report.coverage.status,
         repository_url=plan.repository_url,
+        is_fork=plan.current.pull.is_fork,
         in_full={record.id for record in in_full},
         room=_BODY_CHARACTERS - len(hidden) - 2,
     )

@@ -2,17 +2,20 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from reviewer.config.settings import Settings, settings_digest
 from reviewer.domain.result import RunResult
 from reviewer.github.client import Forbidden, GitHubError, NotFound
 from reviewer.github.models import Post
 from reviewer.github.pulls import PullApi
-from reviewer.pull.publish.status import IN_PROGRESS, CommitStatus, status_for, status_name
+from reviewer.pull.publish.status import IN_PROGRESS, CommitStatus, skipped_status, status_for, status_name
+from reviewer.pull.publish.threads import resolve_thread
+from reviewer.pull.state.findings import PostedFinding
 from reviewer.pull.state.markers import ErrorMarker
 from reviewer.pull.state.pull_state import PullState, read_state
 from reviewer.pull.state.summaries import Job
-from reviewer.pull.trigger import Trigger
+from reviewer.pull.trigger import SkipReason, Trigger
 from reviewer.report import markdown
 from reviewer.support.errors import ReviewError
 
@@ -34,6 +37,7 @@ class Publisher:
         self.job = Job(settings.label, settings_digest(settings))
         self.warnings: list[str] = []  # one for each optional write that failed
         self.may_have_posted = False  # once set, a summary of this head may be this run's own
+        self.newer_head = ""  # see `read_again`
         self._fail_on = settings.fail_on
         self._has_added_label = False
 
@@ -50,8 +54,12 @@ class Publisher:
         """Extends the time limit of GitHub's client, which the review may have used up."""
         self.api.repo.client.deadline.allow_at_least(_POSTING_SECONDS)
 
-    def read_again(self, initial: PullState) -> PullState:
-        """Returns the current state. Raises `PullRequestChanged`, and leaves no label on unread code, after a push."""
+    def read_again(self, initial: PullState, *, despite_push: bool = False) -> PullState:
+        """Returns the current state. Raises `PullRequestChanged`, and leaves no label on unread code, after a push.
+
+        With `despite_push`, a newer commit that no run has reviewed only sets `newer_head`, and the state is returned
+        as if the head had not moved. Such a commit may never get a run, so this run's work must not be lost.
+        """
         self.allow_time_to_post()
         current = read_state(self.api, job=self.job, reviewer_login=self.trigger.reviewer_login)
         before = initial.pull.position
@@ -62,7 +70,15 @@ class Publisher:
         may_be_labelled = self._has_added_label or current.pull.has_label(self.label)
         if has_moved and may_be_labelled and not current.qualifies_for_label:
             self.remove_label()
-        raise PullRequestChanged
+
+        only_head_moved = now._replace(head=before.head) == before
+        known_heads = (before.head, initial.summary.marker.head if initial.summary else "")
+        has_newer_review = current.summary is not None and current.summary.marker.head not in known_heads
+        if not (despite_push and only_head_moved) or has_newer_review or current.head_summary:
+            raise PullRequestChanged
+        self.newer_head = now.head
+        pull = replace(current.pull, position=before)
+        return read_state(self.api, job=self.job, reviewer_login=self.trigger.reviewer_login, pull=pull)
 
     def may_label(self, state: PullState) -> bool:
         """False for a fork's pull request, if the run for its next push could not remove the label."""
@@ -81,15 +97,29 @@ class Publisher:
         if self.trigger.sets_status and not state.waiver:
             self.set_status(state.pull.head, IN_PROGRESS, self.trigger.run_url, is_required=bool(self._fail_on))
 
-    def mark_skipped(self, state: PullState) -> None:
-        """Removes an outdated label and status. The token of a fork or Dependabot may not, which is not a failure."""
-        if not state.pull.is_open or (state.is_reviewed and state.merge_base):
+    def mark_skipped(self, state: PullState, reason: SkipReason) -> None:
+        """Removes an outdated label, and gives the reason in the status of a head that has no result.
+
+        The token of a fork or Dependabot may do neither, which is not a failure.
+        """
+        if state.is_reviewed and state.merge_base:
             return
         if state.pull.has_label(self.label):
             with self.optional():
                 self.remove_label()
-        if state.head_summary:  # the same commit was reviewed on another base
+        if state.head_summary:  # the review is incomplete, or the same commit was reviewed on another base
             self.show_status(state, state.result, is_optional=True)
+        elif self.trigger.sets_status:
+            with self.optional():
+                statuses = self.api.read_statuses(state.pull.head, status_name(self.label))
+                if not statuses or statuses[0].state == "pending":  # any other is a review's result or a waiver
+                    self.set_status(state.pull.head, skipped_status(reason), state.pull.url, is_required=False)
+
+    def resolve_threads(self, state: PullState, posted: PostedFinding, answered: Collection[Post] = ()) -> None:
+        """Resolves a closed finding's threads, where that is allowed. `answered` are the comments that closed it."""
+        for thread in posted.threads:
+            with self.optional():
+                resolve_thread(self.api, state, replace(posted, threads=[thread]), answered=answered)
 
     def add_label(self) -> None:
         """Adds the job's label."""

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reviewer.domain.change import Change
 from reviewer.domain.coverage import Coverage
 from reviewer.domain.history import Checkpoint
-from reviewer.domain.result import Report, Reviewed, RunResult, result_of
+from reviewer.domain.result import Report, Reviewed, RunResult, Skipped, changes_only_lock_files, result_of
 from reviewer.github.client import SecondaryRateLimit
 from reviewer.github.files import GitHubDiff
 from reviewer.github.pulls import InlineCommentsRejected
@@ -15,10 +16,14 @@ from reviewer.pull.publish.reconcile import collect_decisions, reconcile_finding
 from reviewer.pull.state.markers import DecisionsMarker, StoredDecision
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.summaries import find_summaries
-from reviewer.pull.state.waiting_comments import may_resolve_thread
 from reviewer.report import entries, markdown
 
 _COMMENTS_REFUSED = "GitHub refused some comments on lines, so their findings are listed in this summary."
+_NEWER_COMMIT = (
+    "A newer commit, {commit}, was pushed during this review and has not been reviewed. "
+    "If its review does not start, comment `/codex-review`."
+)
+_POSTED_FOR_OLDER_COMMIT = "The review of {commit} was posted without the label, because a newer commit was pushed."
 
 
 def publish_review(
@@ -31,12 +36,18 @@ def publish_review(
     max_comments: int,
 ) -> RunResult:
     """Posts the review and concludes the run. If GitHub refuses the comments on lines, it tries again with fewer."""
-    current = publisher.read_again(initial)
+    current = publisher.read_again(initial, despite_push=True)
     decisions = collect_decisions(report.findings, initial, current)
     if report.coverage.status == "incomplete" and was_finished_by_another_run(initial, current):
         report = replace(report, coverage=_count_as_complete(report.coverage))
         checkpoint = current.checkpoint or checkpoint
     report = _reconcile(report, decisions, current)
+    # Another run may have posted findings on an older commit meanwhile, which this head may have fixed.
+    unseen = [record for record in report.findings.earlier if record.id not in initial.posted]
+    unjudged = [record.id for record in unseen if record.finding.origin.commit != report.head]
+    checkpoint = replace(checkpoint, unjudged=(*checkpoint.unjudged, *unjudged))
+    if publisher.newer_head:
+        report = report.adding(_NEWER_COMMIT.format(commit=publisher.newer_head[:7]))
     publisher.may_have_posted = True
     while True:
         plan = PostingPlan(
@@ -49,12 +60,14 @@ def publish_review(
             max_comments=max_comments,
         )
         fewer_comments = _try_posting(publisher, plan, decisions)
-        current = publisher.read_again(initial)
+        current = publisher.read_again(initial, despite_push=True)
         report = _reconcile(report, decisions, current)
         # GitHub has been known to store a review and drop its comments.
         has_new_summary = current.summary != plan.current.summary
         if has_new_summary and max_comments and not all(record.url for record in report.findings.new):
             fewer_comments = 0
+        if fewer_comments is None and publisher.newer_head:
+            return Skipped(_POSTED_FOR_OLDER_COMMIT.format(commit=report.head[:7]), report=report)
         if fewer_comments is None:
             return _conclude(publisher, initial, current, result_of(report))
         max_comments = fewer_comments
@@ -68,12 +81,19 @@ def confirm_review(publisher: Publisher, initial: PullState) -> RunResult:
     return _conclude(publisher, initial, current, current.result.with_notes("This commit was already reviewed."))
 
 
+def publish_nothing_to_review(publisher: Publisher, initial: PullState, change: Change) -> RunResult:
+    """Concludes a run whose change has no file that a model would read."""
+    current = publisher.read_again(initial)
+    report = replace(current.report, coverage=Coverage(left_out=change.left_out))
+    return _conclude(publisher, initial, current, result_of(report))
+
+
 def refresh_summary(publisher: Publisher, state: PullState) -> None:
     """Edits the summary to show what people have decided since it was written."""
     summary = state.head_summary  # an older head's is left to the run for the new head, whose edit this could undo
     if not (summary and summary.post.is_mine):
         return
-    if body := refresh_summary_body(summary, state.report, publisher.api.repo.url):
+    if body := refresh_summary_body(summary, state, publisher.api.repo.url):
         with publisher.optional("The summary could not be updated."):
             publisher.api.edit_review(summary.post.id, body)
 
@@ -139,9 +159,8 @@ def _resolve_closed_threads(publisher: Publisher, plan: PostingPlan, decisions: 
     for record in plan.report.findings.earlier:
         posted = plan.current.posted.get(record.id)
         is_newly_closed = record.was_closed_at(plan.report.head) and (record.id in decided_now or is_first_run)
-        if is_newly_closed and posted and posted.thread and may_resolve_thread(posted, plan.current.trust):
-            with publisher.optional():
-                publisher.api.resolve(posted.thread)
+        if is_newly_closed and posted:
+            publisher.resolve_threads(plan.current, posted)
 
 
 def _conclude(publisher: Publisher, initial: PullState, current: PullState, result: RunResult) -> RunResult:
@@ -154,7 +173,7 @@ def _conclude(publisher: Publisher, initial: PullState, current: PullState, resu
     publisher.show_status(current, result)
     if adds_label:
         publisher.add_label()
-    if is_reviewed:
+    if is_reviewed or changes_only_lock_files(result.report.coverage):
         publisher.delete_error_comments(current)
     else:
         publisher.put_error_comment(result, current.error_comments, current.pull.post_ids)

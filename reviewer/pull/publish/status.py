@@ -8,6 +8,7 @@ from reviewer.domain.finding import Severity
 from reviewer.domain.merge_decision import decide_merge
 from reviewer.domain.result import RunResult, Skipped
 from reviewer.pull.state.markers import Waiver
+from reviewer.pull.trigger import SkipReason
 from reviewer.report import phrases
 from reviewer.support.text import clip, count, one_line
 
@@ -24,11 +25,21 @@ class CommitStatus(NamedTuple):
 IN_PROGRESS = CommitStatus("pending", "Codex is reviewing this commit.")
 
 
-def status_name(label: str) -> str:
+def status_name(label: str | None) -> str:
     """Returns the name of a job's status, which GitHub calls its context."""
-    if label == DEFAULT_LABEL:
+    if label is None or label == DEFAULT_LABEL:
         return "codex-review"
     return f"codex-review/{_fit(label)}"
+
+
+def skipped_status(reason: SkipReason) -> CommitStatus:
+    """Returns the status of a commit that is not reviewed until somebody asks."""
+    return CommitStatus("pending", reason.replace("`", ""))
+
+
+def find_skip_reason(description: str) -> SkipReason | None:
+    """Returns the reason that a status gives, if `skipped_status` wrote it."""
+    return next((reason for reason in SkipReason if skipped_status(reason).description == description), None)
 
 
 def waived_status(waiver: Waiver) -> CommitStatus:

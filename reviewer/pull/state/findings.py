@@ -1,15 +1,16 @@
 """Reads the findings from a pull request's comments, and works out what became of each. It does no I/O."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reviewer.domain.decision import Decision, DecisionKind, Role
-from reviewer.domain.finding import Finding, JudgeStatus, TrackedFinding
+from reviewer.domain.finding import Finding, JudgeStatus, TrackedFinding, at_least
+from reviewer.domain.identity import finding_id, normalize_title
 from reviewer.github.models import Post, PostTime, PullRequest, Thread
 from reviewer.pull.state import legacy
-from reviewer.pull.state.keywords import KeywordAnswer, parse_answers
+from reviewer.pull.state.keywords import KeywordAnswer, find_mentions, parse_answers
 from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, StoredDecision
 from reviewer.pull.state.summaries import Summary, find_summaries
 from reviewer.pull.state.trust import Trust
@@ -30,24 +31,32 @@ class PostedFinding:
     """A finding on a pull request, with the comments that are about it."""
 
     record: TrackedFinding
-    thread: Thread | None  # None if its text is in a summary
+    post: Post  # the comment or review that holds its text
+    threads: Sequence[Thread]  # none if its text is in a summary, and several if overlapping runs posted it
+    mentions: Sequence[Post]  # the comments on the pull request that discuss it by its id, and the answers to them
     answers: Sequence[KeywordAnswer]  # by maintainers, oldest first
     decisions: Sequence[PostedDecision]
     last_read_reply: PostTime  # the last reply that a model has read
     unposted_decision: StoredDecision | None = None  # it follows from the comments, and none announces it yet
 
     @property
+    def thread(self) -> Thread | None:
+        """The thread in which the reviewer announces its decisions."""
+        return self.threads[0] if self.threads else None
+
+    @property
     def replies(self) -> list[Post]:
-        """The replies in the finding's thread and the answers that name it, oldest first."""
+        """The replies in the finding's threads and the comments that name it, oldest first."""
         posts = {answer.post for answer in self.answers}
-        if self.thread:
-            posts.update(self.thread.posts[1:])
+        posts.update(self.mentions)
+        for thread in self.threads:
+            posts.update(thread.posts[1:])
         return sorted(posts, key=lambda post: post.moment)
 
     @property
     def is_thread_resolved(self) -> bool:
         """True if the finding has a thread and somebody resolved it."""
-        return bool(self.thread and self.thread.resolved_by)
+        return any(thread.resolved_by for thread in self.threads)
 
     def has_stored(self, decision: StoredDecision) -> bool:
         """True if a marker already holds this decision."""
@@ -66,6 +75,7 @@ class PostedFinding:
             reason=decision.reason,
             commit=decision.commit,
             files=decision.files,
+            by_base_change=decision.by_base_change,
             after=max(moments, default=PostTime()),
             number=max((posted.stored.number for posted in self.decisions), default=0) + 1,
             was_resolved=was_resolved,
@@ -82,15 +92,17 @@ def parse_findings(
     """
     records, threads = _find_records(pull, trust)
     answers = _find_answers(pull, threads, trust)
+    mentions = _find_mentions(pull, trust)
     decisions, last_read = _read_decision_markers(pull, trust)
     old_summaries = [summary.post for summary in find_summaries(pull, trust) if legacy.is_old_summary(summary.marker)]
     findings = {}
-    for id_, record in records.items():
-        thread = threads.get(id_)
-        stored = [*_old_decisions(record, thread, answers[id_], old_summaries, trust), *decisions[id_]]
+    for id_, (record, post) in records.items():
+        stored = [*_old_decisions(record, threads[id_], answers[id_], old_summaries, trust), *decisions[id_]]
         posted = PostedFinding(
             record=record,
-            thread=thread,
+            post=post,
+            threads=threads[id_],
+            mentions=mentions[id_],
             answers=answers[id_],
             decisions=[one for one in stored if one.stored.raised_at == record.finding.origin.commit],
             last_read_reply=last_read[id_],
@@ -99,21 +111,33 @@ def parse_findings(
     return findings
 
 
-def _find_records(pull: PullRequest, trust: Trust) -> tuple[dict[str, TrackedFinding], dict[str, Thread]]:
-    """Returns the findings as they were first posted, and their threads, both by id."""
-    records = {}
-    threads = {}
+def _find_records(
+    pull: PullRequest, trust: Trust
+) -> tuple[dict[str, tuple[TrackedFinding, Post]], Mapping[str, list[Thread]]]:
+    """Returns the findings as they were first posted, each with its post, and their threads, both by id."""
+    records: dict[str, tuple[TrackedFinding, Post]] = {}
+    threads = defaultdict(list)
     for thread in pull.threads:
         if thread.posts and trust.trusts_markers(thread.posts[0]):
             for record in _records_in(thread.posts[0]):
-                if record.id not in records:
-                    records[record.id] = replace(record, has_thread=True)
-                    threads[record.id] = thread
+                finding = record.finding
+                if finding.id in records:
+                    finding = _distinguish(finding, records[finding.id][0].finding)
+                records.setdefault(finding.id, (replace(record, finding=finding, has_thread=True), thread.posts[0]))
+                threads[finding.id].append(thread)
     for post in pull.reviews:
         if trust.trusts_markers(post):
             for record in _records_in(post):
-                records.setdefault(record.id, record)
+                records.setdefault(record.id, (record, post))
     return records, threads
+
+
+def _distinguish(finding: Finding, first: Finding) -> Finding:
+    """Gives a finding an id of its own unless it repeats `first`. Overlapping runs can use one id for two bugs."""
+    is_same = normalize_title(finding.title) == normalize_title(first.title)
+    if is_same and at_least(first.severity, finding.severity):
+        return finding
+    return replace(finding, id=finding_id(replace(finding.origin, quote=()), finding.title, taken=[first.id]))
 
 
 def _records_in(post: Post) -> Iterator[TrackedFinding]:
@@ -132,22 +156,40 @@ def _records_in(post: Post) -> Iterator[TrackedFinding]:
             is_minor=stored.minor,
             other_places=tuple(place.to_origin(marker.head) for place in stored.other_places),
             cell=stored.cell,
+            is_on_changed_lines=stored.on_changed_lines,
         )
         yield TrackedFinding(finding, finding.origin, check=stored.check, url=post.url)
 
 
-def _find_answers(pull: PullRequest, threads: Mapping[str, Thread], trust: Trust) -> Mapping[str, list[KeywordAnswer]]:
+def _find_answers(
+    pull: PullRequest, threads: Mapping[str, list[Thread]], trust: Trust
+) -> Mapping[str, list[KeywordAnswer]]:
     """Returns the maintainers' keyword answers by finding id, oldest first."""
     answers: list[KeywordAnswer] = []
     for post in pull.comments:
         answers += parse_answers(post)
-    for id_, thread in threads.items():
-        for post in thread.posts[1:]:
-            answers += parse_answers(post, id_)
+    for id_, own_threads in threads.items():
+        for thread in own_threads:
+            for post in thread.posts[1:]:
+                answers += parse_answers(post, id_)
     by_id = defaultdict(list)
     for answer in sorted(answers, key=lambda answer: answer.post.moment):
         if trust.is_maintainer(answer.post.author):
             by_id[answer.finding].append(answer)
+    return by_id
+
+
+def _find_mentions(pull: PullRequest, trust: Trust) -> Mapping[str, list[Post]]:
+    """Returns the maintainers' comments that discuss a finding, and the reviewer's answers to them, by finding id."""
+    by_id = defaultdict(list)
+    for post in pull.comments:
+        ids: Iterable[str] = ()
+        if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
+            ids = marker.last_read
+        elif trust.is_maintainer(post.author):
+            ids = find_mentions(post)
+        for id_ in ids:
+            by_id[id_].append(post)
     return by_id
 
 
@@ -157,23 +199,26 @@ def _read_decision_markers(
     """Returns the stored decisions, and the last reply that a model has read, both by finding id."""
     decisions = defaultdict(list)
     last_read: dict[str, PostTime] = defaultdict(PostTime)
+    # Release 0.2.0 stored when a reply was drafted, and not when it was published.
+    published = {PostTime(post.created, post.id): post.moment for post in pull.posts}
     for post in pull.posts:
         if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
             for stored in marker.decisions:
-                decisions[stored.finding].append(PostedDecision(stored, post.id))
+                converted = stored.model_copy(update={"after": published.get(stored.after, stored.after)})
+                decisions[stored.finding].append(PostedDecision(converted, post.id))
             for id_, moment in marker.last_read.items():
-                last_read[id_] = max(moment, last_read[id_])
+                last_read[id_] = max(published.get(moment, moment), last_read[id_])
     return decisions, last_read
 
 
 def _old_decisions(
     record: TrackedFinding,
-    thread: Thread | None,
+    threads: Sequence[Thread],
     answers: Sequence[KeywordAnswer],
     summaries: Sequence[Post],
     trust: Trust,
 ) -> Iterator[PostedDecision]:
-    for post in thread.posts if thread else ():
+    for post in threads[0].posts if threads else ():
         if trust.trusts_markers(post):
             for stored in legacy.decisions_in_reply(post, record.finding):
                 yield PostedDecision(stored, post.id)
@@ -199,7 +244,8 @@ def _apply_decisions(
     elif any(decision.role is Role.JUDGE for decision in decisions) or (latest and record.id in latest.marker.upheld):
         check = JudgeStatus.ANSWERED
     location = latest.locate(record.finding) if latest else record.location
-    record = replace(record, decisions=decisions, location=location, check=check)
+    other_locations = latest.locate_others(record.finding) if latest else ()
+    record = replace(record, decisions=decisions, location=location, other_locations=other_locations, check=check)
     return replace(posted, record=record, unposted_decision=rejection)
 
 
@@ -230,8 +276,8 @@ def _order_decisions(posted: PostedFinding, stored: Sequence[StoredDecision], tr
         if not (decision.kind is DecisionKind.CLAIMED and is_closed):
             decisions.append(decision)
 
-    resolver = posted.thread.resolved_by if posted.thread else None
-    if resolver and trust.is_maintainer(resolver) and _resolving_counts_as_skip(decisions, stored):
+    resolver = next((thread.resolved_by for thread in posted.threads if trust.is_maintainer(thread.resolved_by)), None)
+    if resolver and _resolving_counts_as_skip(decisions, stored):
         is_skipped = bool(decisions) and decisions[-1].kind is DecisionKind.DECLINED
         reason = decisions[-1].reason if is_skipped else ""
         decisions.append(Decision(DecisionKind.DECLINED, Role.PERSON, reason, login=resolver, by_resolving=True))

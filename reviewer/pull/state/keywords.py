@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.github.models import Post
 from reviewer.pull.state.markers import has_marker
+from reviewer.pull.state.slash_commands import parse_command
 from reviewer.report.escape import escape_inline, unescape_markdown
 from reviewer.support.text import clip
 
@@ -16,7 +17,7 @@ from reviewer.support.text import clip
 SIGNATURE = "(the writer model)"
 
 _REASON_CHARACTERS = 1000
-_ID = re.compile(r"F-[0-9a-f]{8}(?![0-9a-z])", re.IGNORECASE)
+_ID = re.compile(r"(?<![0-9a-z-])F-[0-9a-f]{8}(?![0-9a-z])", re.IGNORECASE)
 # A line's first word, perhaps in a list or in bold, and the ids that it names.
 _KEYWORD = re.compile(
     rf"""[ \t*_]* (?:(?:[-+]|\d+[.)])[ ][ *_]*)? (?P<word>fixed|skipped|reopen(?:ed)?) [*_]*+
@@ -29,7 +30,6 @@ _AFTER_FIXED = re.compile(
     r"[.!:,;\u2013\u2014]|\s+[^\w\s]|\s*$|\s+(?:in|by|via|now|with|it|this|that|here|thanks|[0-9a-f]{7,40})\b",
     re.IGNORECASE,
 )
-_ATTEMPT = re.compile(rf"(?i)[-+*_.)\d \t]*(?:fixed|skip(?:ped)?|reopen(?:ed)?)\W+{_ID.pattern}")
 _QUESTION = re.compile(r"[^.!]*\?")
 # A tool's count of results: "Skipped: 2", "Skipped: 2 tests", "Fixed: 0, Failed: 1".
 _RESULT_COUNT = re.compile(r"\s*:[*_\s]*\d{1,6}(?: ?[^\W\d]+)?(?:[\W\d]*$|\W+\w[\w ]*: *\d)")
@@ -74,16 +74,29 @@ def _answers_in(post: Post, thread_finding: str | None) -> Iterator[KeywordAnswe
         if keyword and (meaning := _read_meaning(keyword, line)):
             reason = meaning.reason.removesuffix(SIGNATURE).strip()
             decision = Decision(meaning.kind, role, clip(reason, _REASON_CHARACTERS), post.author)
-            named = [f"F-{id_[2:].lower()}" for id_ in _ID.findall(keyword["ids"])]
-            for id_ in named or filter(None, [thread_finding]):
+            for id_ in _find_ids(keyword["ids"]) or filter(None, [thread_finding]):
                 yield KeywordAnswer(id_, post, decision)
 
 
-def is_mistyped_answer(post: Post) -> bool:
-    """True if a comment tries to answer a finding, as in `Skip F-1234abcd`, and holds no valid answer."""
-    if has_marker(post.body) or parse_answers(post):
-        return False
-    return any(_ATTEMPT.match(line.text) for line in _prose_lines(post.body))
+@functools.cache
+def find_mentions(post: Post) -> tuple[str, ...]:
+    """Returns the finding ids that a person's comment discusses in its own words.
+
+    An id does not count in a quotation, a code block, a command or a keyword answer, or in a post by the writer.
+    """
+    if has_marker(post.body) or is_by_writer(post) or parse_command(post.body):
+        return ()
+    ids = []
+    for line in _prose_lines(post.body):
+        keyword = _KEYWORD.match(line.text)
+        is_answer = keyword and keyword["ids"] and _read_meaning(keyword, line)
+        if not (is_answer or line.text.lstrip().startswith(">")):
+            ids += _find_ids(line.text)
+    return tuple(dict.fromkeys(ids))
+
+
+def _find_ids(text: str) -> list[str]:
+    return [f"F-{id_[2:].lower()}" for id_ in _ID.findall(text)]
 
 
 class _Line(NamedTuple):

@@ -48,6 +48,9 @@ def _needs_model(post: Post, posted: PostedFinding) -> bool:
     """Keywords need no model, except that the judge checks the reason for the writer's skip."""
     if has_marker(post.body) or not visible_text(post):
         return False
+    has_keyword_for_it = any(answer.post == post for answer in posted.answers)
+    if post in posted.mentions and not has_keyword_for_it:
+        return True
     if not parse_answers(post, posted.record.id):
         return True
     is_latest_answer = bool(posted.answers) and posted.answers[-1].post == post

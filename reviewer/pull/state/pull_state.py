@@ -4,14 +4,16 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from reviewer.domain.decision import DecisionKind, Role
+from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Checkpoint, History
-from reviewer.domain.result import Failed, Pending, Report, Reviewed, RunResult, Skipped
+from reviewer.domain.result import ONLY_LOCK_FILES, Failed, Pending, Report, Reviewed, RunResult, Skipped
 from reviewer.domain.review import Findings
 from reviewer.github.models import Post, PullRequest
 from reviewer.github.pulls import PullApi
 from reviewer.pull.state.findings import PostedFinding, parse_findings
 from reviewer.pull.state.markers import CommandMarker, ErrorMarker, StoredDecision, Waiver
-from reviewer.pull.state.slash_commands import Verb, parse_command
+from reviewer.pull.state.slash_commands import REVIEW_MODES, Verb, parse_command
 from reviewer.pull.state.summaries import (
     Job,
     Summary,
@@ -38,6 +40,9 @@ class PullState:
     error_comments: tuple[Post, ...]  # this job's
     checkpoint: Checkpoint | None
     merge_base: str = ""  # looked up only if the summary is of the current head
+    # No comment shows these two. `explain_missing_review` sets them for a head without a result.
+    is_lock_only: bool = False
+    skip_reason: str = ""  # why no review will come unless somebody asks for one
 
     @functools.cached_property
     def findings(self) -> Findings:
@@ -80,6 +85,18 @@ class PullState:
             command = parse_command(post.body)
             if command and command.verb in (Verb.PAUSE, Verb.RESUME) and self.trust.is_maintainer(post.author):
                 return command.verb is Verb.PAUSE
+        return False
+
+    @property
+    def is_review_requested(self) -> bool:
+        """True if a maintainer's latest command asks for a review, and no result has been posted since."""
+        result_times = [post.updated for post in self.error_comments]
+        if self.summary:
+            result_times.append(self.summary.written_at)
+        for post in reversed(self.pull.comments):
+            command = parse_command(post.body)
+            if command and command.verb is not Verb.HELP and self.trust.is_maintainer(post.author):
+                return command.verb in REVIEW_MODES and post.created > max(result_times, default="")
         return False
 
     @property
@@ -129,6 +146,8 @@ class PullState:
                     return Skipped("No changed file needs a review.", is_complete=True, report=report)
                 cause = f"The review of {marker.head[:7]} ended with the status `{marker.status}`. See {post.url}"
                 return Failed(ERROR_CLASSES[marker.error](cause), marker.status, report=report)
+        if self.is_lock_only:
+            return Skipped(ONLY_LOCK_FILES, is_complete=True, report=self.report)
         if self.pull.is_open:
             return Pending(report=self.report)
         return Skipped("The pull request was closed before its last commit was reviewed.", report=self.report)
@@ -161,6 +180,8 @@ def parse_state(pull: PullRequest, trust: Trust, job: Job, assumed: Sequence[Sto
     checkpoint = None
     if latest:
         checkpoint = latest.checkpoint
+        if lost := [id_ for id_ in latest.marker.closed if id_ in posted and _has_lost_its_closing(posted[id_].record)]:
+            checkpoint = replace(checkpoint, unjudged=(*checkpoint.unjudged, *lost))
         # Read everything again if another job did the reading, or if a finding's comment was deleted.
         if latest is not summary or len(posted) < latest.marker.findings:
             checkpoint = replace(checkpoint, settings="")
@@ -173,3 +194,10 @@ def parse_state(pull: PullRequest, trust: Trust, job: Job, assumed: Sequence[Sto
         error_comments=find_error_comments(pull.comments, trust, job),
         checkpoint=checkpoint,
     )
+
+
+def _has_lost_its_closing(record: TrackedFinding) -> bool:
+    """For a finding that the judge had closed: True if it is open because the reply that said so was deleted."""
+    decision = record.decision
+    is_reopened_by_person = decision and decision.kind is DecisionKind.REOPENED and decision.role is not Role.JUDGE
+    return record.state == "open" and not is_reopened_by_person

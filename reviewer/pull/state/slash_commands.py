@@ -4,6 +4,8 @@ import re
 from enum import StrEnum
 from typing import NamedTuple
 
+from reviewer.domain.history import ReviewMode
+
 HELP = """### Codex review: commands
 
 Anyone with write access can post these as a comment on the pull request.
@@ -13,13 +15,15 @@ Anyone with write access can post these as a comment on the pull request.
 | `/codex-review` | Reviews the changes that have not been reviewed yet. If the description or the rules have changed, \
 it reviews everything. |
 | `/codex-review full` | Reviews everything again, and rechecks each open finding. |
+| `/codex-review focus TEXT` | Does the same, and pays particular attention to TEXT, in that review only. |
 | `/codex-review pause` | Stops reviewing new pushes. |
 | `/codex-review resume` | Reviews the latest commit, and new pushes from then on. |
 | `/codex-review waive REASON` | Sets the `codex-review` status of the latest commit to success. \
 The pull request does not get the label. |
 
 To answer a finding, reply in its thread, in your own words or with `Fixed`, `Skipped: REASON` or `Reopen: REASON`.
-For a finding without a thread, post a comment with the finding's id: `Skipped F-1234abcd: REASON`."""
+You can also post a comment that names the finding's id, such as `Why is F-1234abcd a bug?` or \
+`Skipped F-1234abcd: REASON`."""
 
 _COMMAND = re.compile(r"\s*/codex-review(?=\s|$)[^\S\n]*(?P<word>\S*)(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
 
@@ -27,27 +31,36 @@ _COMMAND = re.compile(r"\s*/codex-review(?=\s|$)[^\S\n]*(?P<word>\S*)(?P<rest>.*
 class Verb(StrEnum):
     """The word that follows `/codex-review`."""
 
-    REVIEW = ""
+    REVIEW = "review"  # also meant if no word follows
     FULL = "full"
+    FOCUS = "focus"
     PAUSE = "pause"
     RESUME = "resume"
     WAIVE = "waive"
     HELP = "help"
 
 
+REVIEW_MODES = {
+    Verb.REVIEW: ReviewMode.REQUEST,
+    Verb.RESUME: ReviewMode.REQUEST,
+    Verb.FULL: ReviewMode.FULL,
+    Verb.FOCUS: ReviewMode.FULL,
+}
+
+
 class Command(NamedTuple):
     """A `/codex-review` command, with the text that follows its verb."""
 
     verb: Verb
-    reason: str = ""
+    text: str = ""
 
 
 def parse_command(body: str) -> Command | None:
-    """Returns the command in a comment, if any. An unknown verb, or `waive` without a reason, is read as `help`."""
+    """Returns the command in a comment, if any. An unknown verb, or one that lacks its text, is read as `help`."""
     if not (match := _COMMAND.match(body)):
         return None
-    word = match["word"].casefold().rstrip(".,:!")
-    reason = " ".join(match["rest"].split())
-    if word not in list(Verb) or (word == Verb.WAIVE and not reason):
+    word = match["word"].casefold().rstrip(".,:!") or Verb.REVIEW
+    text = " ".join(match["rest"].split())
+    if word not in list(Verb) or (word in (Verb.WAIVE, Verb.FOCUS) and not text):
         return Command(Verb.HELP)
-    return Command(Verb(word), reason)
+    return Command(Verb(word), text)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from reviewer.github.client import Forbidden
 from reviewer.github.models import Post, PullRequest
 from reviewer.github.repository import RepositoryApi
-from reviewer.pull.state.keywords import parse_answers
+from reviewer.pull.state.keywords import find_mentions, parse_answers
 from reviewer.pull.state.markers import FindingsMarker, has_marker
 from reviewer.pull.state.slash_commands import Verb, parse_command
 
@@ -52,7 +52,7 @@ def logins_to_check(pull: PullRequest, reviewer_login: str) -> set[str]:
             logins.add(post.author)
     for post in pull.comments:
         command = parse_command(post.body)
-        if parse_answers(post) or (command and command.verb in (Verb.PAUSE, Verb.RESUME)):
+        if parse_answers(post) or find_mentions(post) or (command and command.verb not in (Verb.HELP, Verb.WAIVE)):
             logins.add(post.author)
     for thread in pull.threads:
         if thread.posts and FindingsMarker.is_in(thread.posts[0].body):
