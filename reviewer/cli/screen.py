@@ -21,6 +21,7 @@ class Screen:
         self.is_terminal = self._stdout.is_terminal
         self._uses_spinner = self._stderr.is_interactive and not is_verbose  # It would draw over the log.
         self._spinner: Progress | None = None
+        self._step = ""  # The spinner's step, whose line is printed when it ends.
         # The Actions runner executes workflow commands that appear in a log, so they are neutralized there.
         self._is_github_actions = os.environ.get("GITHUB_ACTIONS") == "true"
 
@@ -36,11 +37,21 @@ class Screen:
             self._spinner.start()
         self._spinner.update(self._spinner.task_ids[0], description=one_line(text))
 
+    def show_step(self, text: str) -> None:
+        """Shows a new step like `show_progress`, and leaves its line on the screen when it ends."""
+        self.stop_spinner()
+        self.show_progress(text)
+        self._step = one_line(text)
+
     def stop_spinner(self) -> None:
-        """Removes the spinner."""
-        if self._spinner:
-            self._spinner.stop()
-            self._spinner = None
+        """Removes the spinner, and prints the step that it showed with the time that this took."""
+        if not self._spinner:
+            return
+        self._spinner.stop()
+        if self._step:
+            self.print_message(f"{self._step} ({self._spinner.tasks[0].elapsed or 0:.0f} s)", "dim")
+        self._spinner = None
+        self._step = ""
 
     def print_message(self, text: str, style: str = "") -> None:
         """Prints a message to standard error."""

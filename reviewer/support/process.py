@@ -76,6 +76,7 @@ def run(
             finally:
                 timer.cancel()
                 _kill(child)
+                child.wait()  # after Ctrl-C, `Popen` would not wait for it
                 _children.discard(child)
         stdout_file.seek(0)
         stderr_file.seek(0)

@@ -3,35 +3,46 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reviewer.changes.issues import read_linked_issues
+from reviewer.changes.issues import add_comments, is_maintainer, read_linked_issues
 from reviewer.domain.decision import Decision, DecisionKind, Role
+from reviewer.domain.finding import TrackedFinding
+from reviewer.github import shipping
 from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.errors import UsageError
 from reviewer.support.text import count
 from reviewer.writer import maintainers
 from reviewer.writer.answers import post_answers, read_pull_state, resolve_confirmed_fixes
+from reviewer.writer.committer import CommitRequest, Committer
+from reviewer.writer.feedback import Feedback, read_feedback
 from reviewer.writer.messages import format_unfinished
-from reviewer.writer.report import ReviewRound, UserActionNeeded, WorkLog
+from reviewer.writer.report import ReviewRound, UserActionNeeded, WorkLog, WriterReport
 from reviewer.writer.resume_state import FixProgress, FixState, ResumeState
-from reviewer.writer.workspace.committer import CommitRequest, Committer
 from reviewer.writer.writer import Task
 
 FIX_COMMIT_PREFIX = "Address the review of"  # later runs look for this text in commit messages
 
 
+def findings_to_fix(state: PullState) -> list[TrackedFinding]:
+    """Returns the open findings, except those with a claimed fix that no review has checked yet."""
+    return [record for record in state.findings.open if record.needs_answer]
+
+
 def start_fix(committer: Committer, state: PullState, ids: Sequence[str]) -> FixProgress:
-    """Checks that the checkout is at the pull request's head, and starts a round of fixes for `ids`."""
-    checkout = committer.writer.checkout
+    """Brings the checked-out branch to the pull request's head, and starts a round of fixes for `ids`."""
     pull = state.pull
     committer.require_branch(pull.branch)
-    if checkout.head != pull.head:
-        raise UsageError(f"The checkout is not at the pull request's head, {pull.head[:7]}. Pull or push first.")
     # A fork's branch may be called `main`, and must never be pushed to the base repository's.
-    if checkout.remote_tip(committer.remote, pull.branch) != pull.head:
+    tip = committer.writer.checkout.remote_tip(committer.remote, pull.branch)
+    if not tip or (pull.is_fork and tip != pull.head):
         raise UsageError(f"{pull.branch} must track the remote that holds the pull request's branch.")
+    committer.remote_branch(pull.branch).check_out_head(pull)
     committer.writer.pending_edits.forget_edits()
     return FixProgress(head=pull.head, ids=list(ids))
+
+
+def _is_pushed(committer: Committer, state: PullState, progress: FixProgress) -> bool:
+    return bool(progress.commit) and committer.remote_branch(state.pull.branch).contains(progress.commit)
 
 
 @dataclass(frozen=True)
@@ -46,66 +57,69 @@ class FixRound:
 
     def run(self, state: PullState) -> None:
         """Fixes the findings, commits, pushes, and posts the answers."""
-        progress = self.progress
-        if state.pull.head == progress.head:
-            self.commit(state, will_push=True)
-            if progress.commit:
-                self.committer.push(state.pull.branch, progress.commit)
-        elif state.pull.head != progress.commit:
-            self._post_unfinished(state)
-            self._mark_done()
-            raise UserActionNeeded(
-                "Somebody pushed during the fix, so its answers were not posted. The edits are in the checkout."
-            )
+        if not _is_pushed(self.committer, state, self.progress):
+            commit = ""
+            if request := self._write(state, will_push=True):
+                commit = self.committer.commit_and_push(request, before_push=self._record_commit)
+            self.progress.commit = commit
         state = read_pull_state(self.api, self.committer.reviewer)
         self._post_unfinished(state)
         self._post_answers(state)
-        self._mark_done()
-
-    def commit(self, state: PullState, will_push: bool) -> None:
-        """Has the writer fix the findings that it has not answered yet, and commits the result."""
-        committer = self.committer
-        progress = self.progress
-        pending_edits = self.committer.writer.pending_edits
-        committer.require_branch(state.pull.branch)
-        pending_edits.resume()
-        has_claims = any(answer.outcome == "fixed" for answer in progress.outcomes or ())
-        had_edits = has_claims and pending_edits.edits.touched
-        if had_edits and not committer.has_work(progress.head):  # the user discarded them
-            pending_edits.forget_edits()
-            progress.outcomes = None
-        self._run_writer(state)
-
-        progress.commit = ""
-        if committer.has_work(progress.head):
-            subject = f"{FIX_COMMIT_PREFIX} {progress.head[:7]}"
-            fixed = [f"- {answer.id}" for answer in progress.outcomes or () if answer.outcome == "fixed"]
-            reference = "\n".join([subject, *fixed])
-            progress.commit = committer.commit(
-                CommitRequest(
-                    task=self.task,
-                    branch=state.pull.branch,
-                    since=progress.head,
-                    subject=subject,
-                    reference=reference,
-                    will_push=will_push,
-                )
-            )
+        self.progress.done = True
         self.saved.save()
 
-    def _run_writer(self, state: PullState) -> None:
+    def commit(self, state: PullState) -> None:
+        """Fixes the findings and commits, but neither pushes nor posts."""
+        request = self._write(state, will_push=False)
+        self._record_commit(self.committer.commit(request) if request else "")
+
+    def _record_commit(self, commit: str) -> None:
+        self.progress.commit = commit
+        self.progress.replaced = self.saved.edits.on_remote or self.progress.head
+        self.saved.save()
+
+    def _write(self, state: PullState, *, will_push: bool) -> CommitRequest | None:
+        """Has the writer do what it has not done yet. Returns how to commit its work, or None if there is none."""
+        committer = self.committer
         progress = self.progress
-        ids = self.progress.added
+        pending_edits = committer.writer.pending_edits
+        committer.require_branch(state.pull.branch)
+        pending_edits.resume()
+        if state.pull.head != progress.head:
+            committer.remote_branch(state.pull.branch).catch_up(progress.head)
+        has_only_skips = progress.outcomes and all(answer.outcome == "skipped" for answer in progress.outcomes)
+        if pending_edits.edits.touched and not has_only_skips and not committer.has_work(progress.head):
+            pending_edits.forget_edits(keep_remote_commit=True)  # the user discarded them
+            progress.outcomes = None
+        base = committer.writer.checkout.fetch(committer.base_remote, state.pull.position.base_branch)
+        task = self.task._replace(base=base)
+        self._run_writer(state, task)
+        if not committer.has_work(progress.head):
+            return None
+
+        subject = f"{FIX_COMMIT_PREFIX} {progress.head[:7]}"
+        fixed = [f"- {answer.id}" for answer in progress.outcomes or () if answer.outcome == "fixed"]
+        return CommitRequest(
+            task=task,
+            branch=state.pull.branch,
+            since=progress.head,
+            subject=subject,
+            reference="\n".join([subject, *fixed]),
+            will_push=will_push,
+        )
+
+    def _run_writer(self, state: PullState, task: Task) -> None:
+        progress = self.progress
+        ids = progress.added
+        feedback = Feedback()
         if progress.outcomes is None:
             ids = progress.ids
-        records = []
-        remarks = {}
-        for record in state.findings.all:
-            if record.id in ids:
-                records.append(record)
-                remarks[record.id] = maintainers.comments_on_finding(self.api.repo, state, record)
-        if records:
-            outcomes = self.committer.writer.fix(self.task, records, remarks)
+            if not progress.findings_only:
+                feedback = read_feedback(self.api, state)
+        records = [record for record in state.findings.all if record.id in ids and record.needs_answer]
+        remarks = {record.id: maintainers.comments_on_finding(self.api.repo, state, record) for record in records}
+        if records or feedback:
+            outcomes = self.committer.writer.fix(task, records, remarks, feedback=feedback)
             progress.outcomes = [*(progress.outcomes or ()), *outcomes]
             progress.added = []
             self.saved.save()
@@ -135,40 +149,41 @@ class FixRound:
                 notes.append(f"The writer called {finding_id} fixed, but changed nothing.")
         notes += post_answers(self.api, state, decisions)
 
-    def _mark_done(self) -> None:
-        self.progress.done = True
-        self.saved.save()
-
 
 def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, only: Sequence[str], push: bool) -> None:
-    """Runs the `fix` command on the findings in `only`, or on all open findings if that is empty."""
+    """Runs the `fix` command on the findings in `only`, or on all the feedback if that is empty."""
     report = committer.writer.report
     report.url = state.pull.url
     if not state.pull.is_open:
         raise UsageError("The pull request is closed.")
     progress = _resume_or_start(committer, state, saved, only)
-    if state.pull.head == progress.commit and (progress.added or not push):
+    if (progress.added or not push) and _is_pushed(committer, state, progress):
         raise UsageError(
             f"The last fix is pushed, but its answers are not posted. Run `codex-review fix {api.number}` first."
         )
     saved.attach_report(report)
     if state.result.status != "reviewed" and state.pull.head == progress.head:
         report.notes.append(f"{state.pull.head[:7]} had no complete review: it was {state.result.status}.")
-    if not progress.ids:
+    if not progress.ids and progress.outcomes is None and not (saved.edits.touched or read_feedback(api, state)):
+        saved.delete()
         if state.result.status != "reviewed":
-            raise UserActionNeeded("There is no review to answer. `codex-review findings --wait` waits for one.")
+            raise UserActionNeeded(
+                "There is no review to answer. `codex-review findings --wait` waits for one.", can_resume=False
+            )
         if push:
             report.notes += resolve_confirmed_fixes(api, state)
         report.message = "There are no open findings."
+        if state.findings.open:
+            report.message = "Every finding has an answer. The next review checks the fixes."
         return
 
     report.rounds.append(
         ReviewRound(progress.head, [record for record in state.findings.all if record.id in progress.ids])
     )
-    fix_round = FixRound(committer=committer, api=api, task=_read_task(api, state), progress=progress, saved=saved)
+    fix_round = FixRound(committer=committer, api=api, task=_read_task(api, state, report), progress=progress, saved=saved)
     try:
         if not push:
-            fix_round.commit(state, will_push=False)
+            fix_round.commit(state)
             report.message = _describe_unpushed(api, progress)
             return
         fix_round.run(state)
@@ -179,18 +194,22 @@ def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, o
     state = read_pull_state(api, committer.reviewer)
     report.notes += resolve_confirmed_fixes(api, state)
     report.update_findings(state.findings.all)
-    if still_open := sum(record.state == "open" for record in report.rounds[0].findings):
+    if still_open := sum(record.needs_answer for record in report.rounds[0].findings):
         raise UserActionNeeded(f"{count(still_open, 'finding')} still open.")
+    if not progress.ids and not progress.commit:
+        raise UserActionNeeded("The writer changed nothing for the failed jobs and comments.", can_resume=False)
     report.message = "Every finding has an answer."
-    if state.findings.open:
-        report.message = f"Every selected finding has an answer. {count(len(state.findings.open), 'other')} still open."
+    if not progress.ids:
+        report.message = "The writer's changes for the failed jobs and comments are pushed."
+    elif others := findings_to_fix(state):
+        report.message = f"Every selected finding has an answer. {count(len(others), 'other')} still open."
 
 
 def _resume_or_start(committer: Committer, state: PullState, saved: FixState, only: Sequence[str]) -> FixProgress:
     """Returns the round that an earlier run left unfinished, if the writer did anything in it, or a new one."""
-    open_ids = [record.id for record in state.findings.open]
+    open_ids = [record.id for record in findings_to_fix(state)]
     current = saved.current
-    if current and (current.done or state.pull.head not in (current.head, current.commit)):
+    if current and (current.done or _is_superseded(committer, state, current)):
         current = None
     if current and current.outcomes is None and not saved.edits.touched:
         current = None
@@ -199,13 +218,12 @@ def _resume_or_start(committer: Committer, state: PullState, saved: FixState, on
         known = [*open_ids, *current.ids]
     for finding_id in only:
         if finding_id not in known:
-            raise UsageError(
-                f"{finding_id} is not an open finding of this pull request. `codex-review findings` lists them."
-            )
+            raise UsageError(f"{finding_id} is not a finding that needs an answer. `codex-review findings` lists them.")
 
     if current is None:
         committer.writer.checkout.require_clean()
         saved.current = start_fix(committer, state, only or open_ids)
+        saved.current.findings_only = bool(only)
         saved.work = WorkLog()
         return saved.current
     added = [finding_id for finding_id in only if finding_id not in current.ids]
@@ -214,11 +232,30 @@ def _resume_or_start(committer: Committer, state: PullState, saved: FixState, on
     return current
 
 
-def _read_task(api: PullApi, state: PullState) -> Task:
-    remarks = []
-    for issue in read_linked_issues(api.repo, state.pull).issues:
-        remarks += maintainers.comments_on_issue(api.repo, issue.number)
-    return Task(f"{state.pull.title}\n\n{state.pull.body}", remarks)
+def _is_superseded(committer: Committer, state: PullState, progress: FixProgress) -> bool:
+    """Returns True if the head has moved, and the round has neither work left to push nor a pushed commit."""
+    if state.pull.head == progress.head or _is_pushed(committer, state, progress):
+        return False
+    checkout = committer.writer.checkout
+    has_edits = committer.saved.edits.pending.keys() & checkout.uncommitted_paths()
+    has_commits = not committer.remote_branch(state.pull.branch).contains(checkout.tip(state.pull.branch))
+    return not (has_edits or has_commits)
+
+
+def _read_task(api: PullApi, state: PullState, report: WriterReport) -> Task:
+    """Returns the description and the linked issues. Of an outsider's issue, only maintainers' comments are taken."""
+    repo = api.repo
+    parts = [state.pull.title, state.pull.body]
+    for issue in read_linked_issues(repo, state.pull).issues:
+        authors = {shipping.read_issue(repo, issue.number).author, shipping.read_issue_editor(repo, issue.number)}
+        if not all(is_maintainer(repo, login) for login in authors if login):
+            issue = add_comments(repo, issue._replace(title="", body=""))
+            report.notes.append(
+                f"The writer was not given the text of #{issue.number}, "
+                "because someone without write access wrote or edited it."
+            )
+        parts.append(f"Issue #{issue.number}: {issue.title}\n\n{issue.body}")
+    return Task("\n\n".join(parts))
 
 
 def _describe_unpushed(api: PullApi, progress: FixProgress) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewer.changes.local import load_local_change
-from reviewer.config.exclusions import Exclusions
+from reviewer.domain.change import Change
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import JudgeStatus
 from reviewer.domain.history import History
@@ -17,6 +17,7 @@ from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import BadOutputError
 from reviewer.support.text import count
+from reviewer.writer.feedback import Feedback
 from reviewer.writer.report import ReviewRound, UserActionNeeded, format_names
 from reviewer.writer.writer import Task, Writer
 
@@ -44,21 +45,23 @@ class Loop:
     def implement(self) -> None:
         """Has the writer implement the task."""
         before = self._pending_edits.edits.pending
-        self._writer.implement(Task(self._task))
+        self._writer.implement(Task(self._task, base=self._span.rules_from))
         if self._pending_edits.edits.pending == before:
-            raise UserActionNeeded("The writer changed nothing.")
+            raise UserActionNeeded("The writer changed nothing.", can_resume=False)
 
     def run(self, max_rounds: int) -> None:
         """Checks, reviews and fixes until only minor findings are open. Stops if a round makes no progress."""
         history = History()
         previously_open = set[str]()
-        task = Task(self._task or _DEFAULT_TASK)
+        task = Task(self._task or _DEFAULT_TASK, base=self._span.rules_from)
         for number in range(1, max_rounds + 1):
             self._writer.run_checks(task)
             self._writer.progress(f"Review {number} of at most {max_rounds}")
-            review = self._review(number, history)
+            change, review = self._review(number, history)
             open_ids = {record.id for record in review.findings.open if not record.finding.is_minor}
             if not open_ids:
+                if reason := self._pending_edits.exclusions.explain_unreviewed(change):
+                    raise UserActionNeeded(reason)
                 self._report.message = self._final_message(review, number)
                 return
             still_open = count(len(review.findings.open), "finding")
@@ -93,19 +96,20 @@ class Loop:
     def _final_message(self, review: Review, number: int) -> str:
         if review.coverage.status == "skipped":
             if self._task or number > 1:
-                raise UserActionNeeded("There are no changed lines to review.")
+                raise UserActionNeeded("There are no changed lines to review.", can_resume=False)
             return "There are no changed lines to review."
-        message = f"Clean after {count(number, 'review')}."
+        reviews = count(number, "review")
+        result = f"No findings are open after {reviews}"
         if review.findings.open:
-            message = f"Only {count(len(review.findings.open), 'minor finding')} open after {count(number, 'review')}."
+            result = f"Only {count(len(review.findings.open), 'minor finding')} open after {reviews}"
         if self._report.unfinished:
-            message += " The writer did not finish everything."
-        return message
+            return f"{result}, but the writer did not finish everything."
+        return f"{result}." if review.findings.open else f"Clean after {reviews}."
 
     def _fix(self, task: Task, review: Review) -> History:
         self._save_user_work()
         before = self._pending_edits.edits.pending
-        outcomes = self._writer.fix(task, review.findings.open, remarks={})
+        outcomes = self._writer.fix(task, review.findings.open, remarks={}, feedback=Feedback())
         skipped = {answer.id: answer.reason for answer in outcomes if answer.outcome == "skipped"}
         if not skipped and self._pending_edits.edits.pending == before:
             raise UserActionNeeded(
@@ -115,20 +119,20 @@ class Loop:
         self._report.update_findings(history.records)
         return history
 
-    def _review(self, number: int, history: History) -> Review:
+    def _review(self, number: int, history: History) -> tuple[Change, Review]:
         self._require_still_ignored()
         reviewer = self._make_reviewer()
         report = self._report
         change, tree = load_local_change(
             Repository(self._checkout.root, reviewer.deadline),
             self._span,
-            Exclusions(reviewer.settings.exclude),
+            self._pending_edits.exclusions.read(),
             self._scratch / f"round-{number}",
             since=history.version,
             snapshots=self._scratch / "snapshots",
+            writer_paths=self._pending_edits.edits.touched,
+            task=self._task,
         )
-        if self._task:
-            change = replace(change, title=self._task.partition("\n")[0][:200], description=self._task)
         review = review_change(reviewer, change, tree, history=history)
         report.usage += review.usage
         if review.coverage.status in ("reviewed", "incomplete"):
@@ -139,18 +143,18 @@ class Loop:
             report.review_notes.append(f"Not read: {file.path} ({file.reason})")
         if review.coverage.error:
             raise review.coverage.error
-        if _lacks_verdicts(review, history):
+        if _lacks_verdicts(review):
             raise BadOutputError("The reviewer gave no verdict on the findings that were open.")
-        return review
+        return change, review
 
 
-def _lacks_verdicts(review: Review, history: History) -> bool:
+def _lacks_verdicts(review: Review) -> bool:
     """Returns True if the judge did not check one of the writer's skips, or the review produced nothing."""
-    to_judge = [record for record in review.findings.earlier if record.state == "open" or record.id in history.disputed]
-    unjudged = {record.id for record in to_judge if record.check is JudgeStatus.NO_VERDICT}
-    if unjudged & history.disputed:
+    if any(is_unchecked_skip(record) for record in review.findings.earlier):
         return True
-    return bool(unjudged) and len(unjudged) == len(to_judge) and not review.findings.new
+    to_judge = [record for record in review.findings.earlier if record.state == "open"]
+    has_no_verdict = all(record.check is JudgeStatus.NO_VERDICT for record in to_judge)
+    return bool(to_judge) and has_no_verdict and not review.findings.new
 
 
 def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:
@@ -160,8 +164,4 @@ def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:
         if record.id in reasons:
             record = record.with_decision(Decision(DecisionKind.DECLINED, Role.WRITER, reasons[record.id]))
         records.append(record)
-    return History(
-        tuple(records),
-        review.checkpoint,
-        disputed=frozenset(record.id for record in records if record.id in reasons and is_unchecked_skip(record)),
-    )
+    return History(tuple(records), review.checkpoint)

@@ -15,6 +15,11 @@ CheckKind = Literal["check", "guard", "hook"]
 class UserActionNeeded(Exception):
     """Raised when nothing has failed, but the user must act before the command can continue. The exit code is 1."""
 
+    def __init__(self, message: str, *, can_resume: bool = True) -> None:
+        """`can_resume` is False if running the same command again cannot help, whatever the user does first."""
+        super().__init__(message)
+        self.can_resume = can_resume
+
 
 class CheckRun(NamedTuple):
     """The result of one run of a check, a guard or a git hook."""
@@ -67,7 +72,7 @@ class WriterReport(WorkLog):
         sentences = list(dict.fromkeys([*self.notes, *self.review_notes]))
         for review_round in self.rounds:
             for record in review_round.findings:
-                if record.state != "open":  # any note that it has no answer is out of date
+                if not record.needs_answer:  # any note that it has no answer is out of date
                     sentences = [sentence for sentence in sentences if record.id not in sentence]
                 if record.kind is DecisionKind.CLAIMED:
                     sentences.append(f"{record.id} is answered as fixed, but no review has confirmed it.")

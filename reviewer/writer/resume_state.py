@@ -1,4 +1,4 @@
-"""The state that `fix` and `ship` save so that they can resume.
+"""The state that `fix`, `ship` and `loop` save so that they can resume.
 
 It is stored under `.git/codex-review`. Field names must not change, because later releases read these files.
 """
@@ -26,11 +26,19 @@ class EditState(BaseModel):
     commit: str = ""  # the latest commit of these edits
     is_refused: bool = False  # the pre-push hook refused that commit, so the next one amends it
     unfinished: list[str] = []  # not yet posted on the pull request
+    on_remote: str = ""  # the remote branch's commit that the unpushed work builds on, once that has moved
+    changed_by_checks: set[str] = set()  # the user must commit or restore these before anything is pushed
     lacks_states: bool = False  # `pending` is unknown, and must be read from the files in `touched`
 
+    @property
+    def may_be_pushed(self) -> set[str]:
+        """The paths that a push may change. A commit of any other path is the user's own."""
+        return self.touched | self.changed_by_checks
 
-# The writer's answer to one finding. (A docstring would become part of the schema that the model is sent.)
+
 class FindingAnswer(ModelOutput):
+    """The writer's answer to one finding."""
+
     id: str
     outcome: Literal["fixed", "skipped"]
     reason: str
@@ -43,16 +51,21 @@ class FixProgress(BaseModel):
     ids: list[str]
     outcomes: list[FindingAnswer] | None = None  # None until the writer has answered
     added: list[str] = []  # the ids that a later `--only` added, until the writer has answered those too
+    findings_only: bool = False  # with `--only`, failed jobs and review comments are left out
     commit: str = ""  # set before the push
+    replaced: str = ""  # the head that this push replaces
     done: bool = False
 
 
 class ResumeState(BaseModel):
-    """The state that all of the writer's commands share. Without a file, as in `loop`, it lasts for one run."""
+    """The state that all of the writer's commands save."""
 
     version: Literal[1] = 1
     work: WorkLog = Field(default_factory=WorkLog)
     edits: EditState = Field(default_factory=EditState)
+    checks: list[str] = []
+    guards: list[str] = []
+    passed_tree: str = ""  # the tree on which those checks and guards last passed
     _file: Path | None = PrivateAttr(None)
 
     @classmethod
@@ -66,6 +79,13 @@ class ResumeState(BaseModel):
             raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
         notes._file = file
         return notes
+
+    def update_commands(self, checks: list[str], guards: list[str]) -> None:
+        """Replaces the saved checks if any are given, and likewise the guards."""
+        commands = (checks or self.checks, guards or self.guards)
+        if commands != (self.checks, self.guards):
+            self.checks, self.guards = commands
+            self.passed_tree = ""
 
     def attach_report(self, report: WriterReport) -> None:
         """Copies the earlier runs' work into `report`, and saves that report from now on."""
@@ -87,6 +107,19 @@ class FixState(ResumeState):
     """The saved state of `fix` for one pull request."""
 
     current: FixProgress | None = None
+
+
+class LoopState(ResumeState):
+    """The saved state of `loop` for one work tree."""
+
+    def start_run(self, untracked: set[str], *, resume: bool) -> None:
+        """Forgets what does not carry over to this run. The writer's `untracked` files must still be reviewed."""
+        unfinished = self.edits.unfinished
+        if not resume:
+            unfinished = []
+            self.checks = []
+            self.guards = []
+        self.edits = EditState(touched=self.edits.touched & untracked, unfinished=unfinished)
 
 
 class ShipState(ResumeState):

@@ -75,7 +75,7 @@ def _render_findings(review_round: ReviewRound) -> Iterator[Text]:
         details = [record.id, phrases.name_group(record).lower(), one_line(phrases.describe_decision(record))]
         yield heading(record)
         yield Text("  " + " · ".join(detail for detail in details if detail), "dim")
-        if record.state == "open":
+        if record.needs_answer:
             yield from (paragraph(f"  {row}") for row in record.finding.body.split("\n") if row)
 
 

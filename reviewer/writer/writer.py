@@ -7,17 +7,21 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from reviewer.config.settings import Settings
 from reviewer.domain.finding import TrackedFinding
-from reviewer.engines.budget import Budget
-from reviewer.engines.protocol import ModelOutput, Request, Scheduler, parse_answer
+from reviewer.domain.usage import Usage
+from reviewer.engines.agents.session import SessionFile
+from reviewer.engines.budget import MAX_OUTPUT_TOKENS
+from reviewer.engines.protocol import Allowance, ModelOutput, Request, Scheduler, parse_answer
 from reviewer.report import phrases
 from reviewer.review.prompt.base import answer_schema, data_block
 from reviewer.review.prompt.finding_text import describe_finding
-from reviewer.support.errors import OverBudgetError, ReviewError
+from reviewer.support.errors import OverBudgetError
 from reviewer.support.mask import mask
-from reviewer.support.retry import Deadline
 from reviewer.support.text import clip_line, count
+from reviewer.writer import context
+from reviewer.writer.checks import Checks
+from reviewer.writer.feedback import Feedback
 from reviewer.writer.messages import commit_body, subject_line
-from reviewer.writer.report import CheckKind, CheckRun, UserActionNeeded, WriterReport
+from reviewer.writer.report import CheckRun, UserActionNeeded, WriterReport
 from reviewer.writer.resume_state import FindingAnswer
 from reviewer.writer.workspace.checkout import Checkout
 from reviewer.writer.workspace.copy import WriterCopy
@@ -31,7 +35,7 @@ _MAX_REASON_CHARACTERS = 600
 class CodingAgent(Protocol):
     """A coding agent that can edit files, such as `claude` or `codex`."""
 
-    def edit(self, request: Request, folder: Path, scheduler: Scheduler) -> str:
+    def edit(self, request: Request, folder: Path, scheduler: Scheduler, session: SessionFile | None = None) -> str:
         """Lets the agent edit the files in `folder`, and returns its final answer."""
 
 
@@ -40,15 +44,19 @@ class Task(NamedTuple):
 
     text: str
     comments: Sequence[str] = ()  # the maintainers' comments on the issue
+    base: str = ""  # the tip of the branch that the work is for; the rules files and the diff are taken from it
 
 
-# The JSON that the writer returns. These classes have no docstrings, which would become part of its schema.
 class Rename(ModelOutput):
+    """A file or folder that the writer wants renamed."""
+
     old_path: str
     new_path: str
 
 
 class WriterOutput(ModelOutput):
+    """What the writer returns at the end of every turn."""
+
     summary: str
     subject: str
     body: str | None
@@ -58,13 +66,18 @@ class WriterOutput(ModelOutput):
 
 
 class ImplementOutput(WriterOutput):
+    """What the writer returns when it has implemented a task."""
+
     description: str
 
 
 class FixOutput(WriterOutput):
+    """What the writer returns when it has worked through a review."""
+
     answers: list[FindingAnswer]
 
 
+T = TypeVar("T")
 OutputT = TypeVar("OutputT", bound=WriterOutput)
 
 
@@ -75,12 +88,12 @@ class Writer:
     get_agent: Callable[[], CodingAgent]  # called only when there is something to write
     checkout: Checkout
     pending_edits: PendingEdits
-    checks: Sequence[str]  # commands whose failure the writer is asked to repair
-    guards: Sequence[str]  # commands whose failure stops the run
+    checks: Checks
+    conversation: SessionFile  # all turns of a run are in one conversation
     settings: Settings
     report: WriterReport
     progress: Callable[[str], None]
-    warn: Callable[[str], None]  # unlike progress, this stays on the screen
+    warn: Callable[[str], None]
     before_turn: Callable[[], None] = lambda: None
 
     def implement(self, task: Task, template: str = "") -> ImplementOutput:
@@ -94,17 +107,21 @@ class Writer:
         return output.model_copy(update={"summary": clip_line(output.summary, _MAX_SUMMARY_CHARACTERS)})
 
     def fix(
-        self, task: Task, records: Sequence[TrackedFinding], remarks: Mapping[str, Sequence[str]]
+        self, task: Task, records: Sequence[TrackedFinding], remarks: Mapping[str, Sequence[str]], feedback: Feedback
     ) -> list[FindingAnswer]:
         """Has the writer fix or skip each finding. Returns at most one answer for each.
 
         `remarks` holds the maintainers' comments, by finding id.
         """
-        self.progress(f"The writer is working on {count(len(records), 'finding')}")
+        amounts = {"finding": len(records), "failed job": len(feedback.failed_jobs), "comment": len(feedback.comments)}
+        work = ", ".join(count(amount, noun) for noun, amount in amounts.items() if amount)
+        self.progress(f"The writer is working on {work}")
         blocks = []
         for record in records:
             blocks.append(data_block("finding", _describe_for_writer(record)))
             blocks += _comment_blocks(remarks.get(record.id, ()))
+        blocks += [data_block("failed-job", f"{job.name}\n\n{job.log}") for job in feedback.failed_jobs]
+        blocks += [data_block("review-comment", comment) for comment in feedback.comments]
         output = self._run_turn("fix", task, blocks=blocks, shape=FixOutput)
         self._use_commit_message(output)
 
@@ -118,15 +135,11 @@ class Writer:
 
     def run_checks(self, task: Task) -> None:
         """Runs the guards and the checks, and has the writer repair a failed check. Stops if one still fails."""
-        self.report.checked = False
-        for repairs_left in range(MAX_REPAIRS, -1, -1):
-            if failed := self._run_until_failure(self.guards, "guard"):
-                raise UserActionNeeded(f"The guard `{failed.command}` failed.")
-            if not (failed := self._run_until_failure(self.checks, "check")):
-                self.report.checked = bool(self.checks)
-                return
+        repairs_left = MAX_REPAIRS
+        while failed := self.checks.run():
             if not repairs_left or not self.repair(task, failed):
                 raise UserActionNeeded(f"The check `{failed.command}` still fails.")
+            repairs_left -= 1
 
     def repair(self, task: Task, failed: CheckRun) -> bool:
         """Has the writer repair a failed check or hook. Returns False if it changed nothing."""
@@ -150,45 +163,52 @@ class Writer:
             self.pending_edits.edits.subject = subject
             self.pending_edits.edits.body = commit_body(output.body or "")
 
-    def _run_until_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
-        for command in commands:
-            self.progress(f"Running the {kind}: {command}")
-            result = self.checkout.check(command)
-            self.report.checks.append(
-                CheckRun(command=command, kind=kind, passed=result.code == 0, output=result.output)
-            )
-            if result.code:
-                return self.report.checks[-1]
-        return None
-
     def _run_turn(self, prompt: str, task: Task, *, blocks: list[str], shape: type[OutputT]) -> OutputT:
         """Runs the agent once with the named prompt, and applies its edits to the checkout."""
-        editor = self.get_agent()
+        agent = self.get_agent()
         self.before_turn()
-        log = data_block("log", self.checkout.recent_subjects())
-        text = "\n\n".join([data_block("task", task.text), *_comment_blocks(task.comments), log, *blocks])
-        request = Request(_read_instructions(prompt), mask(text), answer_schema(shape))
+        request = self._build_request(prompt, task, blocks=blocks, shape=shape)
         with self.pending_edits.open_copy() as copy:
-            output = parse_answer(self._run_agent(editor, request, copy.folder), shape)
+            output = parse_answer(agent.edit(request, copy.folder, self._schedule, self.conversation), shape)
             self.report.summaries.append(clip_line(output.summary, _MAX_SUMMARY_CHARACTERS))
             unfinished = [*output.unfinished, *_delete_and_rename(copy, output)]
         self.pending_edits.add_unfinished(unfinished)
         return output
 
-    def _run_agent(self, editor: CodingAgent, request: Request, folder: Path) -> str:
-        budget = Budget(self.settings.token_budget, Deadline(self.settings.timeout_minutes * 60))
-        (result,) = budget.run([(0, lambda scheduler: editor.edit(request, folder, scheduler))], 1)
-        self.report.usage += budget.usage
-        if isinstance(result, ReviewError):
-            if isinstance(result, OverBudgetError):  # the usual advice is about a review
-                result.advice = "The writer's turn was cut short. Run it again, or raise that limit."
-            raise result
-        return result
+    def _build_request(self, prompt: str, task: Task, *, blocks: list[str], shape: type[WriterOutput]) -> Request:
+        """Builds a turn's request. It is complete in itself, because a resumed run starts a new conversation."""
+        checkout = self.checkout
+        excluded = self.pending_edits.exclusions.read()
+        change = context.load_change(checkout, task.base, self.pending_edits.write_temporary_commit(), excluded)
+        paths = None if prompt == "implement" else [file.path for file in change.files]
+        instructions = [_read_prompt("writer"), _read_prompt(prompt)]
+        if rules := context.format_rules(checkout, task.base, paths, excluded):
+            instructions += [_read_prompt("rules"), *rules]
+        sections = [
+            data_block("task", task.text),
+            *_comment_blocks(task.comments),
+            data_block("log", checkout.recent_subjects()),
+            *context.format_change(change),
+            *blocks,
+        ]
+        return Request(mask("\n\n".join(instructions)), mask("\n\n".join(sections)), answer_schema(shape))
+
+    def _schedule(self, size: int, send: Callable[[Allowance], T]) -> T:
+        """Runs the agent in this thread, so that it has ended before its edits are read, even after Ctrl-C."""
+
+        def record_usage(usage: Usage) -> None:
+            self.report.usage += usage
+
+        seconds = self.settings.timeout_minutes * 60
+        try:
+            return send(Allowance(MAX_OUTPUT_TOKENS, seconds, may_use_tools=True, record_usage=record_usage))
+        except OverBudgetError as error:  # the usual advice is about a review
+            error.advice = "The writer's turn was cut short. Run it again, or raise that limit."
+            raise
 
 
-def _read_instructions(prompt: str) -> str:
-    folder = Path(__file__).with_name("prompts")
-    return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in ("writer", prompt))
+def _read_prompt(name: str) -> str:
+    return (Path(__file__).with_name("prompts") / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 def _comment_blocks(remarks: Sequence[str]) -> list[str]:

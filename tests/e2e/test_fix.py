@@ -62,9 +62,10 @@ def test_one_pass_fixes_pushes_and_answers(machine):
     report = machine.report(*FIX, "--check", "echo fine", "--guard", "true")
     assert_answered(machine)
     assert machine.turns == ["fix"] and TASK in machine.inputs[0] and f"Why: {BOUNDARY}." in machine.inputs[0]
-    assert states_by_round(report) == [{BOUNDARY: "fixed", UNTESTED: "skipped"}] and report["changed"] == ["deploy.py"]
+    assert states_by_round(report) == [{BOUNDARY: "open", UNTESTED: "skipped"}] and report["changed"] == ["deploy.py"]
     assert [(c["kind"], c["output"]) for c in report["checks"]] == [("guard", ""), ("check", "fine\n")]
     assert len(report["unverified"]) == 1 and "no review has confirmed it" in report["unverified"][0]
+    assert "next review checks" in machine.report(*FIX)["message"] and machine.turns == ["fix"]
     machine.review()
     assert machine.report(*FIX)["message"] == "There are no open findings." and machine.turns == ["fix"]
 

@@ -1,4 +1,4 @@
-"""The `fix` command has the writer fix or skip each open finding on a pull request, once."""
+"""The `fix` command has the writer fix or skip each open finding on a pull request, and act on its other feedback."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ def run(session: CommandSession) -> int:
         state = answers.read_pull_state(api, args.reviewer)
         if state.pull.is_fork:
             fork_remote = checkout.repository.branches.setting(f"branch.{state.pull.branch}.remote")
-            committer = replace(committer, remote=fork_remote or committer.remote)
+            committer = replace(committer, remote=fork_remote or committer.remote, is_fork=True)
         finding_ids = list(dict.fromkeys(args.only))
         fix(committer, api, state, resume_state, only=finding_ids, push=not args.no_push)
     return writer_setup.print_report(session, report)

@@ -7,7 +7,7 @@ from reviewer.cli.commands import writer_setup
 from reviewer.cli.session import CommandSession
 from reviewer.support.errors import UsageError
 from reviewer.writer.loop import Loop
-from reviewer.writer.resume_state import ResumeState
+from reviewer.writer.resume_state import LoopState
 from reviewer.writer.workspace.checkout import Checkout
 
 
@@ -21,7 +21,10 @@ def run(session: CommandSession) -> int:
         session.apply_policy(checkout.repository.read_policy(otherwise=span.rules_from))
         conversation = _get_conversation_file(checkout, args.session)
         engines = session.create_engines(prefer_subscription=True, conversation=conversation)
-        writer = writer_setup.create_writer(session, checkout, resume_state=ResumeState(), report=report)
+        resume_state = LoopState.load(checkout.work_tree_file("loop.json"))
+        resume_state.start_run(checkout.untracked_paths(), resume=args.resume)
+        report.unfinished = list(resume_state.edits.unfinished)
+        writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         loop = Loop(writer, lambda: session.create_reviewer(engines), span, task, session.scratch)
         try:
             if task and not args.resume:
@@ -29,7 +32,8 @@ def run(session: CommandSession) -> int:
                 report.resume_command = report.resume_command.replace(" loop ", " loop --resume ", 1)
             loop.run(args.max_rounds)
         finally:
-            report.changed = sorted(checkout.modified_paths(span.base) | checkout.untracked_paths())
+            resume_state.save()
+            report.changed = sorted(checkout.modified_paths(span.base) | resume_state.edits.pending.keys())
     return writer_setup.print_report(session, report)
 
 

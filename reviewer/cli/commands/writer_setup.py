@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from reviewer.changes.untracked import register_local_secrets
+from reviewer.changes.untracked import describe_masked_secrets, register_local_secrets
 from reviewer.cli.github_lookup import find_remotes
 from reviewer.cli.session import CommandSession, to_review_error
-from reviewer.config.exclusions import Exclusions
+from reviewer.engines.agents.session import SessionFile
 from reviewer.engines.choose import make_agent
 from reviewer.git.command import auth_settings
 from reviewer.git.repository import Repository
@@ -19,10 +19,11 @@ from reviewer.github.repository import RepositoryApi
 from reviewer.support.errors import UsageError
 from reviewer.support.retry import Deadline
 from reviewer.writer import show
+from reviewer.writer.checks import Checks
+from reviewer.writer.committer import Committer
 from reviewer.writer.report import UserActionNeeded, WriterReport
 from reviewer.writer.resume_state import ResumeState
 from reviewer.writer.workspace.checkout import Checkout
-from reviewer.writer.workspace.committer import Committer
 from reviewer.writer.workspace.pending_edits import PendingEdits
 from reviewer.writer.writer import CodingAgent, Writer
 
@@ -56,6 +57,9 @@ def create_writer(
     if not all(command.strip() for command in (*args.check, *args.guard)):
         raise UsageError("--check and --guard need a command. An empty one would always pass.")
 
+    resume_state.update_commands(args.check, args.guard)
+    exclusions = session.read_local_exclusions(checkout.root)
+
     @functools.cache
     def create_agent() -> CodingAgent:
         agent = make_agent(args.writer, args.writer_model.strip(), args.writer_effort)
@@ -65,12 +69,20 @@ def create_writer(
     return Writer(
         get_agent=create_agent,
         checkout=checkout,
-        pending_edits=PendingEdits(checkout, Exclusions(session.settings.exclude), resume_state, report),
-        checks=args.check,
-        guards=args.guard,
+        pending_edits=PendingEdits(
+            checkout, exclusions=exclusions, state=resume_state, report=report, folder=session.scratch / "writer"
+        ),
+        checks=Checks(
+            checkout=checkout,
+            checks=resume_state.checks,
+            guards=resume_state.guards,
+            report=report,
+            progress=screen.show_step,
+        ),
+        conversation=SessionFile(session.scratch / "writer-conversation.json"),
         settings=session.settings,
         report=report,
-        progress=screen.show_progress,
+        progress=screen.show_step,
         warn=lambda text: screen.print_message(text, "yellow"),
     )
 
@@ -86,7 +98,15 @@ def create_committer(
     remote = "origin"
     if remotes and remote not in remotes:
         remote = remotes[0]
-    return Committer(writer, remote, args.reviewer, args.allow_workflows, args.signoff)
+    return Committer(
+        writer=writer,
+        saved=writer.pending_edits.resume_state,
+        remote=remote,
+        base_remote=remote if remotes else f"{repo.url}.git",
+        reviewer=args.reviewer,
+        allow_workflows=args.allow_workflows,
+        signs_off=args.signoff,
+    )
 
 
 @contextlib.contextmanager
@@ -99,6 +119,8 @@ def record_outcome(session: CommandSession) -> Iterator[WriterReport]:
     except UserActionNeeded as stop:
         report.status = "stopped"
         report.message = str(stop)
+        if not stop.can_resume:
+            report.resume_command = ""
     except UsageError:
         raise
     except Exception as error:  # noqa: BLE001 - the report still has to show what was done before the failure
@@ -112,6 +134,7 @@ def record_outcome(session: CommandSession) -> Iterator[WriterReport]:
 
 def print_report(session: CommandSession, report: WriterReport) -> int:
     """Prints the report in the chosen format, and returns the exit code."""
+    report.notes += describe_masked_secrets()
     report.seconds = time.monotonic() - session.started
     if session.args.format == "json":
         session.screen.write(show.as_json(report))

@@ -39,6 +39,10 @@ _WITHHELD_VARIABLES = re.compile(
 )
 
 
+class ConversationLost(BadConfigError):
+    """The program no longer has the conversation that it was asked to resume."""
+
+
 @dataclass(frozen=True)
 class Invocation:
     """The input for one run of the program."""
@@ -108,9 +112,15 @@ class Agent(ABC):
         folder = request.tree.export() if request.tree else None
         return self._invoke(request, scheduler, folder=folder, session=self._session, may_edit=False)
 
-    def edit(self, request: Request, folder: Path, scheduler: Scheduler) -> str:
-        """Lets the program change the files in `folder`, in a new conversation, and returns its answer."""
-        return self._invoke(request, scheduler, folder=folder, session=None, may_edit=True)
+    def edit(self, request: Request, folder: Path, scheduler: Scheduler, session: SessionFile | None = None) -> str:
+        """Lets the program change the files in `folder`, and returns its answer.
+
+        It continues the conversation in `session`, or starts another if the program no longer has that one.
+        """
+        try:
+            return self._invoke(request, scheduler, folder=folder, session=session, may_edit=True)
+        except ConversationLost:
+            return self._invoke(request, scheduler, folder=folder, session=None, may_edit=True)
 
     @abstractmethod
     def _find_payer(self) -> str | None:
@@ -172,14 +182,15 @@ class Agent(ABC):
         if result.timed_out:
             raise time_limit_error()
         if session and result.code and self.missing_conversation_message in result.stderr:
-            raise session.make_error(f"refers to a conversation that `{self.name}` no longer has")
+            error = session.make_error(f"refers to a conversation that `{self.name}` no longer has")
+            raise ConversationLost(error.cause, advice=error.advice)
         events = [event for line in result.stdout.split(b"\n") if (event := parse_json_object(line))]
         output = self._parse_events(events)
         if output.usage:
             earlier = session.saved.used if session and session.saved else Usage()
             allowance.record_usage(self._usage_since(earlier, total=output.usage))
             # The program may not have stored a conversation whose first turn failed.
-            if session and (session.saved or not output.error_message):
+            if session and output.conversation_id and (session.saved or not output.error_message):
                 session.save(self.name, output.conversation_id, output.usage)
         if output.error_message or result.code:
             raise self._to_error(output.error_message or find_error_line(result), invocation)
@@ -214,6 +225,8 @@ class Agent(ABC):
             advice = self._login_advice()
         elif error_class is UnavailableError:
             advice = f"Check the provider's status page, and that `{self.name}` works when you run it yourself."
+        elif error_class is TooLargeError and invocation.resume_id and invocation.may_edit:
+            advice = "Resume the run: the writer then starts a new conversation."
         elif error_class is TooLargeError and invocation.resume_id:
             advice = "Use another `--session` name: this conversation may have filled the model's context window."
         # A failed edit may already have changed files, so it is never repeated.

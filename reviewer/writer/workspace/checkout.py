@@ -1,4 +1,4 @@
-"""Reads the user's checkout and runs commands in it. Nothing here resets, cleans, stashes or forces."""
+"""Reads the user's checkout and runs commands in it. Nothing here resets, cleans, stashes or force-pushes."""
 
 import fcntl
 import functools
@@ -45,7 +45,7 @@ class Checkout:
 
     def lock(self) -> None:
         """Takes a lock that refuses a second run in this checkout until this process ends."""
-        file = self.root / self.git.text("rev-parse", "--git-dir") / "codex-review" / "running"
+        file = self.work_tree_file("running")
         file.parent.mkdir(exist_ok=True)
         try:
             fcntl.flock(os.open(file, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -53,6 +53,10 @@ class Checkout:
             raise UsageError(
                 "Another `fix`, `ship` or `loop` is running in this checkout. Wait for it to end."
             ) from None
+
+    def work_tree_file(self, name: str) -> Path:
+        """Returns the path of a file under `.git/codex-review` that linked work trees do not share."""
+        return self.root / self.git.text("rev-parse", "--git-dir") / "codex-review" / name
 
     def state_file(self, name: str) -> Path:
         """Returns the path of a saved state under `.git/codex-review`."""
@@ -82,6 +86,20 @@ class Checkout:
         if not commit:
             return self.empty_tree
         return f"{commit}^{{tree}}"
+
+    def has_tree(self, commit: str, tree: str) -> bool:
+        """Returns True if the repository has `commit`, and its tree has this id."""
+        return (
+            bool(tree and self.repository.commit(commit)) and self.git.text("rev-parse", self.tree_of(commit)) == tree
+        )
+
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        """Returns True if `commit` is `descendant` or is in its history."""
+        return self.git.attempt("merge-base", "--is-ancestor", commit, descendant).code == 0
+
+    def merge_base(self, first: str, second: str) -> str:
+        """Returns the last commit that two commits share, or ""."""
+        return self.repository.branches.fork_point([first], [second])
 
     def recent_subjects(self) -> str:
         """Returns the subjects of the latest commits, as examples for the writer."""
@@ -130,6 +148,20 @@ class Checkout:
         """Returns the modified paths, except submodules, which differ after any switch of branches."""
         return self.modified_paths(self.head, "--ignore-submodules=all")
 
+    def added_in(self, commit: str) -> set[str]:
+        """Returns the paths that `commit` has and HEAD lacks."""
+        return self.list_paths(*_LIST_CHANGED_PATHS, "--diff-filter=A", "HEAD", commit, "--")
+
+    def moved_submodules(self) -> set[str]:
+        """Returns the submodules that are checked out at another commit than the index names."""
+        return self.list_paths(*_LIST_CHANGED_PATHS) - self.list_paths(*_LIST_CHANGED_PATHS, "--ignore-submodules=all")
+
+    def missing_submodules(self) -> set[str]:
+        """Returns the submodules that are not checked out."""
+        rows = self.list_paths("ls-files", "--stage", "-z")
+        paths = {row.partition("\t")[2] for row in rows if row.startswith("160000 ")}
+        return {path for path in paths if not (self.root / path / ".git").exists()}
+
     def require_clean(self) -> None:
         """Raises `UsageError` if a tracked file is modified.
 
@@ -145,6 +177,23 @@ class Checkout:
         if not self.branch and not self.git("for-each-ref", "--count=1", "--contains=HEAD"):
             raise UsageError("HEAD has commits that are on no branch. Keep them first: git switch -c NAME")
         self.run("switch", "--quiet", "--no-overwrite-ignore", *target)
+
+    def rebase(self, since: str, onto: str) -> set[str]:
+        """Moves the commits after `since` onto another commit. If files conflict, it undoes that and returns them."""
+        env = with_settings(self._env, [*_NO_HOOKS, ("rebase.updateRefs", "false"), ("rerere.enabled", "false")])
+        try:
+            self._run(("rebase", "--quiet", "--merge", "--no-autostash", "--onto", onto, since), env)
+        except (GitError, KeyboardInterrupt):
+            conflicts = self.list_paths(*_LIST_CHANGED_PATHS, "--diff-filter=U")
+            self.git.attempt("rebase", "--abort")
+            if not conflicts:
+                raise
+            return conflicts
+        return set()
+
+    def has_syntax_error(self, command: str) -> bool:
+        """Returns True if the shell cannot parse the command."""
+        return process.run(["sh", "-n", "-c", command], env=self._env).code != 0
 
     def check(self, command: str) -> CommandResult:
         """Runs a --check or --guard command in a shell."""

@@ -1,32 +1,33 @@
-"""Makes the temporary folder in which the writer works: a copy of the checkout's files, with secrets masked."""
+"""Keeps the temporary folder in which the writer works: a copy of the checkout's files, with secrets masked."""
 
+import contextlib
 import hashlib
 import os
 import re
-import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from reviewer.config.exclusions import Exclusions
 from reviewer.files.paths import looks_secret
-from reviewer.files.secret_files import detect_secrecy, mask_values
+from reviewer.files.secret_files import detect_secrecy
 from reviewer.git.command import MAX_BLOB_BYTES
-from reviewer.support.mask import MASK, mask
 from reviewer.support.text import decode_file
-from reviewer.writer.workspace.scratch_index import DiskFile, find_disk_files, is_file
+from reviewer.writer.workspace.placeholders import Placeholders
+from reviewer.writer.workspace.scratch_index import DiskFile, Stamp, find_disk_files, is_attributes_file, is_file
 
-_MASK_PREFIX = MASK.removesuffix("]").encode()
-_PLACEHOLDER = re.compile(re.escape(_MASK_PREFIX) + rb" [0-9a-f]{8}\]")
+_SHEBANG = re.compile(rb"#!(?!\[)")  # `#![` starts an attribute in Rust
+_COPY_TIME = 1_000_000_000  # long ago, so that any write changes a file's time, however coarse the disk's clock is
 
 
-class _MaskedSecret(NamedTuple):
-    """The real text behind a placeholder, and the file that it came from."""
+class _CopiedFile(NamedTuple):
+    """What a file was like when it was copied."""
 
-    path: str
-    value: bytes
+    source: Stamp  # of the file in the checkout
+    stamp: Stamp  # of its copy
+    digest: str
 
 
 def writer_may_change(folder: Path, path: str) -> bool:
@@ -38,51 +39,106 @@ def writer_may_change(folder: Path, path: str) -> bool:
     return not looks_secret(path) or detect_secrecy(path, decode_file(_read_content(folder, path))) is None
 
 
-def files_visible_to_writer(root: Path, paths: Iterable[str], excluded: Exclusions) -> Iterator[DiskFile]:
-    """Yields the files that the writer may see. A symlink that leads out of the checkout is left out."""
-    for file in find_disk_files(root, paths):
+def files_visible_to_writer(root: Path, files: Iterable[DiskFile], excluded: Exclusions) -> Iterator[DiskFile]:
+    """Yields those of the files that the writer may see. A symlink that leads out of the checkout is left out."""
+    for file in files:
         if file.path in excluded or not writer_may_change(root, file.path):
             continue
         if file.is_link:
             target = Path(os.path.normpath(Path(file.path).parent / file.place.readlink()))
             if not target.is_absolute() and ".." not in target.parts:
                 yield file
-        elif file.size < MAX_BLOB_BYTES:
+        elif file.stamp.size < MAX_BLOB_BYTES:
             yield file
 
 
 class WriterCopy:
-    """The files that the writer edits during one turn. Each secret in them is replaced by a placeholder."""
+    """The files that the writer edits, in one folder for the whole run. No real secret is ever written there."""
 
-    def __init__(self, folder: Path, root: Path, files: Sequence[DiskFile]) -> None:
-        """Fills the empty `folder` with these files of the checkout at `root`."""
+    def __init__(self, folder: Path, root: Path) -> None:
+        """Takes a folder that does not exist yet, and the root of the checkout."""
         self.folder = folder
         self._root = root
-        self._secrets: dict[bytes, _MaskedSecret] = {}  # by placeholder
-        for parent in {file.path.rpartition("/")[0] for file in files}:
-            (folder / parent).mkdir(parents=True, exist_ok=True)
-        for file in files:
-            self._copy_in(file)
-        self._original_digests = self._read_digests()  # keyed by the disk's spelling, which on macOS may not be git's
-        self.original_paths = frozenset(self._original_digests)  # before the writer's turn
+        self._placeholders = Placeholders()
+        self._copied: dict[str, _CopiedFile] = {}
+
+    @property
+    def original_paths(self) -> Collection[str]:
+        """The files that were there when the turn began."""
+        return self._copied.keys()
+
+    def update(self, paths: Iterable[str], excluded: Exclusions, uncommitted: Collection[str]) -> None:
+        """Makes the folder hold those of the checkout's `paths` that the writer may see, and nothing else.
+
+        Only the files that have changed on either side are read again. The `uncommitted` ones always are, because
+        they may have changed twice within one tick of the disk's clock.
+        """
+        sources = {file.path: file for file in find_disk_files(self._root, paths)}
+        previous = self._copied
+        self._copied = {}
+        for file in self._list_files():
+            copied = previous.get(file.path)
+            source = sources.get(file.path)
+            is_unchanged = copied and source and (copied.source, copied.stamp) == (source.stamp, file.stamp)
+            if copied and is_unchanged and file.path not in uncommitted and file.path not in excluded:
+                self._copied[file.path] = copied
+            else:
+                remove_file(self.folder, file.path)
+        for path in previous.keys() - self._copied.keys():
+            self._placeholders.forget(path)
+
+        outdated = [file for file in sources.values() if file.path not in self._copied]
+        visible = list(files_visible_to_writer(self._root, outdated, excluded))
+        for parent in {"", *(file.path.rpartition("/")[0] for file in visible)}:
+            (self.folder / parent).mkdir(parents=True, exist_ok=True)
+        copies = [copied for file in visible if (copied := self._copy_in(file))]
+        # The keys are the disk's spelling of each path, which on macOS may not be git's.
+        by_inode = {copied.stamp.inode: copied for copied in (*self._copied.values(), *copies)}
+        self._copied = {file.path: by_inode[file.stamp.inode] for file in self._list_files()}
 
     def edited_paths(self) -> set[str]:
         """Returns the paths that were added, changed or deleted."""
-        return {path for path, _ in self._original_digests.items() ^ self._read_digests().items()}
+        present = {file.path: file for file in self._list_files()}
+        edited = self._copied.keys() - present.keys()
+        for path, file in present.items():
+            copied = self._copied.get(path)
+            if not copied or (file.stamp != copied.stamp and _digest(file) != copied.digest):
+                edited.add(path)
+        return edited
 
-    def find_moved(self, new_paths: Iterable[str]) -> set[str]:
-        """Returns those of the new paths that have the name or the content of a deleted file."""
-        current = self._read_digests()
-        gone = self._original_digests.keys() - current.keys()
+    def find_moved(self, edited: Collection[str]) -> set[str]:
+        """Returns the new files among `edited` that have the name or the content of a deleted one."""
+        present = {file.path: file for file in find_disk_files(self.folder, edited)}
+        gone = (self._copied.keys() & edited) - present.keys()
         names = {Path(path).name for path in gone}
-        digests = {self._original_digests[path] for path in gone}
-        return {path for path in new_paths if Path(path).name in names or current.get(path) in digests}
+        digests = {self._copied[path].digest for path in gone}
+        new = present.keys() - self._copied.keys()
+        return {path for path in new if Path(path).name in names or _digest(present[path]) in digests}
+
+    def export(self, paths: Collection[str], target: Path) -> list[str]:
+        """Writes these edited files to the folder `target`, with their real secrets. A new script becomes executable.
+
+        Returns the files in which a mask is left where a secret belongs.
+        """
+        contents = self._placeholders.restore({path: _read_content(self.folder, path) for path in paths})
+        created = set(paths) - self._copied.keys() - self.find_moved(paths)
+        attributes = {path for path in self._copied if is_attributes_file(path)}  # they say how git stores the files
+        for file in find_disk_files(self.folder, {*paths, *attributes}):
+            exported = target / file.path
+            exported.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_link or file.path not in contents:
+                shutil.copy(file.place, exported, follow_symlinks=False)
+                continue
+            exported.write_bytes(contents[file.path])
+            mode = stat.S_IMODE(file.stamp.mode)
+            if file.path in created and _SHEBANG.match(contents[file.path]):
+                mode |= stat.S_IXUSR | (mode & 0o044) >> 2  # whoever may read it may run it
+            exported.chmod(mode)
+        return self._placeholders.find_still_masked(contents, lambda path: _read_content(self._root, path))
 
     def emptied_folders(self, edited: Iterable[str]) -> set[str]:
         """Returns the folders that held one of the `edited` files before the turn, and hold no file now."""
-        folders = {
-            str(parent) for path in self.original_paths.intersection(edited) for parent in Path(path).parents[:-1]
-        }
+        folders = {str(parent) for path in self._copied.keys() & edited for parent in Path(path).parents[:-1]}
         emptied = set()
         for folder in folders:
             if not any(files for _, _, files in os.walk(self.folder / folder)):
@@ -99,7 +155,7 @@ class WriterCopy:
         elif os.path.lexists(file):
             file.unlink()
         else:  # the writer may have deleted it by itself
-            return any(file in (self.folder / old, *(self.folder / old).parents) for old in self._original_digests)
+            return any(file in (self.folder / old, *(self.folder / old).parents) for old in self._copied)
         return True
 
     def rename(self, old_path: str, new_path: str) -> bool:
@@ -119,66 +175,19 @@ class WriterCopy:
             return False
         return True
 
-    def unmask(self, paths: Iterable[str]) -> list[str]:
-        """Puts the real secrets back. Returns the files in which a mask is left where a secret belongs."""
-        contents = {path: _read_content(self.folder, path) for path in paths}
-        still_masked = []
-        a_secret_is_gone = False
-        for placeholder, secret in self._secrets.items():
-            if secret.path in contents and all(placeholder not in content for content in contents.values()):
-                a_secret_is_gone = True  # the writer may have retyped its line in another file
-        for path, content in contents.items():
-            restored = content
-            for placeholder in set(_PLACEHOLDER.findall(content)) & self._secrets.keys():
-                origin, value = self._secrets[placeholder]
-                has_moved = origin in contents and placeholder not in contents[origin]
-                if origin == path or has_moved:  # a secret may be moved, but not copied
-                    restored = restored.replace(placeholder, value)
-            if restored != content:
-                (self.folder / path).write_bytes(restored)
-            held_a_secret = any(secret.path == path for secret in self._secrets.values())
-            has_more_masks = restored.count(_MASK_PREFIX) > _read_content(self._root, path).count(_MASK_PREFIX)
-            if has_more_masks and (held_a_secret or a_secret_is_gone or _PLACEHOLDER.search(restored)):
-                still_masked.append(path)
-        return still_masked
-
-    def _copy_in(self, file: DiskFile) -> None:
+    def _copy_in(self, file: DiskFile) -> _CopiedFile | None:
         target = self.folder / file.path
         if file.is_link:
             target.symlink_to(file.place.readlink())
-        elif (content := self._mask_content(file.path, file.place.read_bytes())) is not None:
+            digest = _digest(file)
+        elif (content := self._placeholders.hide(file.path, file.place.read_bytes())) is not None:
             target.write_bytes(content)
-            target.chmod(stat.S_IMODE(file.mode))
-
-    def _mask_content(self, path: str, content: bytes) -> bytes | None:
-        """Returns the content with placeholders, or None if a secret in it could not be restored byte for byte."""
-        text = decode_file(content)
-        masked = mask(text)
-        if secrecy := detect_secrecy(path, text):  # such as `.env.example`, where a real value may have been left
-            masked = mask_values(masked, secrecy)
-        if masked == text:
-            return content
-        if not content.endswith(text.encode()):  # it is not UTF-8
+            target.chmod(stat.S_IMODE(file.stamp.mode))
+            os.utime(target, (_COPY_TIME, _COPY_TIME))
+            digest = _digest_content(file.stamp.mode, content)
+        else:
             return None
-        lines = []
-        for real, shown in zip(text.split("\n"), masked.split("\n"), strict=True):
-            lines.append(self._with_placeholder(path, real, shown))
-        return content.removesuffix(text.encode()) + "\n".join(lines).encode()
-
-    def _with_placeholder(self, path: str, real: str, shown: str) -> str:
-        """Replaces everything from the line's first secret to its last with one placeholder."""
-        if real == shown:
-            return real
-        before = shown.partition(MASK)[0]
-        after = shown.rpartition(MASK)[2]
-        if not (real.startswith(before) and real.endswith(after)):
-            before = ""
-            after = ""
-        placeholder = f"{_MASK_PREFIX.decode()} {secrets.token_hex(4)}]"
-        self._secrets[placeholder.encode()] = _MaskedSecret(
-            path, real.removeprefix(before).removesuffix(after).encode()
-        )
-        return f"{before}{placeholder}{after}"
+        return _CopiedFile(file.stamp, Stamp.from_status(target.lstat()), digest)
 
     def _resolve_inside(self, path: str) -> Path | None:
         """Returns the absolute path, or None if it leads out of the copy or is the copy itself."""
@@ -190,12 +199,20 @@ class WriterCopy:
             return None
         return named
 
-    def _read_digests(self) -> dict[str, str]:
+    def _list_files(self) -> list[DiskFile]:
         paths = []
         for folder, folders, files in os.walk(self.folder):
             inside = os.path.relpath(folder, self.folder)
             paths += [f"{inside}/{name}".removeprefix("./") for name in (*folders, *files)]
-        return {file.path: _digest(file) for file in find_disk_files(self.folder, paths)}
+        return list(find_disk_files(self.folder, paths))
+
+
+def remove_file(root: Path, path: str) -> None:
+    """Deletes a file, and the folders that this leaves empty, as git does."""
+    (root / path).unlink()
+    with contextlib.suppress(OSError):
+        for parent in Path(path).parents[:-1]:
+            (root / parent).rmdir()
 
 
 def _is_same_file(first: Path, second: Path) -> bool:
@@ -206,9 +223,13 @@ def _is_same_file(first: Path, second: Path) -> bool:
 def _digest(file: DiskFile) -> str:
     if file.is_link:
         return f"link {file.place.readlink()}"
-    if file.size > 2 * MAX_BLOB_BYTES:  # it cannot be one that was copied, and may not fit in memory
+    if file.stamp.size > 2 * MAX_BLOB_BYTES:  # it cannot be one that was copied, and may not fit in memory
         return "large"
-    return f"{file.mode & stat.S_IXUSR} {hashlib.sha256(file.place.read_bytes()).hexdigest()}"
+    return _digest_content(file.stamp.mode, file.place.read_bytes())
+
+
+def _digest_content(mode: int, content: bytes) -> str:
+    return f"{mode & stat.S_IXUSR} {hashlib.sha256(content).hexdigest()}"
 
 
 def _read_content(folder: Path, path: str) -> bytes:

@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reviewer.config.exclusions import Exclusions
+from reviewer.changes.local_exclusions import LocalExclusions
+from reviewer.files.paths import is_source_or_build_file
 from reviewer.support.text import clip_line
 from reviewer.writer.report import UserActionNeeded, WriterReport, format_names
 from reviewer.writer.resume_state import EditState, ResumeState
 from reviewer.writer.workspace.checkout import Checkout, CommandResult
-from reviewer.writer.workspace.copy import WriterCopy, files_visible_to_writer, writer_may_change
-from reviewer.writer.workspace.scratch_index import ABSENT, ScratchIndex, is_file
+from reviewer.writer.workspace.copy import WriterCopy, files_visible_to_writer, remove_file, writer_may_change
+from reviewer.writer.workspace.scratch_index import ABSENT, ScratchIndex, find_disk_files, is_file
 
 _MAX_COMMIT_ATTEMPTS = 3  # after one hook reformats a file, the next hook may change it again
 _MAX_UNFINISHED_ITEMS = 20  # for one turn, so that they fit in one comment
@@ -35,22 +36,55 @@ class PendingEdits:
     A file's "state" is its mode and blob id, as `ScratchIndex` reports it.
     """
 
-    def __init__(self, checkout: Checkout, excluded: Exclusions, state: ResumeState, report: WriterReport) -> None:
+    def __init__(
+        self, checkout: Checkout, *, exclusions: LocalExclusions, state: ResumeState, report: WriterReport, folder: Path
+    ) -> None:
+        """`folder` is where the writer's copy will be. It must not exist yet."""
+        self.exclusions = exclusions
         self._checkout = checkout
-        self._excluded = excluded
-        self._resume_state = state
+        self._copy = WriterCopy(folder.resolve(), checkout.root)
+        self.resume_state = state
         self._report = report
         self._index = ScratchIndex(checkout)
 
     @property
     def edits(self) -> EditState:
         """The saved record of what the writer has done since the last push."""
-        return self._resume_state.edits
+        return self.resume_state.edits
 
-    def forget_edits(self) -> None:
+    def forget_edits(self, *, keep_remote_commit: bool = False) -> None:
         """Forgets the writer's edits. The files stay as they are."""
         self._report.unfinished = [item for item in self._report.unfinished if item not in self.edits.unfinished]
-        self._resume_state.edits = EditState()
+        self.resume_state.edits = EditState(on_remote=self.edits.on_remote if keep_remote_commit else "")
+
+    def record_remote_commit(self, commit: str) -> None:
+        """Saves which commit of the remote branch the unpushed work builds on."""
+        self.edits.on_remote = commit
+        self.resume_state.save()
+
+    def write_tree(self) -> str:
+        """Returns the id of the tree that committing the writer's edits would make."""
+        return self._index.write_tree(self._checkout.head, self.edits.pending)
+
+    def write_temporary_commit(self) -> str:
+        """Returns a commit of the writer's edits that is on no branch."""
+        return self._index.commit_tree(self.write_tree(), self._checkout.head, "The work so far")
+
+    @contextlib.contextmanager
+    def watch_checks(self) -> Iterator[None]:
+        """Records which tracked files, or files of the writer's, are changed while the block runs the checks."""
+        before = self._read_modified_states()
+        try:
+            yield
+        finally:
+            after = self._read_modified_states()
+            # A file that the writer has edited meanwhile is in its recorded state.
+            changed = after.items() - before.items() - self.edits.pending.items()
+            self.edits.changed_by_checks |= {path for path, _ in changed}
+            self.resume_state.save()
+
+    def _read_modified_states(self) -> dict[str, str]:
+        return self._states_on_disk(self._checkout.modified_files() | self.edits.pending.keys())
 
     def add_unfinished(self, items: Sequence[str]) -> None:
         """Records work that the writer did not finish, for the report and the pull request."""
@@ -89,9 +123,13 @@ class PendingEdits:
     def adopt_uncommitted_work(self) -> None:
         """Saves the user's uncommitted work under a ref, then lets the writer build on it."""
         root = self._checkout.root
-        uncommitted = self._checkout.uncommitted_paths()
+        uncommitted = self._checkout.modified_paths(self._checkout.head)
+        for path in self._checkout.untracked_paths():
+            if path in self.edits.touched or is_source_or_build_file(path):  # any other may be private data
+                uncommitted.add(path)
         deleted = {path for path in uncommitted if writer_may_change(root, path) and not os.path.lexists(root / path)}
-        present = {file.path for file in files_visible_to_writer(root, uncommitted, self._excluded)}
+        visible = files_visible_to_writer(root, find_disk_files(root, uncommitted), self.exclusions.read())
+        present = {file.path for file in visible}
         states = self._states_on_disk(present | deleted)
         if states.items() - self.edits.pending.items():
             ref = self._index.save_as_ref(
@@ -102,26 +140,23 @@ class PendingEdits:
 
     @contextlib.contextmanager
     def open_copy(self) -> Iterator[WriterCopy]:
-        """Makes a copy for one turn. Its edits are applied however the turn ends, so that none is paid for twice."""
+        """Updates the copy for one turn. Its edits are applied however the turn ends, so none is paid for twice."""
         checkout = self._checkout
         start = _TurnStart(checkout.head, checkout.branch, self.changes_by_others())
         paths = self._index.paths_in(start.head) | self.edits.pending.keys()
         paths -= self._index.ignored(checkout.root, paths - checkout.tracked_paths())  # as after `git rm --cached`
-        files = list(files_visible_to_writer(checkout.root, paths, self._excluded))
-        with tempfile.TemporaryDirectory(prefix="writer-", ignore_cleanup_errors=True) as folder:
-            copy = WriterCopy(Path(folder).resolve(), checkout.root, files)
-            try:
-                yield copy
-            finally:
-                self._apply_edits(copy, start)
+        self._copy.update(paths, self.exclusions.read(), start.changes_by_others | self.edits.pending.keys())
+        try:
+            yield self._copy
+        finally:
+            if edited := self._select_edits(self._copy):
+                with tempfile.TemporaryDirectory() as exported:  # outside the writer's folder, since it gets secrets
+                    self._apply_edits(edited, start, Path(exported))
 
-    def _apply_edits(self, copy: WriterCopy, start: _TurnStart) -> None:
+    def _apply_edits(self, paths: set[str], start: _TurnStart, exported: Path) -> None:
         """Applies all of the turn's edits to the checkout, or saves them under a ref and applies none."""
-        paths = self._select_edits(copy)
-        if not paths:
-            return
-        still_masked = copy.unmask(paths)
-        states = self.edits.pending | self._index.states_on_disk(copy.folder, paths)
+        still_masked = self._copy.export(paths, exported)
+        states = self.edits.pending | self._index.states_on_disk(exported, paths)
         if conflict := self._find_conflict(paths, start, still_masked):
             ref = self._index.save_as_ref("writer", start.head, states, "The writer's turn, not applied")
             raise UserActionNeeded(
@@ -131,23 +166,23 @@ class PendingEdits:
         self._report.add_changed(paths)
         self._report.checked = False
         self._set_pending(states)  # saved first, so that after a kill no edit is mistaken for the user's
-        _copy_back(copy.folder, self._checkout.root, paths)
+        _copy_back(exported, self._checkout.root, paths)
 
     def _select_edits(self, copy: WriterCopy) -> set[str]:
         """Returns the edited paths, except new files that are ignored, secret, or in the place of a hidden file."""
         edited = copy.edited_paths()
-        new = edited - copy.original_paths
+        new = edited.difference(copy.original_paths)
         ignored = self._index.ignored(self._checkout.root, new) | self._index.ignored(copy.folder, new)
         if ignored:
             self._report.notes.append(f"Ignored by git, so not taken from the writer: {format_names(ignored)}")
-            if moved := copy.find_moved(ignored):
+            if moved := copy.find_moved(edited) & ignored:
                 self.add_unfinished(
                     [f"Move to {format_names(moved)}: git ignores that, so only the deletion was applied."]
                 )
 
         pending = self.edits.pending
         deleted = {path for path, state in pending.items() if state == ABSENT}
-        hidden = (self._checkout.tracked_paths() | pending.keys()) - copy.original_paths - deleted
+        hidden = (self._checkout.tracked_paths() | pending.keys()).difference(copy.original_paths, deleted)
         refused = set()
         for path in new - ignored:
             replaces_hidden = path in hidden or any(str(parent) in hidden for parent in Path(path).parents)
@@ -219,7 +254,7 @@ class PendingEdits:
         """Saves those of the states that differ from HEAD as the writer's uncommitted edits."""
         at_head = self._states_at_head(states)
         self.edits.pending = {path: state for path, state in states.items() if state != at_head[path]}
-        self._resume_state.save()
+        self.resume_state.save()
 
     def _states_on_disk(self, paths: Collection[str]) -> dict[str, str]:
         return self._index.states_on_disk(self._checkout.root, paths)
@@ -253,10 +288,7 @@ def _copy_back(source: Path, root: Path, paths: Collection[str]) -> None:
     present = {path for path in paths if is_file(source, path)}
     for path in paths:
         if path not in present and is_file(root, path):
-            (root / path).unlink()
-            with contextlib.suppress(OSError):  # a folder is removed with its last file, as in git
-                for parent in Path(path).parents[:-1]:
-                    (root / parent).rmdir()
+            remove_file(root, path)
     for path in present:
         target = root / path
         target.parent.mkdir(parents=True, exist_ok=True)

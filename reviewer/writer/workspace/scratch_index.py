@@ -10,7 +10,7 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from reviewer.git.command import Git
 from reviewer.git.index import add_files, join_with_nul, private_index, use_index
@@ -31,32 +31,33 @@ class ScratchIndex:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
         self._git = checkout.git
+        self._commits: dict[str, dict[str, str]] = {}
 
     def paths_in(self, commit: str) -> set[str]:
         """Returns the paths of all the files in a commit."""
-        return self._checkout.list_paths("ls-tree", "-r", "-z", "--name-only", self._checkout.tree_of(commit))
+        return set(self._read_commit(commit))
 
     def states_in(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         """Returns the state of each of these paths in a commit."""
-        if not paths:
-            return {}
-        return _read_states(self._git, self._checkout.tree_of(commit), paths)
+        return {path: self._read_commit(commit).get(path, ABSENT) for path in paths}
 
     def states_on_disk(self, folder: Path, paths: Collection[str]) -> dict[str, str]:
         """Returns the state of each of these paths in `folder`, which is the checkout or a copy of it.
 
         The content of the files is stored in git's objects.
         """
-        present = [file.path for file in find_disk_files(folder, paths)]
+        states = dict.fromkeys(paths, ABSENT)
+        present = {file.path for file in find_disk_files(folder, paths)}
         if not present:
-            return dict.fromkeys(paths, ABSENT)
+            return states
+        at_head = self._read_commit(self._checkout.head)
+        # These entries of the head decide how line ends and modes are stored.
+        relevant = {path: state for path, state in at_head.items() if path in present or is_attributes_file(path)}
         with private_index(self._git) as index:
-            # The head's entries decide how line ends and modes are stored.
-            index.git("read-tree", self._checkout.tree_of(self._checkout.head))
-            git = self._with_work_tree(folder, index.git)
-            add_files(git, present)
-            tree = git.text("write-tree", "--missing-ok")
-        return dict.fromkeys(paths, ABSENT) | _read_states(self._git, tree, present)
+            self._write_states(index.git, relevant)
+            add_files(self._with_work_tree(folder, index.git), present)
+            stored = _parse_states(index.git("ls-files", "--stage", "-z"), oid_column=1)
+        return states | {path: stored[path] for path in present & stored.keys()}
 
     def ignored(self, folder: Path, paths: Collection[str]) -> set[str]:
         """Returns those of the paths that the `.gitignore` files in `folder`, or the user's settings, ignore."""
@@ -99,13 +100,21 @@ class ScratchIndex:
     def save_as_ref(self, kind: str, commit: str, states: Mapping[str, str], message: str) -> str:
         """Saves these changes as a commit that is on no branch, and returns its ref."""
         tree = self.write_tree(commit, states)
-        parents = []
-        if commit:
-            parents = ["-p", commit]
-        saved = self._git.with_env(**_IDENTITY).text("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
         ref = f"refs/codex-review/{kind}/{tree[:10]}"
-        self._git("update-ref", ref, saved)
+        self._git("update-ref", ref, self.commit_tree(tree, commit, message))
         return ref
+
+    def commit_tree(self, tree: str, parent: str, message: str) -> str:
+        """Makes a commit that no ref points to, and returns its id. `parent` is "" before the first commit."""
+        parents = ["-p", parent] if parent else []
+        return self._git.with_env(**_IDENTITY).text("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree)
+
+    def _read_commit(self, commit: str) -> dict[str, str]:
+        """Returns the state of every file in a commit."""
+        if commit not in self._commits:
+            listing = self._git("ls-tree", "-r", "-z", self._checkout.tree_of(commit))
+            self._commits[commit] = _parse_states(listing, oid_column=2)
+        return self._commits[commit]
 
     def _write_states(self, git: Git, states: Mapping[str, str]) -> None:
         removal = f"0 {'0' * len(self._checkout.empty_tree)}"
@@ -118,18 +127,37 @@ class ScratchIndex:
         return replace(git.with_env(GIT_DIR=git_dir, GIT_WORK_TREE=str(folder)), cwd=folder)
 
 
+class Stamp(NamedTuple):
+    """The facts by which a change to a file is noticed without reading it."""
+
+    inode: int
+    size: int
+    mode: int
+    modified: int
+    changed: int
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> Self:
+        """Takes the facts from the result of `lstat`."""
+        return cls(status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns)
+
+
 class DiskFile(NamedTuple):
     """This is a regular file or a symbolic link on disk."""
 
-    path: str
-    place: Path
-    mode: int
-    size: int
+    folder: Path
+    path: str  # relative to the folder
+    stamp: Stamp
+
+    @property
+    def place(self) -> Path:
+        """The absolute path."""
+        return self.folder / self.path
 
     @property
     def is_link(self) -> bool:
         """Returns whether it is a symbolic link."""
-        return stat.S_ISLNK(self.mode)
+        return stat.S_ISLNK(self.stamp.mode)
 
 
 def find_disk_files(folder: Path, paths: Iterable[str]) -> Iterator[DiskFile]:
@@ -144,13 +172,12 @@ def find_disk_files(folder: Path, paths: Iterable[str]) -> Iterator[DiskFile]:
     for path in paths:
         if leads_through_link(path.rpartition("/")[0]):
             continue
-        place = folder / path
         try:
-            status = place.lstat()
+            status = os.lstat(f"{folder}/{path}")  # a `Path` for each would cost more than the call
         except (FileNotFoundError, NotADirectoryError):
             continue
         if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            yield DiskFile(path, place, status.st_mode, status.st_size)
+            yield DiskFile(folder, path, Stamp.from_status(status))
 
 
 def is_file(folder: Path, path: str) -> bool:
@@ -158,11 +185,16 @@ def is_file(folder: Path, path: str) -> bool:
     return any(find_disk_files(folder, [path]))
 
 
-def _read_states(git: Git, tree: str, paths: Collection[str]) -> dict[str, str]:
-    states = dict.fromkeys(paths, ABSENT)
-    for row in os.fsdecode(git("ls-tree", "-r", "-z", tree)).split("\0")[:-1]:
+def is_attributes_file(path: str) -> bool:
+    """Returns whether the path is that of a `.gitattributes` file."""
+    return path.endswith("/.gitattributes") or path == ".gitattributes"
+
+
+def _parse_states(listing: bytes, oid_column: int) -> dict[str, str]:
+    """Parses the output of `ls-tree -z` or `ls-files --stage -z`."""
+    states = {}
+    for row in os.fsdecode(listing).split("\0")[:-1]:
         metadata, _, path = row.partition("\t")
-        if path in states:
-            mode, _, blob = metadata.split()
-            states[path] = f"{mode} {blob}"
+        columns = metadata.split()
+        states[path] = f"{columns[0]} {columns[oid_column]}"
     return states
