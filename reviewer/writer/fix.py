@@ -166,7 +166,7 @@ def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, o
         report.notes.append(f"{state.pull.head[:7]} had no complete review: it was {state.result.status}.")
     if not progress.ids and progress.outcomes is None and not (saved.edits.touched or read_feedback(api, state)):
         saved.delete()
-        if state.result.status != "reviewed":
+        if state.result.status != "reviewed" and not state.findings.open:
             raise UserActionNeeded(
                 "There is no review to answer. `codex-review findings --wait` waits for one.", can_resume=False
             )
@@ -180,7 +180,9 @@ def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, o
     report.rounds.append(
         ReviewRound(progress.head, [record for record in state.findings.all if record.id in progress.ids])
     )
-    fix_round = FixRound(committer=committer, api=api, task=_read_task(api, state, report), progress=progress, saved=saved)
+    fix_round = FixRound(
+        committer=committer, api=api, task=_read_task(api, state, report), progress=progress, saved=saved
+    )
     try:
         if not push:
             fix_round.commit(state)
