@@ -11,6 +11,7 @@ from reviewer.changes.fetch import Remote
 from reviewer.changes.issues import read_linked_issues
 from reviewer.changes.patches import build_from_patches
 from reviewer.config.exclusions import Exclusions
+from reviewer.config.policy import POLICY_FILE, check_changed_policy
 from reviewer.config.settings import Settings
 from reviewer.domain.change import Change, FileChange, Version
 from reviewer.domain.coverage import Unread
@@ -76,11 +77,23 @@ def load_change(
     except GitError as error:
         outline = replace(_outline(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))
         change = _build_without_git(outline, repo, list_files, excluded)
+    if POLICY_FILE in change.paths:
+        change = replace(change, notes=(*change.notes, *_check_policy(api, pull.head)))
     linked = issues_task.result()
     change = replace(
         change, issues=linked.issues, notes=(*linked.notes, *change.notes), has_unloaded_issue=linked.has_outage
     )
     return PullChange(change, tree, GitHubDiff(_commentable_files(list_files, change.files)))
+
+
+def _check_policy(api: PullApi, head: str) -> list[str]:
+    """Returns a note if the pull request's own version of the policy file is invalid, or cannot be read."""
+    try:
+        content = api.read_policy_at(head)
+    except GitHubError as error:
+        return [f"The changed policy file could not be checked. {error.cause}"]
+    note = check_changed_policy(content) if content else ""
+    return [note] if note else []
 
 
 def _base_revision(pull: PullRequest) -> str:

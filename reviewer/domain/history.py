@@ -104,7 +104,6 @@ class History:
 
     records: tuple[TrackedFinding, ...] = ()
     checkpoint: Checkpoint | None = None
-    disputed: frozenset[str] = frozenset()  # the ids of skipped findings that the judge must withdraw or reopen
     precedents: Callable[[], Sequence[Precedent]] = tuple  # returns the newest first; the call may wait for GitHub
 
     @property

@@ -47,7 +47,7 @@ def test_of_a_large_repository_only_nearby_folders_are_fetched_until_more_is_ask
 
     near = {path for path in files if path.startswith("near/")}
     assert at_hand() == near
-    assert {match.path for match in tree.find_mentions(["shared"], 60)} == near - {"near/m0.py"}
+    assert tree.find_words(files, {"shared"}, 10**6).keys() == near - {"near/m0.py"}
     assert tree.lines("far/m3.py") == ["far_3 = shared"]
     assert at_hand() == near | {"far/m3.py"}
     assert [match.path for match in search(tree, "_5 =", "far").hits] == ["far/m5.py"]
