@@ -70,3 +70,10 @@ def test_a_run_leaves_the_unused_parts_of_the_sdks_unloaded(world):
     loaded = {row.rpartition("|")[2].strip() for row in run.stderr.split("\n")}
     assert {"github.Requester", "openai.types.responses.response"} <= loaded
     assert not {"github.Repository", "jwt", "openai.types.graders"} & loaded
+
+
+def test_the_parser_runs_in_the_image(world):
+    # Only the parser finds constants. If it could not start, the review would still succeed.
+    world.open_pull({"limits.py": "MAX_WAIT = 7171\n"}, {"app.py": "from limits import MAX_WAIT\n\nwait(MAX_WAIT)\n"})
+    assert run_image(world).outcome == ("reviewed", None)
+    assert "MAX_WAIT = 7171" in world.model.prompts()

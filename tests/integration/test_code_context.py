@@ -10,6 +10,7 @@ from reviewer.engines import tools
 from reviewer.files.source import parse
 from reviewer.review.context.used_definitions import format_used_definitions
 from reviewer.review.preparation import first_requests
+from tests.support.fakes import module
 from tests.support.local_review import change_and_tree, local_tree, rows
 from tests.support.sizes import requests_for
 
@@ -247,3 +248,13 @@ def test_a_renamed_file_has_its_importers_shown(world):
     world.open_pull(before, {"lib/my-tax.js": None, "lib/vat.js": source + "// VAT\n"})
     (request,) = first_requests(*change_and_tree(world.repo.path, "main...feature"), Settings())
     assert block(request, "callers") == "In a.js:\n1  import { rate } from './lib/my-tax';"
+
+
+def test_each_chunk_of_a_long_new_file_has_the_imports_that_it_uses(world):
+    requests = requests_for(world, {}, {"a.py": f"from shop import compute\n{module('a', 3000)}"})
+    assert [request.input.count("from shop import compute") for request in requests] == [1, 1]
+
+
+def test_deeply_nested_definitions_are_told_apart():
+    (file,) = parse.parse_files([("a.java", [f"class C{n} {{" for n in range(3000)] + ["}"] * 3000)])
+    assert [file.definition_at(number).name for number in (1, 3000, 3002, 6000)] == ["C0", "C2999", "C2998", "C0"]

@@ -128,7 +128,8 @@ class SourceFile:
             if match[1] and (before := _RECEIVER.search(line, max(match.start() - 60, 0), match.start())):
                 receiver = "self" if match[1] == "@" else before[1]
             is_call = bool(_CALL.match(line, match.end()))
-            yield Reference(match[2], receiver, is_call, is_assigned=bool(_ASSIGNMENT.match(line, match.end())))
+            is_assigned = not is_call and bool(_ASSIGNMENT.match(line, match.end()))
+            yield Reference(match[2], receiver, is_call, is_assigned)
 
     def lines_with_comment(self, definition: Definition) -> range:
         """Returns a definition's line numbers, starting with the decorators and the end of the comment above it."""

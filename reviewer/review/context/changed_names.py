@@ -16,23 +16,26 @@ _NOT_CALLED_BY_NAME = re.compile(r"__|(?:main|init|default)$")
 
 @dataclass
 class ChangedNames:
-    """The names in one file's changed lines. Each dictionary keeps the order of the lines."""
+    """The names in one file's changed lines. They keep the order of the lines."""
 
     file: SourceFile
-    used: dict[Reference, int] = field(default_factory=dict)  # with the first line that has it
+    used: list[Reference] = field(default_factory=list)
     called: dict[str, str | None] = field(default_factory=dict)  # changed functions, each with the type that owns it
     named: dict[str, str | None] = field(default_factory=dict)  # changed constants, and whatever was removed
     fields: dict[str, str | None] = field(default_factory=dict)  # the fields that the lines set
     modules: set[str] = field(default_factory=set)  # the file's names as a module, before and after
     former_module: str = ""  # its old name as a module, if it was renamed or removed
 
-    def add_used(self, numbers: Iterable[int]) -> None:
+    def set_used(self, numbers: Iterable[int]) -> None:
         """Records the names that these lines of the file use."""
+        used: dict[Reference, None] = {}
         for number in sorted(numbers)[:_MAX_LINES]:
             if 0 < number <= len(self.file.code) and number not in self.file.import_lines:
                 for reference in self.file.references(number):
-                    if len(reference.name) > 2:
-                        self.used.setdefault(reference, number)
+                    is_variable_being_set = reference.is_assigned and reference.receiver is None
+                    if len(reference.name) > 2 and not is_variable_being_set:
+                        used[reference] = None
+        self.used = list(used)
 
     def add_changed(self, version: SourceFile, numbers: Sequence[int]) -> None:
         """Records the definitions that contain these lines of the old or new version, and the fields that they set."""
@@ -67,7 +70,7 @@ def find_changed_names(diff: FileChange, new: SourceFile, old: SourceFile) -> Ch
     """Returns the names in a file's diff. `old` is the file before the diff."""
     names = ChangedNames(new, modules={module_name(diff.path), module_name(diff.old_path)})
     added = [line.new for line in diff.lines if line.mark == "+" and line.new]
-    names.add_used(added)
+    names.set_used(added)
     if diff.status != "added":  # Nothing outside the change can use a new file yet.
         names.add_changed(new, added)
     names.add_changed(old, [line.old for line in diff.lines if line.mark == "-" and line.old])

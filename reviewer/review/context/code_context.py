@@ -54,11 +54,7 @@ class CodeContext:
         for file_slice in chunk:
             numbers = shown.setdefault(file_slice.file.path, set())
             numbers.update(line.new for hunk in file_slice.hunks for line in hunk.lines if line.new)
-        changes = []
-        for path, numbers in shown.items():
-            for change in self._changes.get(path, ()):
-                used = {reference: number for reference, number in change.used.items() if number in numbers}
-                changes.append(replace(change, used=used))
+        changes = [change for file_slice in chunk for change in self._names_in(file_slice)]
 
         excerpts = Excerpts(shown)
         around = [*self._enclosing_code(chunk), *(excerpt for change in changes for excerpt in _used_imports(change))]
@@ -75,6 +71,15 @@ class CodeContext:
         definitions = excerpts.take(find_used_definitions(changes, self._related), bytes_left)
         blocks = {"definitions": definitions, "callers": callers, "other-uses-of-fields": fields}
         return ChunkContext(lines, {name: excerpts.format(taken) for name, taken in blocks.items() if taken})
+
+    def _names_in(self, file_slice: FileSlice) -> Iterator[ChangedNames]:
+        """Yields the names in a file's diff. If the slice is only part of that, `used` is limited to its lines."""
+        for change in self._changes.get(file_slice.file.path, ()):
+            if file_slice.hunks != file_slice.file.hunks:
+                change = replace(change)
+                lines = [line for hunk in file_slice.hunks for line in hunk.lines]
+                change.set_used(line.new for line in lines if line.mark == "+" and line.new)
+            yield change
 
     def _enclosing_code(self, chunk: Chunk) -> Iterator[Excerpt]:
         """Yields the function or block around each hunk, without the lines that another chunk's diff shows."""

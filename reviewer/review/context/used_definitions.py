@@ -33,7 +33,7 @@ def format_used_definitions(tree: Tree, lines: Mapping[str, Collection[int]], ma
         texts = tree.texts(path for path in lines if language_family(path))
         changes = [ChangedNames(file) for file in parse_files([(path, split_lines(text)) for path, text in texts])]
         for change in changes:
-            change.add_used(lines[change.file.path])
+            change.set_used(lines[change.file.path])
         excerpts = Excerpts({path: set(numbers) for path, numbers in lines.items()})
         return excerpts.format(excerpts.take(find_used_definitions(changes, RelatedFiles(tree, changes)), max_bytes))
     return ""
