@@ -48,13 +48,13 @@ class FindPrompt(BasePrompt):
         if focus:
             self._prompts.append("focus")
             self.shared_blocks.append(data_block("focus", focus))
-        self._code_context = CodeContext(tree, files)
+        self.code_context = CodeContext(tree, files)
 
     def build_chunk_request(
         self, chunk: Chunk, *, context_bytes: int = CONTEXT_BYTES, with_tools: bool = True
     ) -> Request:
         """Builds the request for one chunk."""
-        context = self._code_context.for_chunk(chunk, context_bytes)
+        context = self.code_context.for_chunk(chunk, context_bytes)
         diffs = [format_slice(file_slice, context.lines.get(file_slice.file.path, {})) for file_slice in chunk]
         prompts = list(self._prompts)
         if any(file_slice.file.is_push for file_slice in chunk):
