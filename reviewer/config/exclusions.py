@@ -13,6 +13,8 @@ from pathspec import GitIgnoreSpec
 from reviewer.config.globs import expand_braces, split_list
 
 _LIST_SEPARATOR = ""  # This separates two lists of patterns. `read_patterns` never returns it.
+_UNESCAPED_BRACKET = re.compile(r"(?<!\\)[\[\]]")
+_BRACKETED_NAME = re.compile(r"\[\[|\[[a-z]{2,}(?:-[a-z]{2,})+\]")  # such as `[[...slug]]` or `[post-id]`
 _TRANSLATIONS = (
     (r"^(!?)(?:\.[/\\])+", r"\1/"),  # ./vendor
     (r"(?<=[^\\/])\\+(?=\w|\*\*|\*\.|\*?$)", "/"),  # vendor\lib
@@ -38,7 +40,7 @@ class Exclusions:
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         lists = _split_lists(_normalize(pattern) for pattern in patterns)
-        self._specs = [GitIgnoreSpec.from_lines(lines, backend="simple") for lines in lists]
+        self._specs = [GitIgnoreSpec.from_lines(_spell_brackets(lines), backend="simple") for lines in lists]
 
     def __contains__(self, path: str) -> bool:
         return any(spec.match_file(_normalize(path)) for spec in self._specs)
@@ -86,6 +88,15 @@ def _to_gitignore(given: str) -> str:
         if re.search(spelling, pattern):
             raise ValueError(f"`{given[:80]}` {advice}")
     return pattern
+
+
+def _spell_brackets(patterns: Iterable[str]) -> Iterator[str]:
+    """Yields both meanings of brackets: they list letters in `*.[jt]s`, and are part of a name in `app/[locale]/`."""
+    for pattern in patterns:
+        literal = _UNESCAPED_BRACKET.sub(r"\\\g<0>", pattern)
+        if literal != pattern and not _BRACKETED_NAME.search(pattern):
+            yield pattern
+        yield literal
 
 
 def _split_lists(patterns: Iterable[str]) -> Iterator[tuple[str, ...]]:

@@ -13,7 +13,6 @@ _PATH_FIELDS = ("paths", "applyto", "globs")
 _NO_VALUE = ("null", "~")
 _PLAIN_PATTERN = re.compile(r"[\w./*?{},@-]+")  # Every tool reads these characters in the same way.
 _EXTENDED_GLOB = re.compile(r"[@+?*!]\(")
-_UNESCAPED_BRACKET = re.compile(r"(?<!\\)[\[\]]")
 _CODE = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s()*])+)")
 
@@ -56,12 +55,9 @@ def _compile(patterns: tuple[str, ...]) -> Exclusions:
     """Returns the paths that the patterns match. Raises a `ValueError` for a syntax that cannot be translated."""
     if any(_EXTENDED_GLOB.search(pattern) for pattern in patterns):
         raise ValueError("gitignore syntax has no extended globs")
-    globs = []
-    if all(pattern.startswith("!") for pattern in patterns):
-        globs.append("*")
-    for glob in read_patterns(list(patterns)):
-        # In `app/[locale]/**` the brackets are part of a folder's name, and in `*.[jt]s` they list letters.
-        globs += [glob, _UNESCAPED_BRACKET.sub(r"\\\g<0>", glob)]
+    globs = read_patterns(list(patterns))
+    if all(glob.startswith("!") for glob in globs):
+        globs = ("*", *globs)
     return Exclusions(globs)
 
 

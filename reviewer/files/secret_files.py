@@ -30,12 +30,12 @@ _SECRET_NAME = re.compile(r"pass(?:w|phrase|\b|_)|pwd|secret|token|key|credentia
 _HARMLESS_NAME = re.compile(r"(?<!webhook)_(?:ur[il]|id|path|file|host|name|ttl|length)$", re.I)
 _PUBLIC_NAME = re.compile(r"(?!.*(?:secret|token|pass|pwd|private|auth)).*public", re.IGNORECASE)
 _SWITCH = re.compile(r"""(?P<switch>(["']?)(?:true|false|on|off)\2)(?P<comment>\s+#.*)?""", re.IGNORECASE)
-_QUOTED = re.compile(r"""(["']).*?\1(?=\s+#|$)""")
+_QUOTED = re.compile(r"""(["']).*?(?<!\\)\1(?!\w)""")
 _ABOUT_A_SECRET = re.compile(
     r"_(?:header|storage|store|realm|prefix|type|algorithm|issuer|audience|field|user(?:name)?)$", re.IGNORECASE
 )
 _PLACEHOLDER = re.compile(
-    r"""^(["']?)(?:true|false|\w{0,5}|secret|password|postgres|<.*>)\1(?:\s+\#.*)?$
+    r"""^(["']?)(?:true|false|\w{0,5}|secret|password|postgres|<.*>)\1$
     |^\#|your|example|change.?(?:me|this)|replace|placeholder|xxx|\.\.\.|\*\*\*""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -193,6 +193,13 @@ def test_a_database_is_binary_whatever_its_name(world, tmp_path):
     assert reasons(change_of(world, {}, {"dev.db": (tmp_path / "dev.db").read_bytes()})) == {"dev.db": "binary"}
 
 
+@pytest.mark.parametrize("folder", ["[locale]", "[post-id]", "[[...slug]]"])
+def test_brackets_in_an_exclusion_are_part_of_a_name_or_list_letters(world, folder):
+    files = dict.fromkeys([f"app/{folder}/a.py", "app/other/a.py", "a.c"], "a = 1\n")
+    change = change_of(world, {}, files, exclude=[f"app/{folder}/", "*.[ch]"])
+    assert [file.path for file in change.files] == ["app/other/a.py"]
+
+
 def test_an_exclusion_as_the_shell_completes_it_is_refused(world):
     world.open_pull({}, {"svc/payments/card.py": "private()\n"})
     run = world.cli("diff", "--exclude", "./payments", cwd=world.repo.path / "svc")
