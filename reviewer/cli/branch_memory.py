@@ -49,6 +49,7 @@ class BranchMemory:
         if task:
             compared.append(task)
         self._settings_digest = memory_file.digest(*compared)
+        self._exclusions_digest = memory_file.digest(settings.exclude)
         self._file = None
         self._stored = None
         if scope is not None:
@@ -88,14 +89,13 @@ class BranchMemory:
         """Returns the checkpoint of the last review, and the earlier findings that still apply to this change."""
         stored = self._find_applicable_review(change)
         records = []
-        for record in self._dismissals.apply(stored.records if stored else (), change):
+        for record in self._dismissals.apply(stored.records if stored else (), change, self._exclusions_digest):
             # A finding may quote its file, so it is dropped once the model is no longer allowed to see that file.
             was_raised_unseen = stored and record.id in stored.raised_unseen
             if was_raised_unseen or not self._is_hidden_from_model(record, change, tree):
                 records.append(record.with_min_worth(self._settings.min_worth))
         if stored is None:
             return History(tuple(records))
-        records = [record for record in records if not _is_merged_into_base(record, change, stored.checkpoint.version)]
         # The description consists of the commit messages. A new commit alone should not cause a recheck.
         return History(tuple(records), replace(stored.checkpoint, description=""))
 
@@ -127,6 +127,7 @@ class BranchMemory:
             judging=self._settings_digest,
             raised_unseen=unseen,
             branch=self._branch,
+            exclusions=self._exclusions_digest,
         )
         try:
             memory_file.save(self._file, MemoryFile(stored, self._pack_uncommitted(checkpoint.version, change.commit)))
@@ -176,13 +177,6 @@ def _get_current_path(record: TrackedFinding, change: Change) -> str:
     if change.push and path in change.push.renames:
         return change.push.renames[path]
     return change.renames.get(path, path)
-
-
-def _is_merged_into_base(record: TrackedFinding, change: Change, last: Version) -> bool:
-    """Returns True if the finding's file is no longer part of the change because the base now includes it."""
-    if last.base == change.version.base or _get_current_path(record, change) in change.paths:
-        return False
-    return change.push is None or record.location.path in change.push.earlier_paths
 
 
 def _select_findings_to_store(review: Review) -> tuple[TrackedFinding, ...]:

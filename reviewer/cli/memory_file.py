@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
+from reviewer.domain.decision import Decision
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Checkpoint, ReadBitmap
 from reviewer.support.storage import write_atomically
@@ -45,6 +46,16 @@ class StoredReview:
     judging: str  # A digest of the engine and verification settings, and of `--task`.
     raised_unseen: tuple[str, ...] = ()  # The ids of findings about files that the model was not shown.
     branch: str | None = None  # Release 0.2.0 did not store it.
+    exclusions: str = ""  # A digest of the exclusions.
+
+
+@dataclass(frozen=True)
+class StoredDismissal:
+    """Holds a finding of a stored review that `dismiss` has skipped. See `Dismissals`."""
+
+    record: TrackedFinding
+    decision: Decision
+    exclusions: str  # The digest of the exclusions with which the finding was reported.
 
 
 class MemoryFile(NamedTuple):
@@ -74,7 +85,7 @@ def save(file: Path, stored: MemoryFile) -> None:
         old_file.unlink(missing_ok=True)
 
 
-def to_json(value: StoredReview | TrackedFinding) -> bytes:
+def to_json(value: StoredReview | StoredDismissal) -> bytes:
     """Returns one line of JSON, in which enums are stored by value."""
     return json.dumps(asdict(value), default=lambda member: member.value).encode()
 

@@ -201,7 +201,7 @@ def test_a_finding_about_a_file_that_is_no_longer_tracked_stays(world):
     assert run_diff(world) == run_diff(world) == [("config.py", 1)]
 
 
-def test_findings_are_dropped_once_their_work_is_merged(reviewed):
+def test_findings_are_withdrawn_once_their_work_is_merged(reviewed):
     reviewed.repo.git("branch", "-f", "main", "feature")
     assert (run_diff(reviewed), reviewed.model.calls) == ([], [])
 

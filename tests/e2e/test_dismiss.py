@@ -75,6 +75,13 @@ def test_a_dismissal_holds_for_every_diff_of_the_branch_and_after_edits(blocked)
     assert blocked.cli(*HOOK).code == 1
 
 
+def test_a_dismissed_findings_text_is_not_sent_after_the_exclusions_change(blocked):
+    blocked.cli("dismiss", blocked.id, REASON)
+    assert exit_code(blocked) == 0 and "Why: Boundary" in blocked.model.prompts()
+    blocked.model.calls.clear()
+    assert exit_code(blocked, "--exclude", "payments/") == 0 and "Why: Boundary" not in blocked.model.prompts()
+
+
 def test_a_dismissal_holds_on_no_other_branch(blocked):
     blocked.cli("dismiss", blocked.id, REASON)
     blocked.repo.git("switch", "-qc", "other")

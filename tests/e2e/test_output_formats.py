@@ -110,3 +110,14 @@ def test_in_sarif_a_minor_finding_is_a_note_and_other_places_are_related(world, 
     jsonschema.validate(log, sarif_schema)
     results = [(result["level"], len(result["relatedLocations"])) for result in log["runs"][0]["results"]]
     assert results == [("note", 0)] * 4 + [("warning", 1)]
+
+
+def test_a_security_finding_has_the_score_that_github_reads_from_its_rule(world, sarif_schema):
+    plant_one_in_each(world, ["critical", "medium"], category="security")
+    log = json.loads(world.cli("diff", "--format", "sarif").stdout)
+    jsonschema.validate(log, sarif_schema)
+    run = log["runs"][0]
+    rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
+    assert [rules[result["ruleId"]]["properties"] for result in run["results"]] == [
+        {"tags": ["security"], "security-severity": score} for score in ("9.5", "5.5")
+    ]

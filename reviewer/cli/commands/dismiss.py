@@ -4,6 +4,7 @@ from pathlib import Path
 
 from reviewer.cli import memory_file
 from reviewer.cli.dismissals import Dismissals
+from reviewer.cli.memory_file import StoredDismissal
 from reviewer.cli.session import CommandSession
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import TrackedFinding
@@ -18,17 +19,13 @@ def run(session: CommandSession) -> int:
     args = session.args
     repository = Repository(Path.cwd(), Deadline(session.timeout_seconds))
     dismissals = Dismissals(repository)
-    earlier = dismissals.records.get(args.id)
-    if earlier and earlier.decision and earlier.decision.role is Role.PERSON and session.role is Role.WRITER:
+    earlier = dismissals.by_id.get(args.id)
+    if earlier and earlier.decision.role is Role.PERSON and session.role is Role.WRITER:
         session.screen.write(f"A person has already dismissed {args.id}.\n")
         return 0
-    record = _find_remembered(repository, args.id) or earlier
-    if record is None:
-        raise UsageError(
-            f"The last `diff` and `diff --staged` on this branch have no finding {args.id}. A review of a range or of "
-            "some paths is not remembered, so run one of those first. For a finding on a pull request, use `reply`."
-        )
-    dismissals.add(record, Decision(DecisionKind.DECLINED, session.role, args.reason))
+    record, exclusions = _find_remembered(repository, args.id)
+    decision = Decision(DecisionKind.DECLINED, session.role, args.reason)
+    dismissals.add(StoredDismissal(record, decision, exclusions))
     session.screen.write(f"Dismissed {record.id} on this branch: {one_line(record.finding.title)}\n")
     if session.role is Role.WRITER and not record.finding.is_minor:
         session.screen.write(
@@ -37,13 +34,16 @@ def run(session: CommandSession) -> int:
     return 0
 
 
-def _find_remembered(repository: Repository, finding_id: str) -> TrackedFinding | None:
-    """Returns the finding from the latest review of this branch that has it."""
+def _find_remembered(repository: Repository, finding_id: str) -> tuple[TrackedFinding, str]:
+    """Returns the finding from the latest review of this branch that has it, and that review's digest of exclusions."""
     branch = repository.branches.current
     for file in memory_file.list_newest_first(repository.state_folder / memory_file.FOLDER):
         stored = memory_file.load(file)
         if stored and stored.review.branch in (branch, None):
             for record in stored.review.records:
                 if record.id == finding_id:
-                    return record
-    return None
+                    return record, stored.review.exclusions
+    raise UsageError(
+        f"No remembered review of this branch has a finding {finding_id}. Take the id from `diff` or `diff --staged`, "
+        "run without a range or paths. To skip a finding on a pull request, use `reply`."
+    )
