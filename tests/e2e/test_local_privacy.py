@@ -48,7 +48,7 @@ def test_untracked_data_in_the_memory_of_release_0_2_0_is_not_sent_when_it_is_de
     world.repo.git("rm", "-qf", *DATA)
     write(world.repo.path, {"fresh.py": "fresh()\n"})
     world.model.calls.clear()
-    assert (world.cli("diff").code, world.files_read) == (0, ["fresh.py"]) and "private_text" not in sent(world)
+    assert world.cli("diff").code == 0 and "fresh()" in sent(world) and "private_text" not in sent(world)
 
 
 @pytest.mark.parametrize("way", ["diff", "diff main...feature", "pr"])

@@ -68,7 +68,7 @@ def rows(text):
             elif numbered := re.fullmatch(r"(\d+) ([-+ ])(.*)", line):
                 found.append((path, numbered[2], int(numbered[1]), numbered[3]))
             else:
-                assert not line or line.startswith(("...", "[only the indent", "[more than th")), line
+                assert not line or line.startswith(("...", "[only the indent", "[more than the indent")), line
     return found
 
 
