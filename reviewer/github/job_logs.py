@@ -58,7 +58,7 @@ def _download_log_end(repo: RepositoryApi, job_id: int) -> str:
         request.headers["Authorization"] = f"Bearer {repo.client.token}"
         return request
 
-    url = f"{repo.client._api_url}{repo.path}/actions/jobs/{job_id}/logs"
+    url = f"{repo.client.api_url}{repo.path}/actions/jobs/{job_id}/logs"
     verify = ca_bundle_path() or True
     with requests.get(url, auth=add_token, stream=True, timeout=REQUEST_SECONDS, verify=verify) as response:
         response.raise_for_status()

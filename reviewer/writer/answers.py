@@ -15,6 +15,7 @@ from reviewer.pull.publish.threads import resolve_thread
 from reviewer.pull.state.keywords import format_answer
 from reviewer.pull.state.pull_state import PullState, read_state
 from reviewer.pull.state.waiting_comments import find_waiting_comments
+from reviewer.pull.unreviewed import explain_missing_review
 from reviewer.support.errors import GitHubPermissionError, NoReviewError, UsageError
 from reviewer.support.retry import Deadline
 from reviewer.support.text import limit_rows
@@ -25,7 +26,7 @@ _MAX_COMMENT_CHARACTERS = 50_000  # GitHub takes 65,536
 
 def read_pull_state(api: PullApi, reviewer: str) -> PullState:
     """Reads the pull request's state. `reviewer` is another login whose reviews are trusted."""
-    return read_state(api, reviewer_login=reviewer)
+    return explain_missing_review(api, read_state(api, reviewer_login=reviewer))
 
 
 def poll_with_backoff(seconds: float) -> Iterator[None]:
@@ -58,8 +59,8 @@ def wait_for_review(api: PullApi, reviewer: str, seconds: float, replaced: str =
 
 
 def _explain_why_none_comes(api: PullApi, state: PullState) -> NoReviewError | None:
-    if state.is_paused:
-        return NoReviewError("The pull request's reviews are paused.", advice="Comment `/codex-review resume` on it.")
+    if state.skip_reason:
+        return NoReviewError(state.skip_reason, advice="Then run this command again.")
     if has_conflict(api):
         cause = "GitHub starts no review while the pull request has a merge conflict."
         return NoReviewError(cause, advice=f"Merge {state.pull.position.base_branch} into the branch, and push.")

@@ -5,18 +5,12 @@ import functools
 from reviewer.changes.issues import format_comments, is_maintainer
 from reviewer.domain.finding import TrackedFinding
 from reviewer.github import shipping
-from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 from reviewer.pull.state.keywords import is_by_writer
 from reviewer.pull.state.markers import has_marker
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import WaitingComment, find_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING
-
-
-def comments_on_issue(repo: RepositoryApi, number: int) -> list[str]:
-    """Returns the maintainers' comments on an issue."""
-    return format_comments(post for post in PullApi(repo, number).list_comments() if is_maintainer(repo, post.author))
 
 
 def comments_on_finding(repo: RepositoryApi, state: PullState, record: TrackedFinding) -> list[str]:

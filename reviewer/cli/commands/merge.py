@@ -1,5 +1,6 @@
 """The `merge` command merges a pull request once its review and its CI have passed."""
 
+import contextlib
 from pathlib import Path
 
 from reviewer.cli.commands import writer_setup
@@ -22,7 +23,7 @@ def run(session: CommandSession) -> int:
         repo, number = resolve_reference(args.pr, "pull", writer_setup.WHOLE_RUN_SECONDS)
         report.url = f"{repo.url}/pull/{number}"
         session.apply_policy(repo.read_policy())
-        progress = session.screen.show_progress
+        progress = session.screen.show_step
         merger = Merger(
             api=PullApi(repo, number),
             reviews=ActionReviews(args.reviewer, session.timeout_seconds, progress),
@@ -38,9 +39,7 @@ def run(session: CommandSession) -> int:
 
 def _find_clone(session: CommandSession, repo: RepositoryApi) -> Clone | None:
     """Returns the current checkout, if it is a clone of `repo` and no other command is working in it."""
-    try:
+    with contextlib.suppress(UsageError):
         if remotes := find_remotes(repo, Repository(Path.cwd(), Deadline(writer_setup.WHOLE_RUN_SECONDS))):
             return Clone(writer_setup.open_checkout(session, repo), remotes[0])
-    except UsageError:
-        return None
     return None

@@ -35,6 +35,6 @@ def run(session: CommandSession) -> int:
 def _choose_review_source(session: CommandSession) -> ReviewSource:
     login = session.args.reviewer
     if not session.args.review_here:
-        return ActionReviews(login, session.timeout_seconds, session.screen.show_progress)
+        return ActionReviews(login, session.timeout_seconds, session.screen.show_step)
     engines = session.create_engines(prefer_subscription=True)
     return LocalReviews(login, session.timeout_seconds, lambda: session.create_reviewer(engines))

@@ -51,7 +51,7 @@ def find_waiting_comments(state: PullState, is_maintainer: IsMaintainer) -> list
     return waiting
 
 
-def is_resolved_by_person(thread: Thread, is_maintainer: IsMaintainer) -> bool:
+def _is_resolved_by_person(thread: Thread, is_maintainer: IsMaintainer) -> bool:
     """True if a maintainer resolved the thread, and it was not we who did so with their token."""
     if not (thread.resolved_by and is_maintainer(thread.resolved_by)):
         return False
@@ -74,7 +74,7 @@ def _is_cleared(comment: WaitingComment, approvals: Sequence[Post], is_maintaine
         return True
     if any(approval.author == post.author and approval.moment > post.moment for approval in approvals):
         return True
-    if comment.thread and is_resolved_by_person(comment.thread, is_maintainer):
+    if comment.thread and _is_resolved_by_person(comment.thread, is_maintainer):
         return True
     return bool(comment.findings) and all(_is_answered_after(posted, post) for posted in comment.findings)
 
@@ -86,10 +86,3 @@ def _is_answered_after(posted: PostedFinding, post: Post) -> bool:
         if closes_finding and answer.post.moment > post.moment:
             return True
     return False
-
-
-def may_resolve_thread(posted: PostedFinding, trust: object, answered: object = ()) -> bool:
-    """True if the thread can be resolved and nobody has commented in it."""
-    if not (posted.thread and posted.thread.can_resolve) or posted.is_thread_resolved:
-        return False
-    return not any(_stops_merge(post) for post in posted.replies)

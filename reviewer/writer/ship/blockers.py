@@ -52,8 +52,7 @@ def list_first_findings(state: PullState) -> list[TrackedFinding]:
     records = state.findings.all
     if not records:
         return []
-    posted_at = {post.url: post.moment for post in state.pull.posts}
-    first = min(records, key=lambda record: posted_at[record.url])
+    first = min(state.posted.values(), key=lambda posted: posted.post.moment).record
     return [record for record in records if record.finding.origin.commit == first.finding.origin.commit]
 
 
@@ -139,7 +138,15 @@ def github_blockers(ready: MergeReadiness) -> list[str]:
         reasons.append(f"a check on GitHub failed ({format_names(ready.failed)})")
     if ready.blocker:
         reasons.append(ready.blocker)
-    elif ready.merge_state == "BLOCKED" and not (ready.running or ready.failed):
-        missing = "it needs an approving review" if ready.needs_approval else "GitHub shows what it needs"
-        reasons.append(f"branch protection blocks it ({missing})")
     return reasons
+
+
+def describe_unmergeable(ready: MergeReadiness) -> str:
+    """Returns why GitHub is not ready to merge after the wait for CI, although no check has failed."""
+    if ready.running:
+        return f"CI did not end within --timeout-minutes ({format_names(ready.running)})"
+    if ready.needs_approval:
+        return "branch protection requires an approving review"
+    if ready.merge_state == "BLOCKED":
+        return "branch protection blocks it, and its page on GitHub shows why"
+    return f"GitHub still reports its merge state as {ready.merge_state}"

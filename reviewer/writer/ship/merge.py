@@ -5,12 +5,12 @@ An administrator's token can bypass branch protection, so every condition is che
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
 
 from reviewer.changes.issues import find_closed_issues
 from reviewer.config.settings import Settings
 from reviewer.github import shipping
 from reviewer.github.checks import CONFLICT, MergeReadiness, has_conflict, read_merge_readiness
+from reviewer.github.models import PullRequest
 from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.retry import Deadline
@@ -22,6 +22,7 @@ from reviewer.writer.ship.cleanup import Clone, clean_up
 from reviewer.writer.ship.reviews import HeadReview, ReviewSource
 
 _MAX_HEADS = 5  # a branch that is pushed to more often than this is still being worked on
+_KEEPS_CHANGING = "Not merged: the pull request keeps changing."
 _LAG_SECONDS = 30  # GitHub still reports BLOCKED for some seconds after the last check has passed
 
 
@@ -36,7 +37,7 @@ class Merger:
     progress: Callable[[str], None]
     issues: Sequence[int] = ()  # those that the work is for, besides the ones that the description closes
     on_review: Callable[[HeadReview], None] = lambda _: None
-    verify_head: Callable[[str], None] = lambda _: None  # runs the guards and checks of `ship` on a commit
+    require_checked: Callable[[PullRequest], None] = lambda _: None  # runs the guards and checks of `ship`
 
     def merge(self, state: PullState) -> None:
         """Merges the pull request, whose reviewed state is `state`. A head that moves meanwhile is reviewed first."""
@@ -45,7 +46,7 @@ class Merger:
                 self.report.merged = True
                 return
             state = self.require_review()
-        raise UserActionNeeded("Not merged: the pull request keeps changing.")
+        raise UserActionNeeded(_KEEPS_CHANGING)
 
     def finish(self, clone: Clone | None) -> None:
         """Cleans up after the merge, whoever made it, and completes the report."""
@@ -60,37 +61,35 @@ class Merger:
         """Returns the final message of `ship` without `--merge`. Stops if a finding blocks merging."""
         ready = read_merge_readiness(self.api)
         reasons = [*self._list_blockers(state, ready), *blockers.file_blockers(self.api, state, self.settings)]
-        if findings := blockers.finding_blockers(state, self.settings.fail_on):
-            self._stop_for_findings(findings, reasons)
-        self.verify_head(state.pull.head)
+        self._stop_for_findings(state, reasons)
+        if ready.merge_state == "BLOCKED" and not (ready.running or ready.failed):
+            reasons.append(blockers.describe_unmergeable(ready))
         if reasons:
-            return f"Reviewed, but --merge would stop: {'; '.join(reasons)}.{_count_open(state)}"
-        if ready.running:
-            names = format_names(ready.running)
-            return f"Reviewed. CI is still running ({names}). Add --merge to wait for it and merge.{_count_open(state)}"
-        return f"Reviewed, and no finding blocks merging. Add --merge to merge it.{_count_open(state)}"
+            message = f"Reviewed, but --merge would stop: {'; '.join(reasons)}."
+        elif ready.running:
+            message = f"Reviewed. CI is still running ({format_names(ready.running)}). Add --merge to wait and merge."
+        else:
+            message = "Reviewed, and no finding blocks merging. Add --merge to merge it."
+        return message + _count_open(state)
 
     def require_review(self, replaced: str = "") -> PullState:
         """Gets the head reviewed, and returns the state after that. `replaced` is the head before our own push."""
         for _ in range(_MAX_HEADS):
             review = self.reviews.get_review(self.api, replaced)
-            if review.error or review.state.result.status != "pending":  # or else it changed during its review
-                break
             self.on_review(review)
-        state = review.state
-        self.require_open(state)
-        if has_conflict(self.api):
-            base = state.pull.position.base_branch
-            raise UserActionNeeded(f"Not merged: {CONFLICT}. Merge {base} into {state.pull.branch}, and push.")
-        self.on_review(review)
-        if review.error:
-            raise review.error
-        if state.result.status == "pending":
-            raise UserActionNeeded("Not merged: the pull request keeps changing.")
-        if state.result.status != "reviewed":
-            message = "The pull request has nothing that a model reviews, so a person must read and merge it."
-            raise UserActionNeeded(message)
-        return state
+            state = review.state
+            self.require_open(state)
+            if has_conflict(self.api):
+                base = state.pull.position.base_branch
+                raise UserActionNeeded(f"Not merged: {CONFLICT}. Merge {base} into {state.pull.branch}, and push.")
+            if review.error:
+                raise review.error
+            if state.result.status == "reviewed":
+                return state
+            if state.result.status != "pending":  # it is pending if the head moved during its review
+                message = "The pull request has nothing that a model reviews, so a person must read and merge it."
+                raise UserActionNeeded(message, can_resume=False)
+        raise UserActionNeeded(_KEEPS_CHANGING)
 
     def require_open(self, state: PullState) -> None:
         """Reports the findings, and stops unless the pull request is open."""
@@ -99,7 +98,7 @@ class Merger:
             raise UserActionNeeded("Somebody else has merged the pull request. Resume to clean up after it.")
         if not state.pull.is_open:
             message = "The pull request is closed, and no second one is opened. Reopen it first."
-            raise UserActionNeeded(message)
+            raise UserActionNeeded(message, can_resume=False)
 
     def report_findings(self, state: PullState) -> None:
         """Puts each review's findings in the report, the current head's last."""
@@ -116,12 +115,11 @@ class Merger:
         """Waits for CI and merges. Returns False if the head or the base is no longer the reviewed one."""
         api = self.api
         head = reviewed.pull.head
-        files = blockers.file_blockers(api, reviewed, self.settings)
         ready = read_merge_readiness(api)
         if ready.head != head:
             return False
-        self._stop_if_blocked(reviewed, ready, files=files, is_waiting=True)
-        self.verify_head(head)
+        self._stop_if_blocked(reviewed, ready, files=blockers.file_blockers(api, reviewed, self.settings))
+        self.require_checked(reviewed.pull)
 
         ready = self._wait_for_ci(head)
         state = read_pull_state(api, self.reviews.login)  # people may have commented or pushed during the wait
@@ -131,12 +129,8 @@ class Merger:
         if not is_same_head or state.report.merge_base != api.repo.compare(base, head).merge_base:
             return False
         self._stop_if_blocked(state, ready)
-        if ready.running:
-            raise UserActionNeeded(
-                f"Not merged: CI did not end within --timeout-minutes ({format_names(ready.running)})."
-            )
         if not ready.is_mergeable:
-            raise UserActionNeeded(f"Not merged: GitHub still reports its merge state as {ready.merge_state}.")
+            raise UserActionNeeded(f"Not merged: {blockers.describe_unmergeable(ready)}.")
         self.progress("Merging")
         try:
             shipping.merge(api, head, base)
@@ -172,26 +166,23 @@ class Merger:
             *blockers.discussion_blockers(api, state),
         ]
 
-    def _stop_if_blocked(
-        self, state: PullState, ready: MergeReadiness, *, files: Sequence[str] = (), is_waiting: bool = False
-    ) -> None:
-        """Stops with every reason not to merge. With `is_waiting`, branch protection is not one yet."""
-        if is_waiting:
-            ready = ready._replace(merge_state="UNKNOWN")
+    def _stop_if_blocked(self, state: PullState, ready: MergeReadiness, *, files: Sequence[str] = ()) -> None:
+        """Stops with every reason that waiting would not remove. `files` are the reasons about changed files."""
         reasons = [*files, *self._list_blockers(state, ready)]
-        if findings := blockers.finding_blockers(state, self.settings.fail_on):
-            self._stop_for_findings(findings, reasons)
+        self._stop_for_findings(state, reasons)
+        if not reasons:
+            return
+        message = f"Not merged: {'; '.join(reasons)}."
         if files:
-            raise UserActionNeeded(f"Not merged: {'; '.join(reasons)}. Read it and merge it yourself.")
-        if reasons:
-            raise UserActionNeeded(f"Not merged: {'; '.join(reasons)}.")
+            message += " Read it and merge it yourself."
+        raise UserActionNeeded(message, can_resume=not (files or ready.has_merge_queue))
 
-    def _stop_for_findings(self, findings: Sequence[str], other_reasons: Sequence[str]) -> NoReturn:
-        number = self.api.number
-        raise UserActionNeeded(
-            f"A person must decide: {'; '.join([*findings, *other_reasons])}. For a finding, push a fix, or run "
-            f"`codex-review reply {number} ID --skipped REASON`."
-        )
+    def _stop_for_findings(self, state: PullState, other_reasons: Sequence[str]) -> None:
+        if findings := blockers.finding_blockers(state, self.settings.fail_on):
+            raise UserActionNeeded(
+                f"A person must decide: {'; '.join([*findings, *other_reasons])}. For a finding, push a fix, or run "
+                f"`codex-review reply {self.api.number} ID --skipped REASON`."
+            )
 
 
 def _count_open(state: PullState) -> str:

@@ -10,11 +10,13 @@ from reviewer.github.repository import RepositoryApi
 from reviewer.support.errors import UsageError
 from reviewer.support.text import one_line
 from reviewer.writer import messages
+from reviewer.writer.committer import CommitRequest, Committer
 from reviewer.writer.report import UserActionNeeded
 from reviewer.writer.resume_state import ShipState
 from reviewer.writer.ship import conventions
-from reviewer.writer.workspace.committer import CommitRequest, Committer
 from reviewer.writer.writer import Task
+
+_NOTHING_CHANGED = "The writer changed nothing. If the issue was unclear to it, edit the issue or comment on it first."
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class PullOpener:
         self.refresh_issue(trust_issue=False)  # --trust-issue is for the text that was there when the run started
         saved = self._saved
         issue = add_comments(self._request.repo, Issue(self._request.issue, saved.title, saved.body))
-        return Task(f"{issue.title}\n\n{issue.body}")
+        return Task(f"{issue.title}\n\n{issue.body}", base=saved.start)
 
     def refresh_issue(self, *, trust_issue: bool) -> None:
         """Saves the issue's current text. A change by someone without write access must be confirmed."""
@@ -59,7 +61,7 @@ class PullOpener:
         issue = shipping.read_issue(request.repo, request.issue)
         if issue.is_abandoned:
             reason = issue.state_reason.replace("_", " ")
-            raise UserActionNeeded(f"#{request.issue} was closed as {reason}.")
+            raise UserActionNeeded(f"#{request.issue} was closed as {reason}.", can_resume=False)
         title = one_line(issue.title)
         if (title, issue.body) == (saved.title, saved.body):
             return
@@ -141,25 +143,24 @@ class PullOpener:
         pending_edits.resume()
         template = self._read_template()
         task = self.read_task()
-        if not committer.has_work(saved.start):  # also when the user discarded the edits
+        is_pushed = bool(self._checkout.remote_tip(committer.remote, request.branch))
+        if not (is_pushed or committer.has_work(saved.start)):  # also when the user discarded the edits
             self._checkout.require_clean()
             pending_edits.forget_edits()
             saved.summary = None
         if saved.summary is None:
             self._implement(task, template)
 
-        pushed = self._checkout.remote_tip(committer.remote, request.branch)
         subject = messages.subject_line(saved.title)
         commit_request = CommitRequest(
             task=task,
             branch=request.branch,
-            since=pushed or saved.start,
+            since=saved.start,
             subject=subject,
             reference=f"Refs: #{request.issue}",
         )
-        if not committer.commit(commit_request) and not pushed:
-            raise UserActionNeeded("The writer changed nothing.")
-        committer.push(request.branch, self._checkout.head)
+        if not (committer.commit_and_push(commit_request) or is_pushed):
+            raise UserActionNeeded(_NOTHING_CHANGED)
 
         title = self._checkout.first_subject(since=self._checkout.fetch(committer.remote, saved.base))
         body = messages.pull_description(
@@ -176,7 +177,7 @@ class PullOpener:
     def _implement(self, task: Task, template: str) -> None:
         answer = self._committer.writer.implement(task, template)
         if not self._committer.has_work(self._saved.start):
-            raise UserActionNeeded("The writer changed nothing.")
+            raise UserActionNeeded(_NOTHING_CHANGED)
         self._saved.summary = answer.summary
         self._saved.pull_description = answer.description
         self._saved.save()

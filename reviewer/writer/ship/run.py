@@ -4,13 +4,13 @@ import functools
 
 from reviewer.domain.decision import Role
 from reviewer.github import shipping
-from reviewer.github.job_logs import read_failed_jobs
 from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.errors import NoReviewError, UsageError
-from reviewer.writer import maintainers
 from reviewer.writer.answers import read_pull_state
-from reviewer.writer.fix import FIX_COMMIT_PREFIX, FixRound, start_fix
+from reviewer.writer.committer import Committer
+from reviewer.writer.feedback import read_feedback
+from reviewer.writer.fix import FIX_COMMIT_PREFIX, FixRound, findings_to_fix, start_fix
 from reviewer.writer.report import UserActionNeeded
 from reviewer.writer.resume_state import FixProgress, ShipState
 from reviewer.writer.ship import conventions
@@ -18,7 +18,6 @@ from reviewer.writer.ship.cleanup import Clone
 from reviewer.writer.ship.merge import Merger
 from reviewer.writer.ship.opening import PullOpener, ShipRequest
 from reviewer.writer.ship.reviews import HeadReview, ReviewSource
-from reviewer.writer.workspace.committer import Committer
 
 _NO_WORKFLOW_ADVICE = "Add --review-here to review on this machine, or add the workflow with `codex-review init`."
 
@@ -56,6 +55,11 @@ class Ship:
                     self._report.message = merger.describe_readiness(state)
                     return
                 merger.merge(state)
+        except NoReviewError as error:
+            if self._lacks_workflow:
+                cause = f"{error.cause} {saved.base} has no review workflow."
+                raise NoReviewError(cause, advice=_NO_WORKFLOW_ADVICE) from None
+            raise
         finally:
             saved.save()
         merger.finish(Clone(self._checkout, self._committer.remote))
@@ -67,7 +71,7 @@ class Ship:
         report.merged = api.read_position().state == "MERGED"
         if not report.merged or shipping.read_issue(api.repo, self._request.issue).is_open:
             message = "This issue's pull request is already closed or merged, and `ship` opens no second one."
-            raise UserActionNeeded(message)
+            raise UserActionNeeded(message, can_resume=False)
         report.message = "This issue has already been shipped."
 
     def _prepare(self, pull: shipping.PullReference | None) -> None:
@@ -111,7 +115,8 @@ class Ship:
             report=self._report,
             progress=self._writer.progress,
             issues=[self._request.issue],
-            on_review=self._record_review,
+            on_review=self._record_cost,
+            require_checked=self._committer.require_checked,
         )
 
     def _review_and_fix(self, merger: Merger) -> PullState:
@@ -123,22 +128,20 @@ class Ship:
             merger.require_open(state)
         else:
             state = merger.require_review()
-            has_findings = any(record.needs_answer for record in state.findings.all)
-            if not (has_findings or maintainers.review_comments(api.repo, state) or read_failed_jobs(api)):
+            if not (findings_to_fix(state) or read_feedback(api, state)):
                 return state
             saved.fix = self._find_or_start_fix(state)
             saved.save()
         if saved.fix.done:
             return merger.require_review()
 
-        is_pushed = state.pull.head == saved.fix.commit
-        if not is_pushed:
+        if state.pull.head != saved.fix.commit:
             self._opener.switch_to_branch(self._checkout.fetch(self._committer.remote, self._request.branch))
         task = self._opener.read_task()
         FixRound(committer=self._committer, api=api, task=task, progress=saved.fix, saved=saved).run(state)
         if not saved.fix.commit:
             return merger.require_review()
-        return merger.require_review(replaced=saved.fix.head)
+        return merger.require_review(replaced=saved.fix.replaced or saved.fix.head)
 
     def _find_or_start_fix(self, state: PullState) -> FixProgress:
         """Starts the round of fixes, unless a commit or the writer's answers show that one has already run."""
@@ -149,17 +152,14 @@ class Ship:
             return FixProgress(head=state.pull.head, ids=[], done=True)
         self._opener.switch_to_branch(tip)
         self._saved.edits.unfinished = []  # the pull request's description already lists them
-        return start_fix(self._committer, state, [record.id for record in state.findings.all if record.needs_answer])
+        return start_fix(self._committer, state, [record.id for record in findings_to_fix(state)])
 
-    def _record_review(self, review: HeadReview) -> None:
-        """Adds the review's cost to the report. If none came for lack of a workflow, raises an error that says so."""
-        state, error, usage = review
-        summary = state.summary
+    def _record_cost(self, review: HeadReview) -> None:
+        """Adds the review's cost to the report."""
+        usage = review.local_usage
+        summary = review.state.summary
         if summary and summary.marker.head not in self._saved.paid_reviews:
             self._saved.paid_reviews += (summary.marker.head,)
             usage = usage or summary.marker.usage
         if usage:
             self._report.usage += usage
-        if isinstance(error, NoReviewError) and self._lacks_workflow and not state.is_paused:
-            cause = f"No review came, and {self._saved.base} has no review workflow."
-            raise NoReviewError(cause, advice=_NO_WORKFLOW_ADVICE)
