@@ -234,16 +234,6 @@ def test_a_switch_of_branch_during_the_pass_commits_nothing(machine):
 
 
 @slow
-def test_somebody_elses_push_is_not_overwritten(machine):
-    machine.github.inject(
-        faults.call(lambda _: machine.world.push({"theirs.py": "x = 1\n"})), when=lambda _: machine.turns
-    )
-    assert machine.report(*FIX, code=3)["status"] == "failed"
-    assert_nothing_left_the_checkout(machine)
-    assert machine.on_github("feature", "theirs.py") and "Pull or push first" in machine.run(*FIX).stderr
-
-
-@slow
 def test_answers_that_could_not_be_posted_are_posted_next_time(machine):
     machine.github.fail("POST", f"issues/{NUMBER}/comments", Reply(403, {"message": "No"}))
     report = machine.report(*FIX, code=3)

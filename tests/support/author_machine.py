@@ -23,6 +23,7 @@ REASON = "Holidays are not part of the issue."
 FIX_SUBJECT = "Block the cutoff hour too"
 WORKFLOW = ".github/workflows/ci.yml"
 WORKFLOW_TEXT = (ROOT / "reviewer/cli/templates/workflow.yml").read_text()
+CONVERSATION = "7d3c1b1e-52a4-4c0e-9a57-0d6f3f0c2a11"
 SHIP = ("ship", ISSUE, "--merge", "--timeout-minutes", "1")
 
 # The real `claude` takes seconds to start. This one hands its input to the test, and prints what comes back.
@@ -55,7 +56,7 @@ def fix_turn(text, edits, outcomes, **more):
 
 
 def turn_kind(text):
-    return "repair" if "<check-" in text else "fix" if "<finding-" in text else "implement"
+    return "repair" if "<check-" in text else "fix" if re.search("<(finding|failed-job|review-comment)-", text) else "implement"
 
 
 def states_by_round(report):
@@ -79,6 +80,7 @@ class AuthorMachine:
             "repair": lambda text: AgentTurn({"summary": "Found no cause."}),
         }
         self.turns, self.inputs, self.writer_env = [], [], {}
+        self.resumed = []  # for each turn, whether it continued the conversation
         self.copy, self.shown = None, {}  # the folder of the writer's latest turn, and the files that it found there
         self._server = Server(self._write)
         program = world.root / "bin" / "claude"
@@ -112,6 +114,7 @@ class AuthorMachine:
             self.world.action()
 
     def play(self, text):
+        text = text[text.rindex("<task-") :]  # a real program also sends the earlier turns
         self.turns.append(turn_kind(text))
         self.inputs.append(text)
         return self.scripts[self.turns[-1]](text)
@@ -129,6 +132,9 @@ class AuthorMachine:
     def _write(self, request):
         text, self.writer_env, folder, arguments = request.json
         self.copy = Path(folder)
+        self.resumed.append(f"--resume={CONVERSATION}" in arguments)
+        file = next(word.partition("=")[2] for word in arguments if word.startswith("--append-system-prompt-file="))
+        self.instructions = Path(file).read_text()
         self.shown = {str(f.relative_to(folder)): f.read_bytes() for f in self.copy.rglob("*") if f.is_file()}
         play = self.play(text)
         self.write(play.edits, self.copy)
@@ -136,7 +142,10 @@ class AuthorMachine:
         counts = {"inputTokens": 100, "cacheReadInputTokens": 0, "cacheCreationInputTokens": 0, "outputTokens": 20}
         unsaid = {"subject": "", "body": "", "description": ""}
         answer = None if isinstance(play.answer, str) else fill(schema, unsaid | play.answer)
-        return Reply(200, {"type": "result", "structured_output": answer, "modelUsage": {"opus": counts}})
+        turns = len(self.resumed) - max(number for number, resumed in enumerate(self.resumed) if not resumed)
+        totals = {name: amount * turns for name, amount in counts.items()}  # of the whole conversation
+        result = {"type": "result", "session_id": CONVERSATION, "modelUsage": {"opus": totals}}
+        return Reply(200, result | {"structured_output": answer})
 
     def script_fix(self, edits, outcomes, **more):
         self.scripts["fix"] = lambda text: fix_turn(text, edits, outcomes, **more)

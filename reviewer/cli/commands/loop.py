@@ -33,7 +33,9 @@ def run(session: CommandSession) -> int:
             loop.run(args.max_rounds)
         finally:
             resume_state.save()
-            report.changed = sorted(checkout.modified_paths(span.base) | resume_state.edits.pending.keys())
+            edits = resume_state.edits
+            new_files = checkout.untracked_paths() & (edits.touched | edits.pending.keys())
+            report.changed = sorted(checkout.modified_paths(span.base) | new_files)
     return writer_setup.print_report(session, report)
 
 
