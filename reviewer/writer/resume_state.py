@@ -125,7 +125,7 @@ class LoopState(ResumeState):
 class ShipState(ResumeState):
     """The saved state of `ship` for one issue."""
 
-    title: str = ""  # the issue as it was when `ship` started, since its author can edit it later
+    title: str = ""  # the issue's text as it was last read, so that a later edit is noticed
     body: str = ""
     base: str = ""  # the branch to merge into
     start: str = ""  # the commit of that branch on which the work began

@@ -43,7 +43,6 @@ class Task(NamedTuple):
     """What the writer is asked to implement, or what the pull request under review is meant to do."""
 
     text: str
-    comments: Sequence[str] = ()  # the maintainers' comments on the issue
     base: str = ""  # the tip of the branch that the work is for; the rules files and the diff are taken from it
 
 
@@ -119,7 +118,7 @@ class Writer:
         blocks = []
         for record in records:
             blocks.append(data_block("finding", _describe_for_writer(record)))
-            blocks += _comment_blocks(remarks.get(record.id, ()))
+            blocks += [data_block("maintainer", remark) for remark in remarks.get(record.id, ())]
         blocks += [data_block("failed-job", f"{job.name}\n\n{job.log}") for job in feedback.failed_jobs]
         blocks += [data_block("review-comment", comment) for comment in feedback.comments]
         output = self._run_turn("fix", task, blocks=blocks, shape=FixOutput)
@@ -186,7 +185,6 @@ class Writer:
             instructions += [_read_prompt("rules"), *rules]
         sections = [
             data_block("task", task.text),
-            *_comment_blocks(task.comments),
             data_block("log", checkout.recent_subjects()),
             *context.format_change(change),
             *blocks,
@@ -209,10 +207,6 @@ class Writer:
 
 def _read_prompt(name: str) -> str:
     return (Path(__file__).with_name("prompts") / f"{name}.md").read_text(encoding="utf-8").strip()
-
-
-def _comment_blocks(remarks: Sequence[str]) -> list[str]:
-    return [data_block("maintainer", remark) for remark in remarks]
 
 
 def _delete_and_rename(copy: WriterCopy, output: WriterOutput) -> list[str]:

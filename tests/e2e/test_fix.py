@@ -19,7 +19,7 @@ from tests.support.author_machine import (
     fix_turn,
     states_by_round,
 )
-from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, KEY, NUMBER, Reply, faults, is_write
+from tests.support.fakes import AUTHOR, AUTHOR_TOKEN, KEY, NUMBER, Reply, is_write
 from tests.support.programs import AgentTurn, Programs
 
 slow = pytest.mark.slow

@@ -36,7 +36,9 @@ def test_a_push_during_the_pass_is_caught_up_with_and_checked(machine):
 def test_a_push_at_the_last_moment_is_caught_up_with(machine):
     other = machine.world.root / "other"
     machine.git("clone", "-b", "feature", machine.world.repo.path, other)
-    machine.git("-C", other, "-c", "user.name=A", "-c", "user.email=a@b.test", "commit", "--allow-empty", "-m", "Theirs")
+    machine.git(
+        "-C", other, "-c", "user.name=A", "-c", "user.email=a@b.test", "commit", "--allow-empty", "-m", "Theirs"
+    )
     machine.hook("pre-push", f"git -C {machine.world.repo.path} fetch -qu {other} feature:feature")
     machine.report(*FIX)
     assert machine.messages_on_github("feature")[1] == "Theirs\n" and machine.on_github("feature") == FINAL
@@ -53,7 +55,7 @@ def test_a_push_between_runs_is_caught_up_with(machine, has_stopped):
 
 
 def test_a_conflict_stops_the_run_and_it_resumes_once_that_is_resolved(machine):
-    machine.during("fix", lambda: machine.world.push({"deploy.py": DRAFT.replace(">", "==")}))
+    machine.during("fix", lambda: machine.world.push({"deploy.py": DRAFT.replace("hour >", "hour ==")}))
     assert "conflicts with that in deploy.py" in machine.report(*FIX, code=1)["message"]
     assert machine.read("deploy.py") == FINAL and not machine.git("status", "--porcelain") and not machine.answers
     machine.git("fetch")

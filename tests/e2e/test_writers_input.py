@@ -93,7 +93,9 @@ def test_failed_jobs_and_review_comments_get_a_pass_without_any_finding(machine)
     machine.script_fix({}, {})
     report = machine.report(*FIX, code=1)
     assert "changed nothing" in report["message"] and report["go_on"] is None
-    assert "<failed-job-" in machine.inputs[0] and "test_saturday" in machine.inputs[0] and TOKEN not in machine.inputs[0]
+    assert (
+        "<failed-job-" in machine.inputs[0] and "test_saturday" in machine.inputs[0] and TOKEN not in machine.inputs[0]
+    )
     machine.script_fix({"deploy.py": FINAL}, {})
     machine.report(*FIX)
     assert machine.on_github("feature") == FINAL and not machine.answers

@@ -56,7 +56,13 @@ def fix_turn(text, edits, outcomes, **more):
 
 
 def turn_kind(text):
-    return "repair" if "<check-" in text else "fix" if re.search("<(finding|failed-job|review-comment)-", text) else "implement"
+    return (
+        "repair"
+        if "<check-" in text
+        else "fix"
+        if re.search("<(finding|failed-job|review-comment)-", text)
+        else "implement"
+    )
 
 
 def states_by_round(report):
