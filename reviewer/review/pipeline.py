@@ -120,7 +120,9 @@ class _ModelCalls:
             records = [record for record in records if any(may_repeat(record.finding, old) for old in earlier)]
         elif records:
             files = [*prepared.plan.files, *prepared.plan.reverted]
-            prompt = replace(prompt, files=files, precedents=prepared.history.precedents())
+            prompt = replace(
+                prompt, files=files, code_context=prepared.prompt.code_context, precedents=prepared.history.precedents()
+            )
         return self._judge(prompt, records)
 
     def _find(self) -> FinderResult:

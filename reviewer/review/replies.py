@@ -63,7 +63,7 @@ def classify_replies(
             texts = [*(message.text for message in messages if message.is_new), record.finding.body]
             cited = find_cited_lines(texts, listings, MAX_CITED_CHARACTERS)
             for path in dict.fromkeys([record.location.path, *cited]):
-                code = excerpts.format_current_code(path, [record], listings, cited=cited.get(path, ()))
+                code = excerpts.format_current_code(path, [record], listings, extra_lines=cited.get(path, ()))
                 blocks.append(data_block("code-now", code))
         else:
             blocks.append("The file of this finding cannot be shown, so no objection to it can be checked.")

@@ -220,3 +220,17 @@ def test_a_citation_shows_no_excluded_or_secret_file(world):
     review(world, exclude="private/")
     (judge,) = judges(world)
     assert "public = 1" in judge.text and "confidential" not in judge.text
+
+
+def test_the_judge_sees_the_definitions_that_a_finding_uses_and_the_callers_of_its_function(world):
+    total = "from rates import tax_rate\n\n\ndef total_price(net):\n    return {}\n"
+    before = {
+        "rates.py": "def tax_rate():\n    return 19  # percent\n",
+        "cart.py": "from price import total_price\n\n\ndef pay(cart):\n    charge(total_price(cart.net))\n",
+        "price.py": total.format("net"),
+    }
+    world.open_pull(before, {"price.py": total.format("net * tax_rate()")})
+    world.model.plant("price.py", 5, "    return net * tax_rate()")
+    review(world)
+    (judge,) = judges(world)
+    assert "return 19  # percent" in judge.text and "charge(total_price(cart.net))" in judge.text

@@ -1,15 +1,18 @@
 """Selects the code that the judge is shown: the lines around each finding, whole diffs, and the last push."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from reviewer.domain.change import FileChange, Line
+from reviewer.domain.change import FileChange, Hunk, Line
 from reviewer.domain.finding import Anchor, TrackedFinding
-from reviewer.review.chunks import diff_size
+from reviewer.review.chunks import Chunk, FileSlice, diff_size
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.prompt.diff_text import format_heading, format_line, format_path
 from reviewer.support.text import clip, limit_rows
 
 _LINES_AROUND_FINDING = 25  # on each side
+_LINES_FOR_CONTEXT = 8  # on each side: the lines whose definitions are looked up
 _LINES_WITHOUT_LOCATION = 200  # for a finding that has no line
 _MAX_LINE_CHARACTERS = 1000
 _MAX_CHARACTERS_PER_LOCATION = 10_000
@@ -39,15 +42,37 @@ def choose_whole_diffs(
     return chosen
 
 
+def slice_around_findings(files: Sequence[FileChange], records: Sequence[TrackedFinding]) -> Chunk:
+    """Returns the parts of these diffs that are close to the findings, for which the judge is shown related code."""
+    nearby: dict[str, set[int]] = {}
+    for record in records:
+        for location in record.locations:
+            if location.line:
+                numbers = range(
+                    location.line - _LINES_FOR_CONTEXT, location.line + location.length + _LINES_FOR_CONTEXT
+                )
+                nearby.setdefault(location.path, set()).update(numbers)
+    chunk = []
+    for file in files:
+        if file.path not in nearby:
+            continue
+        hunks = []
+        for hunk in file.hunks:
+            runs = itertools.groupby(hunk.lines, key=lambda line: (line.new or line.old) in nearby[file.path])
+            hunks += [Hunk(hunk.section, tuple(lines)) for is_near, lines in runs if is_near]
+        chunk.append(FileSlice(file, tuple(hunks), diff_size(replace(file, hunks=tuple(hunks)))))
+    return chunk
+
+
 def format_current_code(
     path: str,
     records: Sequence[TrackedFinding],
     change_index: ChangeIndex,
     *,
-    cited: Collection[int] = (),
+    extra_lines: Collection[int] = (),
     with_diff: bool = False,
 ) -> str:
-    """Formats the current code around the findings in one file, and the `cited` lines. `with_diff` adds its diff.
+    """Formats the current code around the findings in one file, and the `extra_lines`. `with_diff` adds its diff.
 
     If a finding's code is gone, this shows the lines where it used to be, and the start of the diff.
     """
@@ -56,7 +81,7 @@ def format_current_code(
     if not (lines or file):
         return f"File: {format_path(path)}\nThis path is no longer part of the change, or does not exist."
 
-    selected = {index for index, line in enumerate(lines) if line.new in cited}
+    selected = {index for index, line in enumerate(lines) if line.new in extra_lines}
     if with_diff:
         selected.update(_diff_indexes(lines))
     for record in records:

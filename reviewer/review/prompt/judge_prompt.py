@@ -9,6 +9,7 @@ from reviewer.domain.decision import DecisionKind, Role
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Precedent
 from reviewer.engines.protocol import ModelOutput, Request
+from reviewer.review.context.code_context import CONTEXT_BYTES, ChunkContext, CodeContext
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.prompt import excerpts
 from reviewer.review.prompt.base import BasePrompt, data_block
@@ -52,6 +53,7 @@ class JudgePrompt:
     is_recheck: bool = False  # the findings are from an earlier review
     files: Sequence[FileChange] = ()  # the files whose whole diffs are shown, as far as they fit
     precedents: Sequence[Precedent] = ()
+    code_context: CodeContext | None = None  # the finder's, which has parsed `files`
     earlier: Sequence[TrackedFinding] = ()  # the findings that the new ones might repeat
 
     def build_request(self, batch: Sequence[TrackedFinding], diff_bytes: int) -> Request:
@@ -87,20 +89,25 @@ class JudgePrompt:
     def _code_blocks(
         self, batch: Sequence[TrackedFinding], cited: Mapping[str, set[int]], diff_bytes: int
     ) -> list[str]:
-        """Returns the code around the findings, the lines that they cite, and the whole diffs that fit."""
+        """Returns the code around the findings, the lines that they cite, related code, and the diffs that fit."""
+        context = ChunkContext(lines={}, related={})
+        if self.code_context and diff_bytes:
+            chunk = excerpts.slice_around_findings(self.files, batch)
+            context = self.code_context.for_chunk(chunk, min(diff_bytes, CONTEXT_BYTES))
         paths = list(dict.fromkeys([*excerpts.unique_paths(batch), *cited]))
         whole_diffs = excerpts.choose_whole_diffs(self.files, preferred_paths=paths, max_bytes=diff_bytes)
         inline_paths = {file.path for file in whole_diffs if file.path in paths and not file.is_push}
         blocks = []
         for path in paths:
+            extra_lines = {*cited.get(path, ()), *context.lines.get(path, ())}
             code = excerpts.format_current_code(
-                path, batch, self.change_index, cited=cited.get(path, ()), with_diff=path in inline_paths
+                path, batch, self.change_index, extra_lines=extra_lines, with_diff=path in inline_paths
             )
             blocks.append(data_block("code-now", code))
         other_files = [file for file in whole_diffs if file.is_push or file.path not in inline_paths]
         if other_files:
             blocks.append(data_block("rest-of-the-change", "\n".join(excerpts.format_diffs(other_files))))
-        return blocks
+        return blocks + [data_block(name, text) for name, text in context.related.items()]
 
     def _describe(self, record: TrackedFinding) -> str:
         """Describes a finding, with what has happened to it and to its code since it was reported."""
@@ -113,7 +120,7 @@ class JudgePrompt:
         quote = record.finding.origin.quote
         is_quote_in_file = record.location.line is not None and record.location.quote == quote
         if quote and not is_quote_in_file:
-            lines += ["It quoted this, which was not found at one place in the file as it is now:", *quote]
+            lines += ["It quoted this, which has been edited since or was not found in the file:", *quote]
 
         decision = record.decision
         if decision and decision.kind is DecisionKind.FIXED:
