@@ -64,7 +64,7 @@ def test_an_edit_beyond_the_stored_part_of_a_quote_is_not_taken_for_unchanged_li
     world.action()
     reply_in_thread(world, "Skipped: on purpose.")
     edited = code.replace("step_value_12", "another_bug")
-    replant(world, "steps.py", 1, edited.rstrip())
+    replant(world, "steps.py", 1, edited.rstrip(), seen="another_bug")
     world.sync({"steps.py": edited})
     assert sorted(state for _, state in world.states) == ["open", "skipped"]
 
@@ -158,8 +158,11 @@ def merge_into_base(world, files):
 
 @pytest.mark.parametrize("in_base", [BUGGY_CODE, DEPLOY.format(EDITED)], ids=["as they were", "edited there"])
 def test_a_finding_whose_lines_join_the_base_is_withdrawn_without_a_model(world, in_base):
-    first_review(world, after={"mine.py": "mine = 1\n"})
-    merge_into_base(world, {"deploy.py": in_base})
+    parent = world.open_buggy_pull()
+    world.sync({"mine.py": "mine = 1\n"})
+    world.repo.git("switch", "-q", "main")
+    world.repo.git("merge", "-q", "--no-edit", parent)
+    merge_into_base(world, {"deploy.py": in_base, "later.py": "later = 1\n"})
     world.model.calls.clear()
     world.sync()
     assert (listed_decision(world), world.model.prompts("judge")) == (WITHDRAWN, "")
