@@ -7,6 +7,7 @@ from tests.support.standard_pull import BUGGY_CODE, FIXED_CODE, TITLE, assert_no
 
 
 def test_a_fault_with_an_old_title_in_other_code_is_not_lost_when_the_old_one_closes(reviewed):
+    reviewed.model.findings.clear()
     reviewed.model.plant("deploy.py", 9, "late = minute > 59", title=TITLE)
     reviewed.model.verdict = lambda call: "refuted" if "earlier version" in call.text else "confirmed"
     reviewed.sync({"deploy.py": FIXED_CODE + "late = minute > 59\n"}, verify="false")
@@ -98,7 +99,7 @@ def test_of_equal_lines_only_the_one_not_yet_raised_is_new(world):
     world.action()
     world.model.findings.clear()
     world.model.plant("a.py", 3, "    return None", title="g drops its result")
-    world.model.plant("a.py", 7, "    return None", title="The result of f is lost")
+    world.model.plant("a.py", 7, "    return None", title="The result of f is lost", repeats="f drops its result")
     world.sync({"a.py": f"{g}\n{f}"})
     found = [(finding["line"], finding["title"]) for finding in world.result["findings"]]
     assert (found, len(world.inline)) == ([(3, "g drops its result"), (7, "f drops its result")], 2)
@@ -121,6 +122,7 @@ def test_a_finding_in_an_old_summary_is_rechecked_with_its_explanation(world):
 
 
 def test_a_judge_that_fails_closes_nothing(reviewed):
+    reviewed.model.findings.clear()
     reviewed.model.script = lambda call: error(400, "cyber_policy", "No.") if call.kind == "judge" else None
     assert reviewed.sync({"deploy.py": FIXED_CODE}).outputs["findings"] == "1"
     assert "unverified" in summary(reviewed) and not reviewed.replies

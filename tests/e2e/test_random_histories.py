@@ -1,7 +1,7 @@
 """Seeded random histories of one pull request, with faults on the wire.
 
-After each run the label is true, and no finding is posted twice or lost. After each step the merge decision
-and the state of each finding agree with `ExpectedState`.
+After each run a labelled head has no changed line that the model was never sent, and no finding is posted twice or
+lost. After each step the merge decision and the state of each finding agree with `ExpectedState`.
 """
 
 import copy
@@ -102,7 +102,8 @@ class History:
         self.world, self.hub, self.random, self.ledger = world, world.github, random.Random(seed), ExpectedState()
         self.numbers, self.fault_numbers = itertools.count(), itertools.count()
         self.files = {f"f{n}.py": module(f"f{n}", 12).splitlines(keepends=True) for n in range(3)}
-        self.base, self.shown, self.posted = self.lines, set(), defaultdict(set)
+        self.base_texts, self.shown, self.posted = self.texts, set(), defaultdict(set)
+        self.judge_may_fail = False
         self.inputs = {"max_comments": self.random.choice([1, 25]), "instructions": "Be exact."}
         self.hub.can_resolve = self.random.random() < 0.5
         world.model.script = self.respond
@@ -117,8 +118,10 @@ class History:
         return {path: "".join(blocks) for path, blocks in self.files.items()}
 
     @property
-    def lines(self):
-        return set("".join(self.texts.values()).splitlines())
+    def changed_lines(self):
+        """The added and removed lines of the pull request, with their marks, as git sees them."""
+        diff = self.world.repo.git("diff", "-M", "-U0", f"main...{self.hub.head}").decode()
+        return set(re.findall(r"(?m)^(?!--- |\+\+\+ )[-+].*", diff))
 
     @property
     def live(self):
@@ -138,15 +141,19 @@ class History:
             return answer(intent="objection", verdict="confirmed", reply="It is in scope.")
         if call.kind == "judge":
             verdicts = []
+            earlier = {fault_in(heading): id_ for id_, heading in call.earlier_findings.items()}
             for id_, heading in call.findings.items():
                 verdict = "confirmed" if fault_in(heading) in self.live else "refuted"
-                verdicts.append({"id": id_, "reason": "Looked.", "verdict": verdict})
+                same_as = earlier.get(fault_in(heading))
+                verdicts.append({"id": id_, "reason": "Looked.", "verdict": verdict, "same_as": same_as})
             return answer(verdicts=verdicts)
         findings, path = [], ""
-        for name, line, text in re.findall(r"(?m)^(?:(?:File|In the last push): (\S+) .*|(\d+) \+(.*))$", call.text):
+        for name, line, mark, text in re.findall(r"(?m)^(?:File: (\S+) .*|(\d+) ([-+])(.*))$", call.text):
             path = name or path
-            self.shown.add(text)
-            if bug := re.search(r"bug_(\d+)", text):
+            self.shown.add(mark + text)
+            if mark == "+" and (bug := re.search(r"bug_(\d+)", text)):
+                if self.judge_may_fail and f"Fault {bug[1]} in" in call.text:
+                    continue  # without a verdict, a reworded repeat is rightly posted
                 title = f"Fault {bug[1]} in words {len(self.world.jobs)}"
                 findings.append({
                     "path": path, "line": int(line), "quote": text, "title": title, "body": "It breaks.",
@@ -206,6 +213,22 @@ class History:
             blocks, at = place
             self.insert(blocks.pop(at), but_not_in=blocks)
 
+    def rewrite_line(self):
+        """Edits the line of a fault without fixing it, or a line that the base branch has too."""
+        word = self.random.choice(["(order)\n    return", "compute("])
+        self.replace_in_a_block(word, word.replace("(", f"(extra_{next(self.numbers)}, "))
+
+    def run_formatter(self):
+        """Wraps or joins every faulty call in a file, and changes the quotes of its other lines."""
+        blocks = self.random.choice(list(self.files.values()))
+        for at, block in enumerate(blocks):
+            if "(\n" in block:
+                block = re.sub(r"\(\n +(.*)  # \d+\n +\).*", r"(\1)", block)
+            else:
+                block = re.sub(r"(bug_(\d+))\((.*)\)", r"\1(\n        \3  # \2\n    )  # \2", block)
+            blocks[at] = block.translate(str.maketrans("'\"", "\"'"))
+        self.push()
+
     def push_no_code(self):
         self.world.push(self.random.choice([{}, {"README.md": f"Version {next(self.numbers)}.\n"}]))
 
@@ -213,8 +236,26 @@ class History:
         repo = self.world.repo
         repo.commit("main", {f"upstream{next(self.numbers)}.py": "upstream = 1\n"})
         repo.git("switch", "-q", "feature")
-        repo.git(*self.random.choice([("merge", "--no-edit", "main"), ("rebase", "main")]))
+        repo.git("merge", "--no-edit", "main")
+        if self.random.random() < 0.5:  # a rebase that squashes the commits
+            repo.git("reset", "--soft", "main")
+            self.world.push({})
         self.can_amend = False
+
+    def rebase_with_an_edit(self):
+        """A colleague changes a line, perhaps one that the author changed too. The author catches up and edits."""
+        name = f"f{self.random.randrange(3)}_value_{self.random.randint(1, 12)} "
+        theirs = f"{name}= theirs_{next(self.numbers)}()"
+        self.base_texts = {path: re.sub(f"{name}=.*", theirs, text) for path, text in self.base_texts.items()}
+        repo = self.world.repo
+        repo.commit("main", self.base_texts)
+        repo.git("switch", "-q", "feature")
+        repo.git(*self.random.choice([("merge", "--no-edit", "-s", "ours", "main"), ("reset", "--soft", "main")]))
+        if self.random.random() < 0.7:  # otherwise the author keeps their own line
+            for blocks in self.files.values():
+                blocks[:] = [re.sub(f"{name}=.*", theirs, block) for block in blocks]
+        self.can_amend = False
+        self.add_line()
 
     # Answers
 
@@ -274,6 +315,7 @@ class History:
     def step(self):
         pushes = [self.add_fault, self.fix, self.fix, self.revert, self.move_to_another_file, self.bring_back]
         pushes += [self.add_line, self.rename, self.merge_base, self.push_no_code, self.change_settings]
+        pushes += [self.rewrite_line, self.rewrite_line, self.run_formatter, self.rebase_with_an_edit]
         answers = [self.claim, self.claim, self.skip, self.reopen, self.skip_as_writer, self.resolve]
         answers += [self.skip_as_outsider]
         for move in self.random.sample(pushes + answers, self.random.choice([1, 2, 3])):  # some pushes start no run
@@ -291,11 +333,14 @@ class History:
         if dice < 0.2:
             self.hub.inject(self.random.choice(TROUBLES), self.random.randint(1, 18), times=self.random.choice([1, 5]))
         elif dice < 0.3:
+            self.judge_may_fail = True
             self.world.model.inject(self.random.choice(TROUBLES), self.random.randint(1, 2), times=5)
         elif dice < 0.4:
             self.hub.inject(faults.call(lambda _: self.add_line()), self.random.randint(2, 4), path="graphql")
-        print("trouble:", dice < 0.4 and dice)
-        return dice < 0.4
+        elif dice < 0.5:
+            self.world.during_model_call(self.add_line)
+        print("trouble:", dice < 0.5 and dice)
+        return dice < 0.5
 
     def review(self, beside_another=False):
         """A run that nothing keeps from succeeding."""
@@ -314,10 +359,11 @@ class History:
         world = self.world
         run = world.sync(**self.inputs)
         world.clear_faults()
+        self.judge_may_fail = False
         assert run.outcome[1] != "internal"
         self.check_nothing_twice()
         if world.labelled and "do not trust it" not in run.summary:
-            assert self.lines - self.base <= self.shown
+            assert self.changed_lines <= self.shown
             assert any(f"Commit {self.hub.head[:7]}" in review["body"] for review in self.hub.reviews)
             assert self.live <= self.posted.keys()
         return run
