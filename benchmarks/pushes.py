@@ -69,8 +69,8 @@ def find_cases(repository: Path, revision: str) -> Iterator[Case]:
             yield Case(repository, base, first, second, pull_lines, push_lines)
 
 
-def measure(case: Case, program: str) -> tuple[int, int]:
-    """Returns the input tokens of the first review and of the push."""
+def measure(case: Case, program: str) -> tuple[int, int] | None:
+    """Returns the input tokens of the first review and of the push, or None if git or the review left something out."""
     objects = git(case.repository, "rev-parse", "--path-format=absolute", "--git-path", "objects")
     tokens = []
     with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
@@ -83,7 +83,7 @@ def measure(case: Case, program: str) -> tuple[int, int]:
             with contextlib.redirect_stdout(io.StringIO()):  # the fake prints each run's log
                 run = world.run([program, "action"], env, env["GITHUB_WORKSPACE"])
             if run.outcome[0] != "reviewed" or "patches alone" in world.posted:
-                raise SystemExit(f"{case.repository} {head} was not reviewed in full with git: {run.stdout}")
+                return None
             tokens.append(world.result["usage"]["input_tokens"])
     return tokens[0], tokens[1]
 
@@ -108,7 +108,10 @@ def main() -> None:
     for given in args.repositories:
         path, _, revision = given.partition("@")
         for case in itertools.islice(find_cases(Path(path), revision or "HEAD"), args.each):
-            first, push = measure(case, args.program)
+            if not (tokens := measure(case, args.program)):
+                print(path, case.second[:9], "is skipped, because it was not reviewed in full", file=sys.stderr)
+                continue
+            first, push = tokens
             shares[case] = push / first
             rows.append((case.second[:9], case.pull_lines, case.push_lines, first, push, f"{push / first:.0%}"))
             print(path, *rows[-1], file=sys.stderr)
