@@ -28,9 +28,14 @@ def find_definitions(tree: Tree, name: str, under: str, qualifier: str) -> Defin
 
     If some of them belong to the type or module that `qualifier` names, only those are returned.
     """
+
+    def rank_path(path: str) -> tuple[bool, int]:
+        is_named_module = fold(module_name(path)) in (fold(name), fold(qualifier))
+        return not is_named_module, review_order(path)
+
     tree.fetch_path(under)
     sources = [path for path in tree.files_under(under) if language_family(path) or path == under]
-    paths = list(tree.find_words(sorted(sources, key=review_order), {name}, max_bytes=_SEARCH_BYTES))
+    paths = list(tree.find_words(sorted(sources, key=rank_path), {name}, max_bytes=_SEARCH_BYTES))
 
     # A definition is less indented than most uses, so those files are parsed first.
     word = re.compile(rf"\b{name}\b")
@@ -38,7 +43,7 @@ def find_definitions(tree: Tree, name: str, under: str, qualifier: str) -> Defin
     for path, text in tree.texts(tree.limit_size(paths, _READ_BYTES)):
         lines = [line for line in split_lines(text) if name in line and word.search(line) and not _IMPORT.match(line)]
         depth = min((len(line) - len(line.lstrip()) for line in lines), default=100)
-        ranked.append((fold(module_name(path)) != fold(name), review_order(path), depth, path))
+        ranked.append((rank_path(path), depth, path))
     chosen = tree.limit_size([path for *_, path in sorted(ranked)], _PARSE_BYTES)
 
     found = []

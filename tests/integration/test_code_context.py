@@ -8,7 +8,6 @@ import pytest
 from reviewer.config.settings import Settings
 from reviewer.engines import tools
 from reviewer.files.source import parse
-from reviewer.review.context.used_definitions import format_used_definitions
 from reviewer.review.preparation import first_requests
 from tests.support.fakes import module
 from tests.support.local_review import change_and_tree, local_tree, rows
@@ -206,7 +205,7 @@ def test_hidden_files_and_secrets_stay_out_of_the_context_and_of_read_definition
     (request,) = first_requests(change, tree, Settings())
     calls = [{"name": "load_key"}, *({"name": "load_plan", "path": path} for path in (None, "private/a.py", ".env"))]
     looked_up = "\n".join(tools.run_turn(tree, [("read_definition", json.dumps(call)) for call in calls]))
-    for text in (request.input, looked_up, format_used_definitions(tree, {"c.py": [1]}, 5000)):
+    for text in (request.input, looked_up):
         assert "def load_key" in text and token not in text and "HIDDEN" not in text
 
 

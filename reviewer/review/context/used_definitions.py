@@ -1,17 +1,13 @@
 """Chooses the definitions of the functions, constants and types that some lines use."""
 
-import contextlib
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from reviewer.files.paths import review_order
 from reviewer.files.source.languages import language_family
-from reviewer.files.source.parse import parse_files
 from reviewer.files.source.source_file import Definition, Reference, SourceFile, fold, is_compound
-from reviewer.git.command import GitError
-from reviewer.git.tree import Tree, split_lines
 from reviewer.review.context.changed_names import ChangedNames
-from reviewer.review.context.excerpts import Excerpt, Excerpts
+from reviewer.review.context.excerpts import Excerpt
 from reviewer.review.context.related_files import (
     RelatedFiles,
     interleave,
@@ -25,18 +21,6 @@ _MAX_REFERENCES = 600
 _MAX_NAMESAKES = 2  # With more, the name alone does not say which is meant.
 _FIRST_LINES = 14
 _MAX_LINES = {"function": 60, "constant": 20, "type": 20, "field": 3}
-
-
-def format_used_definitions(tree: Tree, lines: Mapping[str, Collection[int]], max_bytes: int) -> str:
-    """Formats the definitions that these lines use. `lines` holds line numbers by path."""
-    with contextlib.suppress(GitError):
-        texts = tree.texts(path for path in lines if language_family(path))
-        changes = [ChangedNames(file) for file in parse_files([(path, split_lines(text)) for path, text in texts])]
-        for change in changes:
-            change.set_used(lines[change.file.path])
-        excerpts = Excerpts({path: set(numbers) for path, numbers in lines.items()})
-        return excerpts.format(excerpts.take(find_used_definitions(changes, RelatedFiles(tree, changes)), max_bytes))
-    return ""
 
 
 def find_used_definitions(changes: Sequence[ChangedNames], related: RelatedFiles) -> Iterator[Excerpt]:
