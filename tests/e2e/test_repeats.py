@@ -156,13 +156,13 @@ def merge_into_base(world, files):
     world.repo.git("merge", "-q", "--no-edit", "-X", "theirs", "main")
 
 
-@pytest.mark.parametrize("in_base", [BUGGY_CODE, DEPLOY.format(EDITED)], ids=["as they were", "edited there"])
-def test_a_finding_whose_lines_join_the_base_is_withdrawn_without_a_model(world, in_base):
-    parent = world.open_buggy_pull()
-    world.sync({"mine.py": "mine = 1\n"})
-    world.repo.git("switch", "-q", "main")
-    world.repo.git("merge", "-q", "--no-edit", parent)
-    merge_into_base(world, {"deploy.py": in_base, "later.py": "later = 1\n"})
+@pytest.mark.parametrize(("line", "quote"), [(2, "added()"), (1, "check()")], ids=["added lines", "removed lines"])
+def test_a_finding_whose_lines_join_the_base_is_withdrawn_without_a_model(world, line, quote):
+    parent = "start()\nadded()\n" + module("rest", 20)
+    world.open_pull({"a.py": "check()\nstart()\n" + module("rest", 20)}, {"a.py": parent + "mine()\n"})
+    world.model.plant("a.py", line, quote)
+    world.action()
+    merge_into_base(world, {"a.py": parent})
     world.model.calls.clear()
     world.sync()
     assert (listed_decision(world), world.model.prompts("judge")) == (WITHDRAWN, "")
@@ -203,3 +203,13 @@ def test_a_push_to_a_lock_file_alone_starts_a_recheck_that_shows_it(world):
     world.sync({"package-lock.json": '{"left-pad": "1.3.0"}\n'})
     assert world.states == [(TITLE, "fixed")]
     assert '+{"left-pad": "1.3.0"}' in world.model.prompts("judge")
+
+
+@pytest.mark.parametrize(("verdict", "expected"), [("refuted", WITHDRAWN), ("confirmed", REOPENED)])
+def test_the_judge_checks_a_local_skip_by_the_writer(world, verdict, expected):
+    world.open_buggy_pull()
+    first = review(world)
+    skipped = first.findings.new[0].with_decision(Decision(DecisionKind.DECLINED, Role.WRITER, "It is intended."))
+    world.model.verdict = lambda call: verdict
+    (record,) = review(world, History((skipped,), first.checkpoint)).findings.all
+    assert (record.state, record.kind, record.decision.role) == expected

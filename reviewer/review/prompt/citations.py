@@ -1,9 +1,11 @@
 """Finds the lines that a text cites as `path:line`, so that the judge need not look them up."""
 
+import itertools
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from reviewer.review.locate.line_index import ChangeIndex
 
@@ -17,16 +19,23 @@ _NUMBERS = r":L?(\d{1,7})(?:[-\u2013]L?(\d{1,7}))?"
 _CITATIONS = (re.compile(rf"`([^`:\n]+){_NUMBERS}"), re.compile(rf"(?<![^\s`'\"])([^\s`'\":]+){_NUMBERS}"))
 
 
+class _Citation(NamedTuple):
+    """A range of lines that a text names."""
+
+    name: str  # the path as it is written
+    first: int
+    last: int
+
+
 def find_cited_lines(texts: Iterable[str], change_index: ChangeIndex, max_characters: int) -> dict[str, set[int]]:
     """Returns, by path, the numbers of the cited lines and of those around them. Hidden files are left out."""
-    citations: list[tuple[int, tuple[str, int, int]]] = []
-    for text in texts:
-        citations += enumerate(list(dict.fromkeys(_parse_citations(text)))[:_MAX_CITATIONS_PER_TEXT])
-    citations.sort(key=lambda citation: citation[0])  # each text's first citation comes before any text's second
-    paths = _resolve_paths({name for _, (name, _, _) in citations}, change_index)
+    by_text = [list(dict.fromkeys(_parse_citations(text)))[:_MAX_CITATIONS_PER_TEXT] for text in texts]
+    # If not all fit, each text's first citation comes before any text's second.
+    citations = [citation for turn in itertools.zip_longest(*by_text) for citation in turn if citation]
+    paths = _resolve_paths({citation.name for citation in citations}, change_index)
 
     cited: dict[str, set[int]] = {}
-    for _, (name, first, last) in citations:
+    for name, first, last in citations:
         if not (path := paths.get(name)):
             continue
         lines = change_index.for_file(path, "new").lines
@@ -39,13 +48,12 @@ def find_cited_lines(texts: Iterable[str], change_index: ChangeIndex, max_charac
     return cited
 
 
-def _parse_citations(text: str) -> Iterator[tuple[str, int, int]]:
-    """Yields the path as it is written, the first line and the last line of each citation."""
+def _parse_citations(text: str) -> Iterator[_Citation]:
     for pattern in _CITATIONS:
         for name, start, end in pattern.findall(text):
             first = int(start)
             last = min(max(int(end or 0), first), first + _MAX_RANGE_LINES)
-            yield name.lstrip("([<*").removeprefix("./"), first, last
+            yield _Citation(name.lstrip("([<*").removeprefix("./"), first, last)
 
 
 def _resolve_paths(names: set[str], change_index: ChangeIndex) -> dict[str, str]:
