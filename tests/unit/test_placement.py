@@ -115,6 +115,13 @@ def test_a_finding_follows_the_diff_of_a_push(replacement, lines):
     assert list(follow(after, anchor).line_numbers) == lines
 
 
+def test_a_deleted_finding_does_not_jump_to_an_equal_line_that_was_there_before():
+    anchor = place_quote(new_file(["f()", "return"]), "a.py", 2, "return").anchor
+    diff = one_file("@@ -1,4 +1,2 @@\n-f()\n-return\n g()\n return").change.files
+    push = Push(Version(anchor.commit, "base"), frozenset(), {}, between_heads=diff)
+    assert follow(version_with(*new_file(["g()", "return"]).change.files, push=push), anchor).is_gone
+
+
 PATCH = "@@ -1,3 +1,6 @@\n top = 1\n-gone = 1\n+def f():\n+    return 1\n+s = 'caf\ufffd'\n+a\rb\n end = 1"
 
 

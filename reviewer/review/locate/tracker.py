@@ -106,7 +106,8 @@ class Tracker:
             # With a copy fewer than before, one that remains may well be the other code.
             is_same_copy = (match.copy, match.copies) == (anchor.copy, anchor.copies)
             needed = 1 if match.copies >= anchor.copies else _NEIGHBOURS_OF_A_REMAINING_COPY
-            if is_same_copy or count_same_neighbours(match, anchor) >= needed:
+            is_recognised = is_same_copy or count_same_neighbours(match, anchor) >= needed
+            if is_recognised and not self._was_elsewhere_before_push(match, last):
                 matches.append(match)
         if not matches and anchor.side == "new" and last.commit != self._head:
             for path in self._paths_by_added_line.get(anchor.quote[0], ()):
@@ -116,6 +117,14 @@ class Tracker:
         return max(
             matches, key=lambda match: (count_same_neighbours(match, anchor), match.copy == anchor.copy), default=None
         )
+
+    def _was_elsewhere_before_push(self, match: Anchor, last: Anchor) -> bool:
+        """Returns True if the diff shows that these lines existed beside the finding's own, so they are other code."""
+        push = self._change.push
+        if not (push and push.since.head == last.commit and last.path in self._diffs and last.side == "new"):
+            return False
+        earlier = [self._line_map(last.path).to_old(number) for number in match.line_numbers]
+        return earlier[0] is not None and earlier == list(range(earlier[0], earlier[0] + match.length))
 
     @functools.cached_property
     def _paths_by_added_line(self) -> dict[str, dict[str, None]]:
