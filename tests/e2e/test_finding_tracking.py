@@ -77,6 +77,18 @@ def test_a_fault_that_comes_back_is_reopened_and_closed_again(reviewed):
     assert [reply["body"].split()[0] for reply in reviewed.replies] == ["**Fixed**", "**Reopened.**", "**Fixed**"]
 
 
+def test_a_fault_that_comes_back_as_it_was_last_edited_is_reopened(reviewed):
+    reviewed.model.findings.clear()
+    edited = {"deploy.py": BUGGY_CODE.replace("and hour", "and local_hour")}
+    reviewed.sync(edited)
+    reviewed.model.verdicts = {TITLE: "refuted"}
+    reviewed.sync({"deploy.py": FIXED_CODE})
+    assert reviewed.states == [(TITLE, "fixed")]
+    reviewed.model.verdicts = {}
+    reviewed.sync(edited)
+    assert reviewed.states == [(TITLE, "open")]
+
+
 def test_a_fault_that_comes_back_after_its_thread_was_deleted_stays_open(reviewed):
     reviewed.sync({"deploy.py": FIXED_CODE})
     reviewed.github.review_comments.clear()

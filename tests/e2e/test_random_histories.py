@@ -33,6 +33,7 @@ TROUBLES = (
     faults.drop(after_effect=True),
 )
 ID = "F-[0-9a-f]{8}"
+FAULTY_LINE = r"bug_(\d+).*"
 SEVERITIES = ("low", "medium", "high", "critical")
 PASSES, BLOCKED, UNREVIEWED = 0, 1, 3
 
@@ -103,7 +104,7 @@ class History:
         self.numbers, self.fault_numbers = itertools.count(), itertools.count()
         self.files = {f"f{n}.py": module(f"f{n}", 12).splitlines(keepends=True) for n in range(3)}
         self.base_texts, self.shown, self.posted = self.texts, set(), defaultdict(set)
-        self.judge_may_fail = False
+        self.judge_may_fail, self.wording, self.raised_lines = False, 0, {}
         self.inputs = {"max_comments": self.random.choice([1, 25]), "instructions": "Be exact."}
         self.hub.can_resolve = self.random.random() < 0.5
         world.model.script = self.respond
@@ -154,7 +155,7 @@ class History:
             if mark == "+" and (bug := re.search(r"bug_(\d+)", text)):
                 if self.judge_may_fail and f"Fault {bug[1]} in" in call.text:
                     continue  # without a verdict, a reworded repeat is rightly posted
-                title = f"Fault {bug[1]} in words {len(self.world.jobs)}"
+                title = f"Fault {bug[1]} in words {self.wording}"
                 findings.append({
                     "path": path, "line": int(line), "quote": text, "title": title, "body": "It breaks.",
                     "severity": severity_of(int(bug[1])), "category": "bug", "suggestion": None,
@@ -163,7 +164,18 @@ class History:
 
     # Pushes
 
+    def renumber_rewritten_faults(self):
+        """A fixed fault that comes back in other lines than it was raised on is a new one."""
+        for blocks in self.files.values():
+            for at, block in enumerate(blocks):
+                bug = re.search(FAULTY_LINE, block)
+                if bug and self.ledger.latest.get(int(bug[1])) == FIXED and bug[0] != self.raised_lines[int(bug[1])]:
+                    blocks[at] = re.sub(
+                        rf"(?<=step_|.bug_|done_|.. # ){bug[1]}\b", str(next(self.fault_numbers)), block
+                    )
+
     def push(self):
+        self.renumber_rewritten_faults()
         amend = self.can_amend and self.random.random() < 0.3
         gone = dict.fromkeys(self.pushed.keys() - self.files.keys())
         self.world.push(self.texts | gone, *["--amend"] * amend)
@@ -350,6 +362,8 @@ class History:
         assert other in ([], [0])
         self.ledger.review(self.live, code_changed=self.texts != self.reviewed_texts)
         self.reviewed_head, self.reviewed_texts = self.hub.head, self.texts
+        for bug in re.finditer(FAULTY_LINE, "".join(self.texts.values())):
+            self.raised_lines.setdefault(int(bug[1]), bug[0])
         self.ids = {fault_in(finding["title"]): finding["id"] for finding in self.world.result["findings"]}
         self.check_fates(self.world.result["findings"])
         self.check_gate()
@@ -357,6 +371,7 @@ class History:
 
     def run(self):
         world = self.world
+        self.wording += 1  # two runs that overlap use the same words, because otherwise both may post
         run = world.sync(**self.inputs)
         world.clear_faults()
         self.judge_may_fail = False

@@ -19,11 +19,6 @@ def build_review_marker(
     report: Report, checkpoint: Checkpoint, current: PullState, earlier_usage: Usage | None
 ) -> ReviewMarker:
     """Returns the marker for a summary. `earlier_usage` is the cost of the earlier runs that wrote the same one."""
-    located = {}
-    for record in sorted(report.findings.earlier, key=lambda record: record.state == "fixed"):
-        is_located_here = record.location.commit == report.head
-        if is_located_here and record.locations != record.finding.places:
-            located[record.id] = StoredLocation.from_record(record)
     is_behind = checkpoint.version != (report.head, report.merge_base)
     summaries = find_summaries(current.pull, current.trust)
     marker = ReviewMarker(
@@ -37,7 +32,7 @@ def build_review_marker(
         turn=max((summary.marker.turn for summary in summaries), default=0) + 1,
         shown=digest_decisions(report.findings),
         findings=len(report.findings.all),
-        located=located,
+        located=_store_locations(report, with_quotes=True),
         closed=tuple(record.id for record in report.findings.all if record.kind in _CLOSED_BY_JUDGE),
         behind=(checkpoint.version.head, checkpoint.version.base) if is_behind else None,
         files=checkpoint.read.packed,
@@ -48,11 +43,22 @@ def build_review_marker(
         upheld=checkpoint.upheld,
         unjudged=checkpoint.unjudged,
     )
+    if len(str(marker)) > MARKER_CHARACTERS:
+        marker = marker.model_copy(update={"located": _store_locations(report, with_quotes=False)})
     # A finding that is left out is looked for by the lines that it quoted. Fixed findings are the first to go.
     while marker.located and len(str(marker)) > MARKER_CHARACTERS:
         kept = list(marker.located.items())[: len(marker.located) * 9 // 10]
         marker = marker.model_copy(update={"located": dict(kept)})
     return marker
+
+
+def _store_locations(report: Report, *, with_quotes: bool) -> dict[str, StoredLocation]:
+    """Returns the locations of the findings that were raised at other heads, with those of fixed findings last."""
+    located = {}
+    for record in sorted(report.findings.earlier, key=lambda record: record.state == "fixed"):
+        if record.location.commit == report.head and record.locations != record.finding.places:
+            located[record.id] = StoredLocation.from_record(record, with_quotes=with_quotes)
+    return located
 
 
 def digest_decisions(findings: Findings) -> str:

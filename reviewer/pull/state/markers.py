@@ -140,26 +140,30 @@ class StoredPlace(StoredAnchor):
 
 
 class StoredLocation(StoredModel):
-    """Where one of a finding's places is now. It holds no code, so that hundreds of them fit in a marker."""
+    """Where one of a finding's places is now."""
 
     path: str
     line: int | None = Field(default=None, gt=0)
     length: int = Field(default=1, gt=0, le=10**6)
     edited: bool = False  # the lines are no longer those that the finding quoted
-    quote: tuple[str, ...] = ()  # release 0.2.0 stored the edited lines instead
+    quote: tuple[str, ...] = ()  # the edited lines, if the marker has room for them
     others: tuple["StoredLocation", ...] = ()  # for the main place: the finding's other places
 
     @classmethod
-    def from_record(cls, record: TrackedFinding) -> Self:
+    def from_record(cls, record: TrackedFinding, *, with_quotes: bool) -> Self:
         """Returns the stored form of all of a finding's current locations."""
-        main, *others = [
-            cls(path=location.path, line=location.line, length=location.length, edited=location.quote != origin.quote)
-            for location, origin in zip(record.locations, record.finding.places, strict=True)
-        ]
+        places = []
+        for location, origin in zip(record.locations, record.finding.places, strict=True):
+            edited = location.quote != origin.quote
+            quote = location.quote if edited and with_quotes else ()
+            places.append(
+                cls(path=location.path, line=location.line, length=location.length, edited=edited, quote=quote)
+            )
+        main, *others = places
         return main.model_copy(update={"others": tuple(others)})
 
     def to_anchor(self, origin: Anchor, commit: str) -> Anchor:
-        """Returns the location of the place that was raised at `origin`. Edited lines have no quote."""
+        """Returns the location of the place that was raised at `origin`."""
         quote = self.quote if self.edited or self.quote else origin.quote
         return replace(origin, path=self.path, line=self.line, length=self.length, quote=quote, commit=commit)
 

@@ -51,13 +51,9 @@ class Tracker:
             return replace(gone, line=last.line if last.line in index.lines else None)
 
         followed = self._follow_diff(last, index)
-        if followed and followed.quote == origin.quote:
+        if followed and followed.quote in (origin.quote, last.quote):
             return followed
-        wanted = [origin]
-        if follows_edits and last.quote and last.quote != origin.quote:
-            if followed and followed.quote == last.quote:
-                return followed
-            wanted.append(last)
+        wanted = [origin] if last.quote in ((), origin.quote) else [origin, last]
         for anchor in wanted:
             if found := self._find_same_lines(anchor, index, last):
                 return found
