@@ -16,7 +16,7 @@ from reviewer.github.client import GitHubError
 from reviewer.github.models import Post
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
-from reviewer.pull.commands import copy_status_to_queue, run_command
+from reviewer.pull.commands import PAUSED, copy_status_to_queue, run_command
 from reviewer.pull.context import PullContext, load_context
 from reviewer.pull.publish.failures import report_unanswered_comment
 from reviewer.pull.publish.publisher import Publisher
@@ -96,6 +96,8 @@ def _run_without_review(
         report = state.report
         return run_command(context, state, command, comment)
     except ReviewError as error:
+        if command.verb is Verb.PAUSE:  # later runs find the comment itself, so the pause holds
+            return Skipped(PAUSED, report=report).with_notes(error.cause)
         # This is a comment of its own: the error comment is about the head, and is often why a waiver was asked for.
         try:
             api.post_comment(

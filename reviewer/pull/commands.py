@@ -15,6 +15,7 @@ from reviewer.pull.unreviewed import explain_missing_review
 from reviewer.report.escape import escape_inline
 from reviewer.support.text import clip
 
+PAUSED = "Reviews are paused. To restart them, comment `/codex-review resume`."
 _REASON_CHARACTERS = 500
 
 
@@ -25,7 +26,7 @@ def run_command(context: PullContext, state: PullState, command: Command, commen
     if command.verb is Verb.PAUSE:  # later runs find the comment itself
         if state.is_paused:
             context.publisher.mark_skipped(state, SkipReason.PAUSED)
-        return Skipped("Reviews are paused. To restart them, comment `/codex-review resume`.", report=state.report)
+        return Skipped(PAUSED, report=state.report)
     if comment.id in state.answered_commands:
         return Skipped("This command has already been answered.", report=state.report)
 

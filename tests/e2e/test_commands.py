@@ -19,12 +19,13 @@ def test_a_command_is_acknowledged_but_an_outsiders_is_ignored(reviewed, word):
     assert reviewed.github.reactions == [(event["comment"]["id"], "eyes")]
 
 
-def test_while_paused_a_push_only_takes_the_label_off(reviewed):
+def test_while_paused_a_push_only_takes_the_label_off_and_sets_the_status(reviewed):
     reviewed.run_command("/Codex-Review  PAUSE.")
     reviewed.github.comment("guest", "/codex-review resume")
     reviewed.github.server.requests.clear()
     run = reviewed.sync({"more.py": "more()\n"})
-    assert (run.outcome, reviewed.model.calls, writes(reviewed)) == (SKIPPED, [], [("DELETE", "reviewed_by_codex")])
+    assert (run.outcome, reviewed.model.calls, reviewed.status()) == (SKIPPED, [], "pending")
+    assert writes(reviewed) == [("DELETE", "reviewed_by_codex"), ("POST", reviewed.github.head)]
     assert "/codex-review resume" in run.summary
     assert (reviewed.run_command("/codex-review resume").outcome, reviewed.files_read) == (REVIEWED, ["more.py"])
     assert reviewed.sync({"later.py": "later()\n"}).outcome == REVIEWED
@@ -45,11 +46,11 @@ def test_help_and_invalid_commands_get_the_command_list_once(reviewed, word):
     assert reviewed.sync().outputs["findings"] == "1"  # its examples are nobody's answer
 
 
-def test_a_comment_with_a_misspelled_keyword_gets_the_list_of_keywords(reviewed):
+def test_a_comment_with_a_misspelled_keyword_is_read_as_a_reply(reviewed):
     (finding,) = reviewed.findings().values()
-    reviewed.run_command(f"Skip {finding['id']}: by design", **NO_KEY)
-    (listed,) = reviewed.bot_comments
-    assert ("Skipped: REASON" in listed["body"], reviewed.gate()) == (True, 1)
+    reviewed.model.reply = {"intent": "declined", "verdict": None, "reply": None}
+    reviewed.run_command(f"Skip {finding['id']}: by design")
+    assert ("by design" in reviewed.model.prompts("reply"), reviewed.gate()) == (True, 0)
 
 
 def test_a_waiver_that_fails_says_why_beside_the_error_comment_of_the_outage(world):

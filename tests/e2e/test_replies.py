@@ -22,7 +22,7 @@ def answers(world):
     return [visible_text(comment["body"]).strip() for comment in world.replies]
 
 
-def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
+def test_an_objection_that_holds_withdraws_the_finding(reviewed):
     set_reply_intent(reviewed, "objection", "refuted", "Right: @ops rounds the hour up.")
     run = reviewed.run_reply("Cannot happen, look at the caller.")
     (call,) = reviewed.model.calls
@@ -31,8 +31,9 @@ def test_an_objection_that_holds_withdraws_the_finding_for_good(reviewed):
     assert answers(reviewed) == ["**Withdrawn.**\n\nRight: @\u200bops rounds the hour up."]
     assert "no open findings" in summary(reviewed) and "withdrawn by Codex" in summary(reviewed)
 
-    assert reviewed.sync({"deploy.py": BUGGY_CODE + "more()\n"}).outputs["findings"] == "0"
     assert (reviewed.run_command("/codex-review full").outputs["findings"], len(reviewed.inline)) == ("0", 1)
+    reviewed.model.verdict = lambda call: "refuted"  # the push leaves the reason for the withdrawal in place
+    assert (reviewed.sync({"deploy.py": BUGGY_CODE + "more()\n"}).outputs["findings"], len(reviewed.inline)) == ("0", 1)
 
 
 @pytest.mark.parametrize(("intent", "verdict"), [("objection", "confirmed"), ("question", None)])

@@ -116,3 +116,10 @@ def test_a_failed_second_run_leaves_a_forks_reviewed_head_green(world):
     world.model.script = lambda call: error(400, "cyber_policy", "No.")
     assert world.run_command("/codex-review full").outcome == ("failed", "refused")
     assert world.status() == "success" and "the earlier review still applies" in error_comment(world)
+
+
+def test_a_refused_status_is_not_tried_again(world):
+    world.open_buggy_pull()
+    world.github.can_set_status = False
+    world.action()
+    assert world.labelled and sum("/statuses/" in request.path for request in world.github.server.requests) == 1

@@ -120,9 +120,10 @@ def _list_answers(answers: Sequence[Answer]) -> str:
     blocks = []
     for answer in answers:
         finding = answer.posted.record.finding
-        block = f"**{finding.id}:** {escape_inline(finding.title)}\n\n{answer.text or 'Your comment has been read.'}"
+        text = answer.text or "Your comment has been read."
+        block = f"> **{finding.id}:** {escape_inline(finding.title)}\n\n{text}"
         if len(block) > _COMMENT_CHARACTERS // len(answers):  # cutting escaped Markdown could undo its escapes
-            shorter = clip_line(answer.text, _COMMENT_CHARACTERS // len(answers) // 2)
+            shorter = clip_line(text, _COMMENT_CHARACTERS // len(answers) // 2)
             block = f"**{finding.id}:** {escape_inline(shorter)}"
         blocks.append(block)
     return "\n\n".join(blocks)

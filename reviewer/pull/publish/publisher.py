@@ -40,6 +40,7 @@ class Publisher:
         self.newer_head = ""  # see `read_again`
         self._fail_on = settings.fail_on
         self._has_added_label = False
+        self._is_status_refused = False
 
     @contextlib.contextmanager
     def optional(self, warning: str = "") -> Iterator[None]:
@@ -145,11 +146,14 @@ class Publisher:
 
     def set_status(self, commit: str, status: CommitStatus, url: str, *, is_required: bool) -> None:
         """Sets a commit status. Most workflows lack the permission, which is an error only if it `is_required`."""
+        if self._is_status_refused and not is_required:
+            return
         try:
             self.api.repo.set_status(commit, status_name(self.label), status.state, status.description, url)
         except GitHubError as error:
             cause = f"The commit status could not be set. {error.cause}"
             is_refused = isinstance(error, Forbidden | NotFound)
+            self._is_status_refused = is_refused
             if is_required:
                 raise error.with_message(cause=cause, advice=_STATUS_ADVICE if is_refused else "") from None
             if not is_refused and status != IN_PROGRESS:  # a later status replaces that one
