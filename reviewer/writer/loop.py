@@ -153,8 +153,8 @@ def _lacks_verdicts(review: Review) -> bool:
     if any(is_unchecked_skip(record) for record in review.findings.earlier):
         return True
     to_judge = [record for record in review.findings.earlier if record.state == "open"]
-    has_no_verdict = all(record.check is JudgeStatus.NO_VERDICT for record in to_judge)
-    return bool(to_judge) and has_no_verdict and not review.findings.new
+    has_no_verdict = all(record.check is JudgeStatus.NO_VERDICT for record in (*to_judge, *review.findings.new))
+    return bool(to_judge) and has_no_verdict
 
 
 def _history_with_skips(review: Review, reasons: Mapping[str, str]) -> History:

@@ -166,7 +166,7 @@ def test_what_the_user_does_after_a_stop_goes_out_only_when_they_commit_the_writ
     machine.git("commit", "-m", "Not ready", "mine.py")
     assert "your own commits on this branch change mine.py" in machine.report(*FIX, code=1)["message"]
     machine.git("reset", "HEAD^")
-    machine.report(*FIX)
+    machine.report(*FIX, "--guard", "true")
     assert pushed(machine) == ["M\tdeploy.py"] and machine.on_github("feature") == FINAL + "# mine\n"
     assert machine.turns == ["fix"] and machine.read("mine.py") == "m = 2\n"
 
@@ -176,7 +176,7 @@ def test_edits_that_the_user_threw_away_are_not_claimed(machine):
     pull_with(machine)
     machine.report(*FIX, "--guard", "false", code=1)
     machine.git("restore", "deploy.py")
-    machine.report(*FIX)
+    machine.report(*FIX, "--guard", "true")
     assert machine.turns == ["fix", "fix"] and machine.on_github("feature") == FINAL
 
 
