@@ -97,6 +97,7 @@ class Committer:
                 break
             if not repairs_left or not writer.repair(request.task, failed_hook):
                 raise UserActionNeeded(self._describe_hook_failure(failed_hook))
+        self._require_pushable(request)  # the user may have committed or switched while the hook ran
         if paths := writer.pending_edits.changes_by_others():
             writer.report.notes.append(f"Changes that the writer did not make are not committed: {format_names(paths)}")
         if not self.has_work(request.since):
@@ -129,6 +130,8 @@ class Committer:
                 f"Run `{_commit_command(changed)}` and `git push`, then resume."
             )
         self._record_passed_checks()
+        if not checkout.has_tree(pull.head, self.saved.passed_tree):
+            raise UserActionNeeded("Not merged: the checkout changed while the checks ran.")
 
     def _check_and_commit(self, request: CommitRequest) -> CheckRun | None:
         """Runs the checks and commits, until that is on top of the remote branch. Returns a commit hook's failure."""

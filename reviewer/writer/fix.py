@@ -38,6 +38,7 @@ def start_fix(committer: Committer, state: PullState, ids: Sequence[str]) -> Fix
         raise UsageError(f"{pull.branch} must track the remote that holds the pull request's branch.")
     committer.remote_branch(pull.branch).check_out_head(pull)
     committer.writer.pending_edits.forget_edits()
+    committer.writer.pending_edits.record_remote_commit(pull.head)
     return FixProgress(head=pull.head, ids=list(ids))
 
 
@@ -89,7 +90,7 @@ class FixRound:
             committer.remote_branch(state.pull.branch).catch_up(progress.head)
         has_only_skips = progress.outcomes and all(answer.outcome == "skipped" for answer in progress.outcomes)
         if pending_edits.edits.touched and not has_only_skips and not committer.has_work(progress.head):
-            pending_edits.forget_edits(keep_remote_commit=True)  # the user discarded them
+            pending_edits.forget_edits()  # the user discarded them
             progress.outcomes = None
         base = committer.writer.checkout.fetch(committer.base_remote, state.pull.position.base_branch)
         task = self.task._replace(base=base)

@@ -26,7 +26,7 @@ class EditState(BaseModel):
     commit: str = ""  # the latest commit of these edits
     is_refused: bool = False  # the pre-push hook refused that commit, so the next one amends it
     unfinished: list[str] = []  # not yet posted on the pull request
-    on_remote: str = ""  # the remote branch's commit that the unpushed work builds on, once that has moved
+    on_remote: str = ""  # the remote branch's commit that the unpushed work builds on
     changed_by_checks: set[str] = set()  # the user must commit or restore these before anything is pushed
     lacks_states: bool = False  # `pending` is unknown, and must be read from the files in `touched`
 

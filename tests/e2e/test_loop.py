@@ -168,7 +168,7 @@ def test_the_reviewer_checks_a_finding_that_the_writer_skipped(machine, verdict,
 
 
 @slow
-@pytest.mark.parametrize(("kind", "rounds"), [("find", []), ("judge", [{BOUNDARY: "open"}, {}])])
+@pytest.mark.parametrize(("kind", "rounds"), [("find", []), ("judge", [{BOUNDARY: "open"}] * 2)])
 def test_an_unusable_review_is_never_clean(machine, kind, rounds):
     machine.world.model.script = lambda call: {"output": [message("Looks good!")]} if call.kind == kind else None
     report = machine.report(*LOOP, code=3)

@@ -118,3 +118,10 @@ def test_a_stale_submodule_costs_no_repair(machine):
     machine.git("-C", "vendor", "commit", "--allow-empty", "-m", "Two")
     message = machine.report(*FIX, "--check", "false", code=1)["message"]
     assert "vendor. Run `git submodule update" in message and machine.turns == ["fix"]
+
+
+@slow
+def test_a_branch_that_the_user_switches_to_during_the_pre_push_hook_is_not_pushed(machine):
+    machine.hook("pre-push", "git switch -qc mine && git commit -q --allow-empty -m Private")
+    assert machine.run(*FIX).code == 2 and machine.on_github("feature") == DRAFT
+    assert machine.git("branch", "--show-current") == "mine"

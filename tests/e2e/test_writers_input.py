@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from tests.support.author_machine import BOUNDARY, DRAFT, FINAL, ISSUE, REASON, TASK, UNTESTED
+from tests.support.author_machine import BOUNDARY, DRAFT, FINAL, ISSUE, REASON, TASK, UNTESTED, AuthorMachine
 from tests.support.fakes import AUTHOR, BUG, NUMBER
-from tests.support.programs import AgentTurn
+from tests.support.programs import AgentTurn, Programs
 
 slow = pytest.mark.slow
 FIX = ("fix", NUMBER)
@@ -127,3 +127,19 @@ def test_the_writer_cannot_exclude_its_own_code_from_the_loop(machine):
     machine.clone()
     machine.script_implementation({"deploy.py": DRAFT, POLICY: 'exclude = ["deploy.py"]\n'})
     assert "review cannot pass: deploy.py" in machine.report(*LOOP, code=1)["message"]
+
+
+@pytest.mark.real_programs
+@pytest.mark.parametrize("writer", ["claude", "codex"])
+def test_a_real_writer_goes_from_issue_to_merge_in_one_conversation(world, writer):
+    with AuthorMachine(world) as machine, Programs(world.root) as programs:
+        world.repo.commit("main", {"AGENTS.md": "Hours are in UTC.\n"})
+        machine.clone()
+        model = getattr(programs, writer)
+        machine.env, model.script = programs.env, machine.script
+        machine.script_implementation({"deploy.py": DRAFT}, summary="Said in the first turn.")
+        report = machine.ship("--writer", writer)
+    first, second = model.prompts
+    assert report["merged"] and machine.on_github("main") == FINAL and machine.turns == ["implement", "fix"]
+    assert "Hours are in UTC." in first.text and "Said in the first turn." in str(second.sent)
+    assert "This is your one pass" in second.text and "answers" in second.schema["properties"]

@@ -83,7 +83,8 @@ class WriterCopy:
             if copied and is_unchanged and file.path not in uncommitted and file.path not in excluded:
                 self._copied[file.path] = copied
             else:
-                remove_file(self.folder, file.path)
+                file.place.unlink()
+        _remove_empty_folders(self.folder)
         for path in previous.keys() - self._copied.keys():
             self._placeholders.forget(path)
 
@@ -94,7 +95,8 @@ class WriterCopy:
         copies = [copied for file in visible if (copied := self._copy_in(file))]
         # The keys are the disk's spelling of each path, which on macOS may not be git's.
         by_inode = {copied.stamp.inode: copied for copied in (*self._copied.values(), *copies)}
-        self._copied = {file.path: by_inode[file.stamp.inode] for file in self._list_files()}
+        files = [file for file in self._list_files() if file.stamp.inode in by_inode]
+        self._copied = {file.path: by_inode[file.stamp.inode] for file in files}
 
     def edited_paths(self) -> set[str]:
         """Returns the paths that were added, changed or deleted."""
@@ -207,12 +209,11 @@ class WriterCopy:
         return list(find_disk_files(self.folder, paths))
 
 
-def remove_file(root: Path, path: str) -> None:
-    """Deletes a file, and the folders that this leaves empty, as git does."""
-    (root / path).unlink()
-    with contextlib.suppress(OSError):
-        for parent in Path(path).parents[:-1]:
-            (root / parent).rmdir()
+def _remove_empty_folders(root: Path) -> None:
+    for folder, _, files in os.walk(root, topdown=False):
+        if not files:
+            with contextlib.suppress(OSError):  # it still has other folders
+                Path(folder).rmdir()
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

@@ -14,7 +14,7 @@ from reviewer.support.text import clip_line
 from reviewer.writer.report import UserActionNeeded, WriterReport, format_names
 from reviewer.writer.resume_state import EditState, ResumeState
 from reviewer.writer.workspace.checkout import Checkout, CommandResult
-from reviewer.writer.workspace.copy import WriterCopy, files_visible_to_writer, remove_file, writer_may_change
+from reviewer.writer.workspace.copy import WriterCopy, files_visible_to_writer, writer_may_change
 from reviewer.writer.workspace.scratch_index import ABSENT, ScratchIndex, find_disk_files, is_file
 
 _MAX_COMMIT_ATTEMPTS = 3  # after one hook reformats a file, the next hook may change it again
@@ -52,10 +52,10 @@ class PendingEdits:
         """The saved record of what the writer has done since the last push."""
         return self.resume_state.edits
 
-    def forget_edits(self, *, keep_remote_commit: bool = False) -> None:
+    def forget_edits(self) -> None:
         """Forgets the writer's edits. The files stay as they are."""
         self._report.unfinished = [item for item in self._report.unfinished if item not in self.edits.unfinished]
-        self.resume_state.edits = EditState(on_remote=self.edits.on_remote if keep_remote_commit else "")
+        self.resume_state.edits = EditState(on_remote=self.edits.on_remote)
 
     def record_remote_commit(self, commit: str) -> None:
         """Saves which commit of the remote branch the unpushed work builds on."""
@@ -288,7 +288,10 @@ def _copy_back(source: Path, root: Path, paths: Collection[str]) -> None:
     present = {path for path in paths if is_file(source, path)}
     for path in paths:
         if path not in present and is_file(root, path):
-            remove_file(root, path)
+            (root / path).unlink()
+            with contextlib.suppress(OSError):  # a folder is removed with its last file, as in git
+                for parent in Path(path).parents[:-1]:
+                    (root / parent).rmdir()
     for path in present:
         target = root / path
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,7 @@ class RemoteBranch:
         checkout = self.checkout
         edits = self.pending_edits.edits
         since = edits.on_remote or since
-        if checkout.remote_tip(self.remote, self.name) in ("", since):
+        if checkout.remote_tip(self.remote, self.name) in ("", since) or checkout.branch != self.name:
             return False
         tip = checkout.fetch(self.remote, self.name)
         shared = checkout.merge_base(tip, checkout.head)
