@@ -307,7 +307,8 @@ class History:
             self.ledger.answer(fault, DECLINED_BY_WRITER)
 
     def resolve(self):
-        if (fault := self.pick_fault(but_not=[FIXED])) is not None and (thread := self.thread_of(fault)):
+        # After the judge has reopened a finding, resolving counts only if the thread was open at that time.
+        if (fault := self.pick_fault(but_not=[FIXED, REOPENED])) is not None and (thread := self.thread_of(fault)):
             self.hub.resolve(AUTHOR, thread)
             self.ledger.resolved.add(fault)
 
