@@ -1,6 +1,7 @@
 """Reads the issues that a pull request says it closes. The change is checked against them."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +12,11 @@ from reviewer.github.client import Forbidden, GitHubError, NotFound, RequestFail
 from reviewer.github.models import Post, PullRequest
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
+from reviewer.support.process import in_background
 from reviewer.support.text import clip, limit_rows
 
 _MAX_LOOKUPS = 10
-_MAX_CHARACTERS = 70_000  # This limits all linked issues together.
+_MAX_CHARACTERS = 100_000  # This limits all linked issues together.
 _MAX_COMMENT_CHARACTERS = 8_000
 _MAX_DISCUSSION_CHARACTERS = 30_000
 _PARALLEL_LOOKUPS = 8
@@ -43,36 +45,40 @@ def read_linked_issues(repo: RepositoryApi, pull: PullRequest) -> LinkedIssues:
     """
     this_repository = repo.name.casefold()
     known = {(repository.casefold(), issue.number): issue for repository, issue in pull.closes}
-    mentioned = _find_references(repo, pull.body)
+    references = list(dict.fromkeys([*_find_references(repo, pull.body), *known]))
+    readings = {}
+    for index, reference in enumerate(references):
+        repository, number = reference
+        if repository == this_repository and (reference in known or index < _MAX_LOOKUPS):
+            readings[reference] = in_background(functools.partial(_read_issue, repo, number, known.get(reference)))
+
     issues = []
     unread = []
     characters_left = _MAX_CHARACTERS
     has_outage = False
-    for index, (repository, number) in enumerate(dict.fromkeys([*mentioned, *known])):
-        if repository != this_repository:
-            unread.append(f"{repository}#{number}")
-            continue
-        issue = known.get((repository, number))
-        if not issue and index < _MAX_LOOKUPS:
+    for repository, number in references:
+        issue = None
+        if reading := readings.get((repository, number)):
             try:
-                found = repo.read_issue(number)
-                issue = Issue(number, found["title"], found["body"] or "")
+                issue = reading.result()
             except GitHubError as error:
                 has_outage |= isinstance(error, RequestFailed) and error.status != 410  # 410 means deleted.
         if issue and len(issue.body) <= characters_left:
-            try:
-                issue = add_comments(repo, issue)
-            except GitHubError as error:
-                has_outage |= isinstance(error, RequestFailed)
-                unread.append(f"#{number} (its comments)")
             issues.append(issue)
             characters_left -= len(issue.body)
         else:
-            unread.append(f"#{number}")
+            unread.append(f"#{number}" if repository == this_repository else f"{repository}#{number}")
     if not unread:
         return LinkedIssues(tuple(issues))
     note = f"Could not read the linked issue {clip(', '.join(unread), 200)}."
     return LinkedIssues(tuple(issues), notes=(note,), has_outage=has_outage)
+
+
+def _read_issue(repo: RepositoryApi, number: int, known: Issue | None) -> Issue:
+    if known:
+        return add_comments(repo, known)
+    found = repo.read_issue(number)
+    return add_comments(repo, Issue(number, found["title"], found["body"] or ""))
 
 
 def find_closed_issues(repo: RepositoryApi, description: str) -> list[int]:
@@ -92,7 +98,7 @@ def _find_references(repo: RepositoryApi, description: str) -> list[tuple[str, i
 def add_comments(repo: RepositoryApi, issue: Issue) -> Issue:
     """Returns the issue with its maintainers' comments after its text. Both reviewer and writer are given this."""
     posts = []
-    with contextlib.suppress(NotFound):
+    with contextlib.suppress(Forbidden, NotFound):
         posts = PullApi(repo, issue.number).list_comments()  # Issues and pull requests share this endpoint.
     authors = {post.author for post in posts}
     with ThreadPoolExecutor(_PARALLEL_LOOKUPS) as pool:

@@ -109,7 +109,7 @@ def test_ship_waits_for_a_review_and_for_checks_that_come_later(machine):
     machine.github.inject(faults.call(catch_up, after_effect=True), 2, path="graphql")
     machine.github.inject(faults.call(catch_up, after_effect=True), method="POST", path=f"issues/{NUMBER}/comments")
     finish = faults.call(lambda _: setattr(machine.github, "checks", "SUCCESS"), after_effect=True)
-    machine.github.inject(finish, when=lambda request: b"statusCheckRollup" in request.body)
+    machine.github.inject(finish, 3, when=lambda request: b"statusCheckRollup" in request.body)
     assert machine.report(*SHIP)["unverified"] == ["No --check has passed on these changes."]
     assert_shipped(machine)
 
@@ -137,6 +137,7 @@ def interrupt(machine, how):
 )
 def test_ship_resumes_after_an_interruption_at_each_step(machine, step, how):
     machine.world.forks = False
+    machine.github.closes_issues = False
     method, path, nth = STEPS[step]
     machine.github.inject(
         faults.call(lambda _: interrupt(machine, signal.Signals[how]), after_effect=True),
@@ -235,6 +236,7 @@ def test_a_fix_that_no_judge_confirmed_stops_the_merge(machine):
 @pytest.mark.parametrize(("severity", "code"), [("high", 1), ("medium", 0)])
 def test_a_finding_of_the_second_review_is_never_fixed(machine, severity, code):
     machine.world.model.plant("more.py", 1, "broken()", "New fault", severity=severity)
+    machine.world.model.verdicts["New fault"] = "confirmed"
     machine.script_fix({"deploy.py": FINAL, "more.py": "broken()\n"}, {BOUNDARY: "fixed", UNTESTED: REASON})
     report = machine.report(*SHIP, code=code)
     assert states_by_round(report)[1] == {"New fault": "open"} and machine.turns == ["implement", "fix"]
@@ -473,7 +475,7 @@ def test_an_ignored_file_is_not_overwritten(machine):
 def test_a_draft_that_the_user_threw_away_is_written_again(machine):
     assert "guard" in machine.merge_blocker("--guard", "false")
     machine.write({"deploy.py": START})
-    machine.report(*SHIP)
+    machine.report(*SHIP, "--guard", "true")
     assert_shipped(machine)
 
 

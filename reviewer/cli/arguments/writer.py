@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from reviewer.cli.arguments.shared import (
     Subcommands,
+    add_as_writer,
     add_command,
     add_exclude,
     add_fail_on,
@@ -14,12 +15,13 @@ from reviewer.cli.arguments.shared import (
     add_reviewer_login,
     add_setting,
     one_of,
+    parse_finding_id,
     parse_positive_int,
 )
 from reviewer.config.settings import DEFAULT_MODEL, Effort
 
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
-_DEFAULT_ENGINE = "codex if it is logged in, otherwise openai"
+_DEFAULT_ENGINE = "codex if it is logged in and OPENAI_BASE_URL is not set, otherwise openai"
 _TIMEOUT_HELP = "the time limit for each step, such as one run of the writer or one check"
 
 
@@ -60,15 +62,11 @@ def _add_reply(commands: Subcommands) -> None:
         examples=["42 F-1234abcd --fixed", '42 F-1234abcd --skipped "This is intended."'],
     )
     add_pull_request(parser, required=True)
-    parser.add_argument("id", type=_parse_finding_id, metavar="ID", help="the finding's id, as `findings` shows it")
+    parser.add_argument("id", type=parse_finding_id, metavar="ID", help="the finding's id, as `findings` shows it")
     answer = parser.add_mutually_exclusive_group(required=True)
     answer.add_argument("--fixed", action="store_true", help="say that it is fixed; Codex checks this on the next push")
     answer.add_argument("--skipped", metavar="REASON", help="say that it will not be fixed, and why")
-    parser.add_argument(
-        "--as-writer",
-        action="store_true",
-        help="mark the reply as a coding agent's, not a person's (automatic if CLAUDECODE is set)",
-    )
+    add_as_writer(parser)
 
 
 def _add_fix(commands: Subcommands) -> None:
@@ -82,7 +80,7 @@ def _add_fix(commands: Subcommands) -> None:
     )
     add_pull_request(parser)
     parser.add_argument(
-        "--only", **_REPEATABLE, type=_parse_finding_id, metavar="ID", help="fix only this finding (repeatable)"
+        "--only", **_REPEATABLE, type=parse_finding_id, metavar="ID", help="fix only this finding (repeatable)"
     )
     parser.add_argument("--no-push", action="store_true", help="commit the fixes, but do not push or reply")
     add_exclude(parser)
@@ -195,7 +193,3 @@ def _add_writer_flags(parser: argparse.ArgumentParser) -> None:
         metavar="COMMAND",
         help="a shell command that runs before the checks; if it fails, the run stops (repeatable)",
     )
-
-
-def _parse_finding_id(text: str) -> str:
-    return f"F-{text.strip().lower().removeprefix('f-')}"
