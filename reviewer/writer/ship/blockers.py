@@ -1,7 +1,7 @@
 """Finds the reasons why a pull request must not be merged. Each reason is a part of a sentence."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reviewer.changes.issues import is_maintainer
@@ -21,13 +21,21 @@ from reviewer.pull.state.keywords import unquoted_text, visible_text
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import WaitingComment
 from reviewer.support.retry import Deadline
-from reviewer.support.text import clip_line
+from reviewer.support.text import clip_line, count
 from reviewer.writer.maintainers import read_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING, parse_unfinished
 from reviewer.writer.report import format_names
 from reviewer.writer.ship import conventions
 
+_MAX_LISTED_COMMENTS = 10
 _MAX_QUOTED_CHARACTERS = 300
+
+
+def format_blockers(heading: str, reasons: Sequence[str], advice: str = "") -> str:
+    """Returns a message with the reasons: a sentence for one, and a list for several."""
+    if len(reasons) == 1:
+        return f"{heading}: {reasons[0]}. {advice}".rstrip()
+    return "\n".join([f"{heading}:", *(f"- {reason}" for reason in reasons), advice]).rstrip()
 
 
 def finding_blockers(state: PullState, fail_on: Severity | None) -> list[str]:
@@ -70,7 +78,11 @@ def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
     reasons = []
     if read_unfinished(api.repo, state):
         reasons.append("the pull request lists work that the writer did not finish, so tick each item when it is done")
-    return reasons + [_describe_comment(api, comment) for comment in read_waiting_comments(api.repo, state)]
+    comments = read_waiting_comments(api.repo, state)
+    reasons += [_describe_comment(api, comment) for comment in comments[:_MAX_LISTED_COMMENTS]]
+    if unlisted := comments[_MAX_LISTED_COMMENTS:]:
+        reasons.append(f"maintainers wrote {count(len(unlisted), 'more comment')} that nobody has cleared")
+    return reasons
 
 
 def _describe_comment(api: PullApi, comment: WaitingComment) -> str:

@@ -65,8 +65,8 @@ class Merger:
         if ready.merge_state == "BLOCKED" and not (ready.running or ready.failed):
             reasons.append(blockers.describe_unmergeable(ready))
         if reasons:
-            message = f"Reviewed, but --merge would stop: {'; '.join(reasons)}."
-        elif ready.running:
+            return blockers.format_blockers("Reviewed, but --merge would stop", reasons, _count_open(state).strip())
+        if ready.running:
             message = f"Reviewed. CI is still running ({format_names(ready.running)}). Add --merge to wait and merge."
         else:
             message = "Reviewed, and no finding blocks merging. Add --merge to merge it."
@@ -170,18 +170,19 @@ class Merger:
         """Stops with every reason that waiting would not remove. `files` are the reasons about changed files."""
         reasons = [*files, *self._list_blockers(state, ready)]
         self._stop_for_findings(state, reasons)
-        if not reasons:
-            return
-        message = f"Not merged: {'; '.join(reasons)}."
         if files:
-            message += " Read it and merge it yourself."
-        raise UserActionNeeded(message, can_resume=not (files or ready.has_merge_queue))
+            message = blockers.format_blockers("Not merged", reasons, advice="Read it and merge it yourself.")
+            raise UserActionNeeded(message, can_resume=False)
+        if reasons:
+            raise UserActionNeeded(
+                blockers.format_blockers("Not merged", reasons), can_resume=not ready.has_merge_queue
+            )
 
     def _stop_for_findings(self, state: PullState, other_reasons: Sequence[str]) -> None:
         if findings := blockers.finding_blockers(state, self.settings.fail_on):
+            advice = f"For a finding, push a fix, or run `codex-review reply {self.api.number} ID --skipped REASON`."
             raise UserActionNeeded(
-                f"A person must decide: {'; '.join([*findings, *other_reasons])}. For a finding, push a fix, or run "
-                f"`codex-review reply {self.api.number} ID --skipped REASON`."
+                blockers.format_blockers("A person must decide", [*findings, *other_reasons], advice)
             )
 
 
