@@ -9,7 +9,9 @@ from reviewer.changes.classify_files import Classifier
 from reviewer.changes.interdiff import Interdiff
 from reviewer.changes.rules import RulesReader
 from reviewer.domain.change import Change, FileChange, Hunk, Push, Version
+from reviewer.domain.coverage import LeftOut
 from reviewer.files.classify import has_binary_name
+from reviewer.files.limits import Classified
 from reviewer.git.command import Entry, GitError
 from reviewer.git.diff import Delta, list_renames, touched_paths
 
@@ -115,18 +117,26 @@ class _Diffs:
     """This holds the four diffs of each file, by the path of their delta. Those that may not be shown are missing."""
 
     def __init__(self, classifier: Classifier, files: Sequence[_FileDeltas], known: Sequence[FileChange] = ()) -> None:
-        def classify(deltas: Iterable[Delta | None]) -> dict[str, FileChange]:
-            classified = classifier.classify([delta for delta in deltas if delta])
-            return {file.path: file for file in classified if isinstance(file, FileChange)}
+        def classify(deltas: Iterable[Delta | None]) -> list[Classified]:
+            return list(classifier.classify([delta for delta in deltas if delta]))
 
-        self.current = {file.path: file for file in known}
-        self.current |= classify(file.current for file in files if file.path not in self.current)
-        self.earlier = classify(file.earlier for file in files)
-        self.heads = classify(file.heads for file in files)
-        self.bases = classify(file.bases for file in files if file.earlier)
+        self.current = _by_path(known)
+        self.current |= _by_path(classify(file.current for file in files if file.path not in self.current))
+        self.earlier = _by_path(classify(file.earlier for file in files))
+        self.bases = _by_path(classify(file.bases for file in files if file.earlier))
+        pushed = classify(file.heads for file in files)
+        self.heads = _by_path(pushed)
+        # The push changed these files, but none of their lines. Running a notebook again does that.
+        self.same_lines = {file.path for file in pushed if isinstance(file, LeftOut) and file.has_no_lines}
+
+
+def _by_path(classified: Iterable[Classified]) -> dict[str, FileChange]:
+    return {file.path: file for file in classified if isinstance(file, FileChange)}
 
 
 def _compare_file(file: _FileDeltas, diffs: _Diffs, upstream: frozenset[str]) -> _FilePush:
+    if file.heads and file.heads.status == "modified" and file.path in diffs.same_lines:
+        file = file._replace(heads=None)
     earlier = diffs.earlier.get(file.earlier.path) if file.earlier else None
     current = diffs.current.get(file.path) if file.current else None
     heads = diffs.heads.get(file.path)

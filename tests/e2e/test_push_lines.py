@@ -1,5 +1,6 @@
 """A push is read as the lines that its author changed."""
 
+import json
 import re
 
 import pytest
@@ -94,6 +95,17 @@ def test_a_renamed_file_is_read_again_only_under_other_rules(world, target, line
     world.action()
     assert world.sync({"shop.py": None, target: SHOP}).outcome == REVIEWED
     assert len(changed_rows(world)) == lines and "renamed from shop.py" in world.model.prompts()
+
+
+def test_running_a_notebook_again_leaves_nothing_to_read(world):
+    def notebook(output):
+        cell = {"cell_type": "code", "source": ["total = 1\n"], "outputs": [{"text": output}]}
+        return {"a.ipynb": json.dumps({"nbformat": 4, "cells": [cell]}, indent=1)}
+
+    world.open_pull({}, notebook("first"))
+    world.action()
+    assert "+total = 1" in changed_rows(world)
+    assert (world.sync(notebook("second")).outcome, world.model.calls) == (REVIEWED, [])
 
 
 def test_a_file_that_no_run_has_read_is_read_whole_after_a_small_push(world):
