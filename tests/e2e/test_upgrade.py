@@ -243,6 +243,9 @@ def test_replies_that_a_model_has_read_are_not_read_or_answered_again(world):
 def test_a_full_review_keeps_minor_and_merged_findings_and_their_decisions(world):
     sample = load(world, RELEASE_0_2, "discussed")
     plant_more_faults(world)
+    # Code was pushed after the withdrawal, so that finding would reopen if the judge now confirmed it.
+    (withdrawn,) = [title for title, finding in world.findings().items() if finding["decision"] == "withdrawn"]
+    world.model.verdicts[withdrawn] = "refuted"
     before = len(world.inline), len(world.replies)
     assert world.run_command("/codex-review full", **action_inputs(RELEASE_0_2)).outcome == REVIEWED
     assert (len(world.inline), len(world.replies)) == before
