@@ -249,6 +249,9 @@ def test_a_full_review_keeps_minor_and_merged_findings_and_their_decisions(world
     before = len(world.inline), len(world.replies)
     assert world.run_command("/codex-review full", **action_inputs(RELEASE_0_2)).outcome == REVIEWED
     assert (len(world.inline), len(world.replies)) == before
+    # The sample's last push added a line above the one other place. Release 0.2.0 did not store that it had moved.
+    (place,) = [place for finding in sample["listed"].values() for place in finding["other_places"]]
+    place.update(line=8, end_line=8)
     assert_same_findings(world.findings(), sample["listed"])
 
 
