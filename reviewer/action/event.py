@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from reviewer.changes.early_fetch import LikelyChange
 from reviewer.github.client import Json
 from reviewer.github.models import Post, parse_rest_post
 from reviewer.pull.state.keywords import find_mentions, parse_answers
@@ -30,8 +31,7 @@ class PushEvent:
 
     number: int
     is_dependabot: bool
-    base_branch: str  # these two only let the run start a request early
-    head: str
+    likely_change: LikelyChange | None
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,20 @@ def _read_push(payload: Json, actor: str) -> Event:
     pull = payload["pull_request"]
     logins = [actor, *(user.get("login", "") for user in (pull.get("user"), payload.get("sender")) if user)]
     is_dependabot = "dependabot[bot]" in logins
-    base = pull.get("base", {})
-    head = pull.get("head", {})
-    return PushEvent(pull["number"], is_dependabot, base.get("ref", ""), head.get("sha", ""))
+    return PushEvent(pull["number"], is_dependabot, _read_likely_change(payload))
+
+
+def _read_likely_change(payload: Json) -> LikelyChange | None:
+    base = payload["pull_request"].get("base", {})
+    head = payload["pull_request"].get("head", {})
+    if not (head.get("sha") and base.get("ref")):
+        return None
+    return LikelyChange(
+        head=head["sha"],
+        base_branch=base["ref"],
+        other_commits=tuple(commit for commit in (base.get("sha"), payload.get("before")) if commit),
+        repository_kb=payload.get("repository", {}).get("size"),
+    )
 
 
 def _read_comment(payload: Json) -> Event:

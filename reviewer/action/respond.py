@@ -76,8 +76,7 @@ def respond(
                 trigger,
                 mode=ReviewMode.PUSH,
                 is_dependabot=event.is_dependabot,
-                likely_base_branch=event.base_branch,
-                likely_head=event.head,
+                likely_change=event.likely_change,
             )
     in_background(lambda: warm_up(settings.engine))  # imports the SDK while GitHub answers
     return review_pull(api, reviewer, trigger, scratch, setup_error)

@@ -27,6 +27,7 @@ from reviewer.git.command import (
     with_settings,
 )
 from reviewer.git.diff import Delta, list_deltas, touched_paths
+from reviewer.git.repository import borrow_objects
 from reviewer.git.tree import Tree, is_within
 from reviewer.support import retry
 from reviewer.support.errors import sanitize_message
@@ -55,6 +56,8 @@ class Remote:
     def __init__(self, folder: Path, url: str, token: str, deadline: Deadline) -> None:
         self.git = create_scratch_repository(folder, deadline)
         self._lock = threading.Lock()
+        self._commits: set[str] = set()  # These have been fetched with their lists of files.
+        self._commits_with_files: set[str] = set()
         settings = [
             ("remote.origin.url", url),
             ("remote.origin.promisor", "true"),  # This is not set on disk, so that no other command fetches.
@@ -95,6 +98,19 @@ class Remote:
             raise UnknownCommitError(sanitize_message(done.stderr))
         raise GitError(sanitize_message(done.stderr))
 
+    def fetch_commits(self, commits: Collection[str], *, with_files: bool = False) -> None:
+        """Fetches those of the commits that are not here yet. They come `with_files`, or with their lists only."""
+        if missing := set(commits) - self._commits:
+            self._fetch(sorted(missing), "--depth=1", f"--filter={_SMALL_BLOBS if with_files else 'blob:none'}")
+            self._commits |= missing
+            if with_files:
+                self._commits_with_files |= missing
+
+    def borrow_from(self, other: "Remote") -> None:
+        """Makes the commits that `other` has fetched readable here."""
+        borrow_objects(other.git.cwd / "objects", self.git.cwd / "objects")
+        self._commits |= other._commits
+
     def fetch_content(self, oids: Sequence[str]) -> None:
         """Fetches these blobs, and these trees without their large files."""
         self._fetch(oids, "--refetch", f"--filter={_SMALL_BLOBS}")
@@ -112,23 +128,28 @@ class Remote:
     ) -> ChangeSource:
         """Fetches the lists of files in the commits, and then the content that this change needs."""
         try:
-            self._fetch_commits(*version, base_tip, *since or ())
+            self.fetch_commits([*version, base_tip, *(since or ())])
         except UnknownCommitError:
             since = None
-            self._fetch_commits(*version, base_tip)
+            self.fetch_commits([*version, base_tip])
         deltas = list_deltas(self.git, version.base, version.head)
         entries = self.git.entries(version.head)
         base = self.git.entries(base_tip)
         root = self.git.text("rev-parse", f"{version.head}^{{tree}}")
         included = [delta for delta in deltas if delta.path not in excluded]
-        folders = _nearby_folders(entries, [delta.path for delta in included])
 
         needed = blobs_to_read(included, excluded)
         if since and since != version:
             needed |= blobs_to_read(list_deltas(self.git, since.base, since.head), excluded)
         needed |= {entry.oid for entry in rules.find_applicable(base, touched_paths(deltas)).values()}
-        trees = {entries.get(folder, Entry("", root)).oid for folder in folders}
-        if first := trees | (needed - _files_in(entries, folders)):
+        if version.head in self._commits_with_files:
+            folders = [""]
+            first = needed - _files_in(entries, folders) - self.git.sizes(needed).keys()
+        else:
+            folders = _nearby_folders(entries, [delta.path for delta in included])
+            trees = {entries.get(folder, Entry("", root)).oid for folder in folders}
+            first = trees | (needed - _files_in(entries, folders))
+        if first:
             self.fetch_content(sorted(first))
         self._fetch_large_files(needed, _FETCH_SECONDS)
         # Lock files and images are opened too, to check that each is what its name says.
@@ -137,9 +158,6 @@ class Remote:
             self.git, oid=root, entries=entries, excluded=excluded, fetch=self.fetch_content, fetched_folders=folders
         )
         return ChangeSource(git=self.git, fetch=self.fetch_content, deltas=deltas, base=base, tree=tree, since=since)
-
-    def _fetch_commits(self, *commits: str) -> None:
-        self._fetch(sorted(set(commits)), "--depth=1", "--filter=blob:none")
 
     def _fetch_large_files(self, oids: Collection[str], seconds: float) -> None:
         """Fetches the files that were too large to come with their folders. A failure affects only these files."""

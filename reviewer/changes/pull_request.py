@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from reviewer.changes.build import build_change
+from reviewer.changes.early_fetch import open_remote
 from reviewer.changes.fetch import Remote
 from reviewer.changes.issues import read_linked_issues
 from reviewer.changes.patches import build_from_patches
@@ -48,6 +50,7 @@ def load_change(
     scratch: Path,
     deadline: Deadline,
     will_comment: bool = True,
+    early_fetch: Future[Remote] | None = None,
 ) -> PullChange:
     """Fetches and builds a pull request's change. `since` is the version that was last reviewed.
 
@@ -64,15 +67,14 @@ def load_change(
     if since and not since.base:
         since = None
 
-    def remote(name: str) -> Remote:
-        return Remote(scratch / name, url=f"{repo.url}.git", token=repo.client.token, deadline=deadline)
-
     tree = None
     try:
         if not bases.merge_base:
-            bases = BaseCommits(*remote("history").find_merge_base(pull.head, _base_revision(pull)))
+            history = open_remote(repo, scratch / "history", deadline)
+            bases = BaseCommits(*history.find_merge_base(pull.head, _base_revision(pull)))
             api.set_bases(pull, bases)
-        source = remote("pull").fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
+        remote = early_fetch.result() if early_fetch else open_remote(repo, scratch / "pull", deadline)
+        source = remote.fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
         change, tree = build_change(_outline(pull, bases), source, excluded)
     except GitError as error:
         outline = replace(_outline(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))

@@ -122,9 +122,10 @@ class RepositoryApi:
         payload = {"context": context, "state": state, "description": description, "target_url": url or None}
         self.client.call("POST", f"{self.path}/statuses/{commit}", payload)
 
-    def start_comparing(self, base: str, head: str) -> None:
+    def start_comparing(self, base: str, head: str) -> Future[BaseCommits]:
         """Starts a comparison in the background, so that a later `compare` of the same commits need not wait."""
         self._started_comparisons[base, head] = in_background(lambda: self._request_comparison(base, head))
+        return self._started_comparisons[base, head]
 
     def compare(self, base: str, head: str) -> BaseCommits:
         """Returns the merge base of `base` and `head`, and the commit that `base` points to."""

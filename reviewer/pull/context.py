@@ -1,8 +1,11 @@
 """What every run on a pull request works with, once the team's policy has been read."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reviewer.changes.early_fetch import start_early_fetch
+from reviewer.changes.fetch import Remote
 from reviewer.changes.pull_request import PullChange, load_change
 from reviewer.config.policy import apply_policy
 from reviewer.config.settings import Settings
@@ -25,20 +28,29 @@ class PullContext:
     publisher: Publisher
     scratch: Path  # a folder that is deleted when the run ends
     setup_error: ReviewError | None  # an invalid input or policy, which is reported only if there is work to do
+    early_fetch: Future[Remote] | None
 
     def load_change(self, state: PullState, will_comment: bool = True) -> PullChange:
         """Fetches the pull request's change, and what was pushed since its last review."""
-        since = state.history.version
-        deadline = self.reviewer.deadline
-        return load_change(self.api, state.pull, since, self.settings, self.scratch, deadline, will_comment)
+        return load_change(
+            self.api,
+            state.pull,
+            since=state.history.version,
+            settings=self.settings,
+            scratch=self.scratch,
+            deadline=self.reviewer.deadline,
+            will_comment=will_comment,
+            early_fetch=self.early_fetch,
+        )
 
 
 def load_context(
     api: PullApi, reviewer: Reviewer, trigger: Trigger, scratch: Path, setup_error: ReviewError | None
 ) -> tuple[PullContext, PullState]:
     """Reads the team's policy and the pull request in one request. Returns the run's context and initial state."""
-    if trigger.likely_head:
-        api.repo.start_comparing(trigger.likely_base_branch, trigger.likely_head)
+    early_fetch = None
+    if trigger.likely_change:
+        early_fetch = start_early_fetch(api.repo, trigger.likely_change, scratch, reviewer.deadline)
     pull, policy = api.read_with_policy()
     settings = reviewer.settings
     try:
@@ -54,5 +66,6 @@ def load_context(
         publisher=publisher,
         scratch=scratch,
         setup_error=setup_error,
+        early_fetch=early_fetch,
     )
     return context, read_state(api, job=publisher.job, reviewer_login=trigger.reviewer_login, pull=pull)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from reviewer.changes.early_fetch import LikelyChange
 from reviewer.config.settings import Settings
 from reviewer.domain.history import ReviewMode
 from reviewer.pull.state import legacy
@@ -36,9 +37,7 @@ class Trigger:
     is_rerun: bool = False
     run_url: str = ""
     reviewer_login: str = ""  # another account whose reviews count
-    # These two come from the event, and may be out of date. They only let the run start a request early.
-    likely_base_branch: str = ""
-    likely_head: str = ""
+    likely_change: LikelyChange | None = None  # from the event; it only lets the run start its requests early
 
     @property
     def is_automatic(self) -> bool:

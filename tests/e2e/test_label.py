@@ -22,12 +22,8 @@ def test_the_console_script_reviews_a_pull_request(tmp_path):
         (review,), (comment,) = world.reviews, world.inline
         assert run.code == 0
         assert run.outputs == {"status": "reviewed", "error": "", "findings": "2", "review_url": review["html_url"]}
-        assert writes(world) == [
-            ("POST", world.github.head),
-            ("POST", "reviews"),
-            ("POST", world.github.head),
-            ("POST", "labels"),
-        ]
+        assert writes(world)[:2] == [("POST", world.github.head), ("POST", "reviews")]
+        assert sorted(writes(world)[2:]) == sorted([("POST", world.github.head), ("POST", "labels")])
         assert len(world.github.server.requests) <= 16
         assert (review["state"], review["commit_id"], world.github.labels) == ("COMMENTED", head, [LABEL])
         assert (comment["path"], comment["line"], comment["side"]) == ("deploy.py", 8, "RIGHT")

@@ -18,6 +18,7 @@ from reviewer.pull.state.summaries import Job
 from reviewer.pull.trigger import SkipReason, Trigger
 from reviewer.report import markdown
 from reviewer.support.errors import ReviewError
+from reviewer.support.process import in_background
 
 _POSTING_SECONDS = 120  # on top of the time limit, so that what was found can still be posted
 _STATUS_ADVICE = "Add `statuses: write` to the job's `permissions`. `fail_on`, waivers and merge queues need it."
@@ -122,8 +123,22 @@ class Publisher:
             with self.optional():
                 resolve_thread(self.api, state, replace(posted, threads=[thread]), answered=answered)
 
-    def add_label(self) -> None:
-        """Adds the job's label."""
+    def show_status_and_add_label(self, state: PullState, result: RunResult) -> None:
+        """Sets the status and adds the label, both at once.
+
+        With `fail_on` the status comes first, because a workflow that the label starts may merge by it.
+        """
+        status_task = in_background(lambda: self.show_status(state, result))
+        if self._fail_on:
+            status_task.result()
+        try:
+            self._add_label()
+        except ReviewError:
+            status_task.result()  # so that it cannot overwrite the status that reports this failure
+            raise
+        status_task.result()
+
+    def _add_label(self) -> None:
         self._has_added_label = True
         try:
             self.api.add_label(self.label)

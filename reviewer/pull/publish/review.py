@@ -164,15 +164,16 @@ def _resolve_closed_threads(publisher: Publisher, plan: PostingPlan, decisions: 
 
 
 def _conclude(publisher: Publisher, initial: PullState, current: PullState, result: RunResult) -> RunResult:
-    """Sets the status, the label and the error comment. The status comes first, for workflows that the label starts."""
+    """Sets the status, the label and the error comment."""
     is_labelled = current.pull.has_label(publisher.label)
     is_reviewed = isinstance(result, Reviewed)
     adds_label = is_reviewed and not is_labelled and publisher.may_label(current)
     if is_labelled and not is_reviewed:
         publisher.remove_label()
-    publisher.show_status(current, result)
     if adds_label:
-        publisher.add_label()
+        publisher.show_status_and_add_label(current, result)
+    else:
+        publisher.show_status(current, result)
     if is_reviewed or changes_only_lock_files(result.report.coverage):
         publisher.delete_error_comments(current)
     else:
