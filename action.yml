@@ -28,7 +28,7 @@ inputs:
   min_severity:
     description: The lowest severity to report (`critical`, `high`, `medium` or `low`). The default is `low`.
   min_worth:
-    description: Each finding is rated from 0 to 100 by how likely the author is to act on it. A medium or low finding rated below this value goes in a collapsed list in the summary, and gets no comment on its line. The default is 50.
+    description: Each finding is rated from 0 to 100 by how likely a maintainer would be to fix it. A medium or low finding rated below this value goes in a collapsed list in the summary, and gets no comment on its line. The default is 50.
   fail_on:
     description: "A severity. The commit status fails while a finding of this severity or higher is unresolved. The token needs `statuses: write`."
   auto_review:
@@ -70,7 +70,7 @@ outputs:
   error:
     description: The error class, such as `missing_key`. It is empty if there was no error.
   findings:
-    description: The number of open findings, including those from earlier pushes. It is empty if the run ended without reading the pull request.
+    description: The number of open findings, including those from earlier pushes and fixes that are only claimed. It is empty if the run ended without reading the pull request.
   review_url:
     description: The URL of the review's summary. It is empty if there is none.
 runs:

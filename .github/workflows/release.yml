@@ -25,6 +25,11 @@ jobs:
     permissions:
       contents: read
     steps:
+      - name: Stop in a private repository
+        if: github.event.repository.private
+        run: |
+          echo "::error::A release publishes an image that contains the source. A private copy needs none: see docs/releasing.md."
+          exit 1
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
