@@ -4,16 +4,13 @@ A flag can name any server, so a server never gets a key that was meant for anot
 """
 
 import os
-import re
 from typing import NamedTuple
-from urllib.parse import SplitResult, urlsplit
+
+from reviewer.engines.urls import is_openai_url, is_same_url
 
 OPENAI_KEY = "OPENAI_API_KEY"
 SERVER_KEY = "CODEX_REVIEW_API_KEY"
 JUDGE_KEY = "CODEX_REVIEW_VERIFY_API_KEY"
-
-# This also matches regional hosts.
-_OPENAI_URL = re.compile(r"https://(?:[a-z]+\.)?api\.openai\.com(?::443)?(?:/\S*)?", re.IGNORECASE)
 
 
 class KeyVariables(NamedTuple):
@@ -32,7 +29,7 @@ def choose_key_variables(base_url: str, verify_base_url: str) -> KeyVariables:
         return KeyVariables(reviewer, "")
     if read_key(JUDGE_KEY):
         return KeyVariables(reviewer, JUDGE_KEY)
-    if _is_same_url(verify_base_url, base_url):
+    if is_same_url(verify_base_url, base_url):
         return KeyVariables(reviewer, reviewer)
     if _takes_openai_key(verify_base_url):
         return KeyVariables(reviewer, OPENAI_KEY)
@@ -45,17 +42,4 @@ def read_key(variable: str) -> str:
 
 
 def _takes_openai_key(url: str) -> bool:
-    return bool(_OPENAI_URL.fullmatch(url)) or _is_same_url(url, os.environ.get("OPENAI_BASE_URL", ""))
-
-
-def _is_same_url(url: str, other: str) -> bool:
-    """Compares two URLs including their paths, because on a shared gateway another path is another account."""
-    try:
-        return _normalize_url(url) == _normalize_url(other)
-    except ValueError:  # Validating the settings reports the invalid URL.
-        return False
-
-
-def _normalize_url(url: str) -> SplitResult:
-    parts = urlsplit(url.strip())
-    return parts._replace(netloc=parts.netloc.lower(), path=parts.path.rstrip("/"))
+    return is_openai_url(url) or is_same_url(url, os.environ.get("OPENAI_BASE_URL", ""))

@@ -10,7 +10,10 @@ from reviewer.config.settings import DEFAULT_MODEL, Settings, settings_digest
 from reviewer.domain.change import Change
 from reviewer.domain.history import History, ReviewMode
 from reviewer.engines.choose import AGENT_ENGINES
+from reviewer.engines.http.capabilities import is_openai_model
+from reviewer.engines.prices import calculate_cost
 from reviewer.engines.protocol import BYTES_PER_TOKEN, Request
+from reviewer.engines.urls import OPENAI_URL
 from reviewer.git.tree import Tree
 from reviewer.report import json_output
 from reviewer.review.preparation import first_requests
@@ -62,11 +65,8 @@ def print_requests(
 
 
 def _estimate_cost(requests: Sequence[Request], settings: Settings) -> CostEstimate:
-    from reviewer.engines.http.capabilities import is_openai_model
-    from reviewer.engines.prices import OPENAI_URL, calculate_cost
-
     provider_url = OPENAI_URL
-    if settings.engine == "chat":
+    if settings.engine == "chat" and settings.base_url:
         provider_url = settings.base_url
     model = settings.model or DEFAULT_MODEL
     tokens = 0

@@ -20,9 +20,8 @@ def find_remotes_on_host(host: str, repository: Repository) -> dict[str, str]:
     names = {}
     for remote in repository.git.text("remote").split():
         configured_url = repository.branches.setting(f"remote.{remote}.url")
-        effective_url = decode(
-            repository.git.attempt("remote", "get-url", remote).stdout
-        ).strip()  # applies `insteadOf`
+        # `get-url` applies the user's `insteadOf` settings.
+        effective_url = decode(repository.git.attempt("remote", "get-url", remote).stdout).strip()
         for url in dict.fromkeys((effective_url, configured_url)):
             address = _REMOTE_URL.fullmatch(url)
             if address and _points_to_host(host, address, repository):

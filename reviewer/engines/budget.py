@@ -190,11 +190,8 @@ class Budget:
             raise
         finally:
             self._charge(job, spent, has_failed=bool(failure))
-            logger.debug(
-                "%s: %s",
-                job.name,
-                _describe_request(sum(spent, Usage()), time.monotonic() - allocation.started_at, failure),
-            )
+            seconds = time.monotonic() - allocation.started_at
+            logger.debug("%s: %s", job.name, _describe_request(sum(spent, Usage()), seconds, failure))
 
     def _allocate(self, job: _QueuedJob, size: int) -> _Allocation:
         """Waits for the job's turn, and sets aside the most that its request can use."""
@@ -215,9 +212,8 @@ class Budget:
                 raise OutOfTokens
             # Tool calls must not spend the tokens that the other jobs need for their answers.
             others = self._unfinished - {job}
-            needed_by_others = self._estimate_tokens(sum(other.size for other in others)) + MIN_OUTPUT_TOKENS * len(
-                others
-            )
+            others_size = sum(other.size for other in others)
+            needed_by_others = self._estimate_tokens(others_size) + MIN_OUTPUT_TOKENS * len(others)
             may_use_tools = self._free - needed_by_others >= 2 * needed + 8 * MIN_OUTPUT_TOKENS
             allocation = _Allocation(
                 size=size,

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from reviewer.config.settings import DEFAULT_MODEL, EngineName, Settings
-from reviewer.engines.prices import OPENAI_URL, load_in_background
+from reviewer.engines.prices import load_in_background
 from reviewer.engines.protocol import Engine
+from reviewer.engines.urls import OPENAI_URL, is_same_url
 from reviewer.support.errors import BadConfigError, MissingKeyError
 from reviewer.support.startup import fast_imports
 
@@ -111,7 +112,7 @@ def _resolve_judge_settings(settings: Settings) -> Settings:
     if engine in AGENT_ENGINES:
         raise BadConfigError("`verify_base_url` needs `verify_engine` to be `openai` or `chat`.")
     if not key.get_secret_value():
-        if url.rstrip("/") == (settings.base_url or OPENAI_URL).rstrip("/"):
+        if is_same_url(url, settings.base_url or OPENAI_URL):
             return judge_settings
         if engine == "openai":
             advice = "Set `verify_api_key`. For a server that takes no key, set `verify_engine` to `chat`."

@@ -2,10 +2,9 @@
 
 import functools
 
+from reviewer.engines.urls import OPENAI_URL
 from reviewer.support.process import in_background
 from reviewer.support.startup import fast_imports
-
-OPENAI_URL = "https://api.openai.com/v1"
 
 
 @functools.cache
@@ -20,7 +19,14 @@ def _load_table() -> None:
 
 
 def calculate_cost(
-    model: str, url: str, input_tokens: int, cached: int = 0, written: int = 0, output: int = 0, service_tier: str = ""
+    model: str,
+    url: str,
+    input_tokens: int,
+    *,
+    cached: int = 0,
+    written: int = 0,
+    output: int = 0,
+    service_tier: str = "",
 ) -> float | None:
     """Returns one request's cost in dollars, or None if the table lacks the model or the provider at `url`.
 

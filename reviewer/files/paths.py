@@ -44,9 +44,8 @@ _DOTENV = name_pattern(
     r"""\.env(?:[._ -][^/]*)? | [^/]*\.env(?:\.(?:local|dev|prod|stag|test|qa|uat|ci)[a-z]*)? | \.envrc[^/]*
     | \.flaskenv | \.dev\.vars[^/]*"""
 )
-_DOTENV_OR_PROGRAM = name_pattern(
-    r"\.env\.(?:tf|pl|cs|rs|sql|(?:\w+\.)?php)"
-)  # The suffix may name a tool or a country.
+# These suffixes may name a language, or else a tool or a country.
+_DOTENV_OR_PROGRAM = name_pattern(r"\.env\.(?:tf|pl|cs|rs|sql|(?:\w+\.)?php)")
 _KEY = name_pattern(
     r"""id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | [._]netrc | \.pgpass | \.git-credentials | \.htpasswd
     | [^/]*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)"""

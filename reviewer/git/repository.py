@@ -82,7 +82,7 @@ class Repository:
             return self._parse_range(revisions)
         current = self.commit("HEAD")
         if staged:
-            return self._staged_span(current)
+            return self._staged_range(current)
         if base:
             tips = self.branches.tips_named(base)
             if not tips:
@@ -114,7 +114,7 @@ class Repository:
             return RevisionRange(base=self._fork_point([base], [head]), head=head, rules_from=base)
         return RevisionRange(base=base, head=head, rules_from=base)
 
-    def _staged_span(self, current: str) -> RevisionRange:
+    def _staged_range(self, current: str) -> RevisionRange:
         if not (merging := self._merge_heads()):
             return RevisionRange(base=current, head="", rules_from=current)
         # git records what it made of the merge by itself, conflict markers included. Not every strategy does.

@@ -7,9 +7,7 @@ import webencodings  # type: ignore[import-untyped]
 
 from reviewer.support.mask import mask
 
-ZERO_WIDTH_SPACE = (
-    "\u200b"  # a zero-width space, which is invisible but stops GitHub from recognising the syntax around it
-)
+ZERO_WIDTH_SPACE = "\u200b"  # It is invisible, but stops GitHub from recognising the syntax around it.
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORKFLOW_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\r\n]*:(?=:)|#(?=#\[)", re.MULTILINE)

@@ -168,7 +168,7 @@ def test_concurrent_runs_leave_no_line_unreviewed(reviewed):
 
 def test_the_memory_does_not_grow_with_edits_or_branches(reviewed):
     folder = reviewed.repo.path / ".git/codex-review/diff"
-    reviewed.constants["reviewer.cli.memory_file.MAX_FILES"] = 2
+    reviewed.constants["reviewer.cli.memory.memory_file.MAX_FILES"] = 2
     sizes = []
     for name in ("one", "two", "six"):
         run_diff(reviewed, files={"draft.py": module(name, 300)})

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from reviewer.cli import memory_file
+from reviewer.cli.memory import memory_file
 from reviewer.config.policy import POLICY_FILE
 from tests.support.checkout import write
 from tests.support.local_review import diff, look_up

@@ -32,7 +32,8 @@ def serve(address):
     import reviewer.cli
     from reviewer.action.preload import preload
     from reviewer.config.settings import DEFAULT_MODEL
-    from reviewer.engines.prices import OPENAI_URL, calculate_cost
+    from reviewer.engines.prices import calculate_cost
+    from reviewer.engines.urls import OPENAI_URL
 
     preload()  # first, so that the SDKs are imported as in a real run
     for module in pkgutil.walk_packages(reviewer.__path__, "reviewer."):

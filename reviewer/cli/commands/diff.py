@@ -6,7 +6,7 @@ from pathlib import Path
 from reviewer.changes.local import load_local_change
 from reviewer.changes.untracked import describe_masked_secrets
 from reviewer.cli import dry_run
-from reviewer.cli.branch_memory import STAGED, BranchMemory
+from reviewer.cli.memory.branch_memory import STAGED, BranchMemory
 from reviewer.cli.session import CommandSession
 from reviewer.config.exclusions import Exclusions
 from reviewer.config.globs import split_list

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from reviewer.cli import memory_file
-from reviewer.cli.dismissals import Dismissals
-from reviewer.cli.memory_file import StoredDismissal
+from reviewer.cli.memory import memory_file
+from reviewer.cli.memory.dismissals import Dismissals
+from reviewer.cli.memory.memory_file import StoredDismissal
 from reviewer.cli.session import CommandSession
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import TrackedFinding

@@ -13,7 +13,8 @@ from typing import Any, ClassVar
 from reviewer.config.settings import DEFAULT_MODEL
 from reviewer.domain.usage import Usage
 from reviewer.engines.agents.base import Agent, AgentOutput, Invocation, find_error_line
-from reviewer.engines.prices import OPENAI_URL, calculate_cost
+from reviewer.engines.prices import calculate_cost
+from reviewer.engines.urls import OPENAI_URL
 from reviewer.support.errors import (
     BadConfigError,
     BadModelError,

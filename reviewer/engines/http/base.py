@@ -12,12 +12,13 @@ from threading import Lock
 
 from reviewer.domain.usage import Usage
 from reviewer.engines import prices, tools
-from reviewer.engines.http.capabilities import Option, ServerCapabilities, is_openai_url
+from reviewer.engines.http.capabilities import Option, ServerCapabilities
 from reviewer.engines.http.connection import Connection, StreamInterrupted
 from reviewer.engines.http.conversation import LOW_BUDGET_NOTE, EndlessToolCalls, Json, ToolConversation, ToolRound
 from reviewer.engines.http.truncation import Probes, PromptSize, Truncation, TruncationDetector
 from reviewer.engines.http.turns import TokenCounts, TurnRequest, TurnResponse
 from reviewer.engines.protocol import Allowance, PossiblyTruncated, Request, Scheduler
+from reviewer.engines.urls import OPENAI_URL, is_openai_url
 from reviewer.support.errors import BadConfigError, BadOutputError, ReviewError, TooLargeError, UnavailableError
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class HttpEngine(ABC):
         self.model = model
         self.payer = "your API key" if key else ""
         self._effort = effort
-        self._url = base_url or prices.OPENAI_URL
+        self._url = base_url or OPENAI_URL
         self._is_openai = is_openai_url(self._url)
         self._connection = Connection(url=self._url, key=key, model=model, endpoint=endpoint)
         self._capabilities = ServerCapabilities()

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
-from urllib.parse import urlsplit
 
 from reviewer.engines.http.server_errors import is_concurrency_error
 from reviewer.support.errors import BadConfigError, NoQuotaError, ReviewError, TooLargeError
@@ -13,7 +12,6 @@ _NO_LIMIT = 10**9
 _SHORT_ANSWER_TOKENS = 4096  # used when an error does not say how much would fit
 _SHORTEST_ANSWER_TOKENS = 1000
 
-_OPENAI_HOST = re.compile(r"([a-z]+\.)?api\.openai\.com")
 # This leaves out `gpt-oss`, which anyone may serve, and `gpt-4` and older, whose names local servers reuse.
 _OPENAI_MODEL = re.compile(r"(\w+/)?(gpt-[5-9][\d.]*|o\d)(-[a-z]+){0,2}(-[\d-]+)?")
 
@@ -127,11 +125,6 @@ class ServerCapabilities:
         limit = max((number for number in numbers if number < requested), default=requested // 2)
         if limit >= minimum:
             yield replace(self, model_output_limit=limit)
-
-
-def is_openai_url(url: str) -> bool:
-    """Returns True for OpenAI's own API, including its regional hosts."""
-    return bool(_OPENAI_HOST.fullmatch(urlsplit(url).hostname or ""))
 
 
 def is_openai_model(name: str) -> bool:

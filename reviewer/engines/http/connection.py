@@ -15,11 +15,10 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import openai
 
-from reviewer.engines.http.capabilities import is_openai_url
 from reviewer.engines.http.conversation import Json
 from reviewer.engines.http.server_errors import parse_server_error
-from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import replace_lone_surrogates
+from reviewer.engines.urls import OPENAI_URL, is_openai_url, is_same_url
 from reviewer.support.errors import BadConfigError, InvalidKeyError, NoAccessError, ReviewError, UnavailableError
 from reviewer.support.network import CERTIFICATE_ADVICE, ca_bundle_path, is_certificate_error, normalize_socks_proxies
 from reviewer.support.retry import Deadline
@@ -186,8 +185,7 @@ def _turn_on_keepalive(event: str, details: dict[str, Any]) -> None:
 
 def _is_intended_server(url: str) -> bool:
     """Returns True if the headers that the SDK builds from the `OPENAI_*` variables are meant for this server."""
-    intended_url = os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL
-    return url.rstrip("/") == intended_url.rstrip("/")
+    return is_same_url(url, os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL)
 
 
 def _list_custom_headers() -> list[str]:

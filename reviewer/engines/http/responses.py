@@ -10,8 +10,8 @@ from reviewer.engines.http.connection import StreamInterrupted
 from reviewer.engines.http.conversation import Json
 from reviewer.engines.http.server_errors import parse_server_error
 from reviewer.engines.http.turns import TokenCounts, ToolCall, TurnRequest, TurnResponse
-from reviewer.engines.prices import OPENAI_URL
 from reviewer.engines.protocol import AnswerCutOff, ModelRefused, add_schema_to_instructions
+from reviewer.engines.urls import OPENAI_URL
 from reviewer.support.errors import ReviewError
 
 _FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from reviewer.cli import memory_file
-from reviewer.cli.memory_file import StoredDismissal
+from reviewer.cli.memory import memory_file
+from reviewer.cli.memory.memory_file import StoredDismissal
 from reviewer.domain.change import Change
 from reviewer.domain.decision import Role
 from reviewer.domain.finding import TrackedFinding

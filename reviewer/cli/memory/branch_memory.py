@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from reviewer.changes.local import is_hidden_on_disk
-from reviewer.cli import memory_file
-from reviewer.cli.dismissals import Dismissals
-from reviewer.cli.memory_file import MemoryFile, StoredCheckpoint, StoredReview
+from reviewer.cli.memory import memory_file
+from reviewer.cli.memory.dismissals import Dismissals
+from reviewer.cli.memory.memory_file import MemoryFile, StoredCheckpoint, StoredReview
 from reviewer.config.settings import Settings
 from reviewer.domain.change import Change, Version
 from reviewer.domain.decision import DecisionKind

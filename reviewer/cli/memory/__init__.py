@@ -1,0 +1,1 @@
+"""What `diff` and `dismiss` remember about a branch, under `.git/codex-review`."""
