@@ -65,10 +65,10 @@ class Settings(BaseModel):
     @field_validator("skip_authors", "skip_labels", mode="before")
     @classmethod
     def _parse_names(cls, given: object) -> tuple[str, ...]:
-        names = [given] if isinstance(given, str) else given
+        names = re.split(r"[,\n]", given) if isinstance(given, str) else given
         if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
             raise ValueError('it must be a list of names, such as ["one", "another"]')
-        return tuple(name.strip() for name in names)
+        return tuple(" ".join(name.split()) for name in names if name.strip())  # Pasted text has no-break spaces.
 
     @field_validator("base_url", "verify_base_url")
     @classmethod

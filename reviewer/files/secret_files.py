@@ -28,7 +28,8 @@ _REFERENCE = re.compile(
 )
 _SECRET_NAME = re.compile(r"pass(?:w|phrase|\b|_)|pwd|secret|token|key|credential|auth\b|salt|dsn|webhook", re.I)
 _HARMLESS_NAME = re.compile(r"(?<!webhook)_(?:ur[il]|id|path|file|host|name|ttl|length)$", re.I)
-_PUBLIC_NAME = re.compile(r"(?!.*(?:secret|token|pass|pwd|private|auth)).*public", re.IGNORECASE)
+_PRIVATE_NAME = re.compile(r"secret|token|pass|pwd|private|auth", re.IGNORECASE)
+_WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SWITCH = re.compile(r"""(?P<switch>(["']?)(?:true|false|on|off)\2)(?P<comment>\s+#.*)?""", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["']).*?(?<!\\)\1(?!\w)""")
 _ABOUT_A_SECRET = re.compile(
@@ -134,9 +135,15 @@ def _looks_like_secret(assignment: re.Match[str]) -> bool:
         return not (_PLACEHOLDER.search(password[1]) or _REFERENCE.fullmatch(password[1]))
     if value.startswith("{") and any(_SECRET_NAME.search(key) for key in _INLINE_PAIR.findall(value)):
         return True
-    if _HARMLESS_NAME.search(name) or _PUBLIC_NAME.match(name) or _PLACEHOLDER.search(value):
+    if _HARMLESS_NAME.search(name) or _is_public_name(name) or _PLACEHOLDER.search(value):
         return False
     return bool(_SECRET_NAME.search(name) or _RANDOM.fullmatch(value))
+
+
+def _is_public_name(name: str) -> bool:
+    """Returns True for a name such as `NEXT_PUBLIC_KEY`, but not for `PUBLICATION_KEY` or `PUBLIC_API_TOKEN`."""
+    words = {word.lower() for word in _WORD_IN_NAME.findall(name)}
+    return bool(words & {"public", "publickey"}) and not _PRIVATE_NAME.search(name)
 
 
 def _drop_comment(value: str) -> str:

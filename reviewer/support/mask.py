@@ -29,7 +29,11 @@ def _value_pattern(prefix: str, rest: str, secret: str) -> tuple[str, re.Pattern
 
 # An AWS secret key has no prefix. It is known by its length, after any spelling of a name that contains "secret".
 _SEPARATOR = r"""[ \t"'`\\:=>(,\]]{1,60}+"""
-_AFTER_SECRET = rf"[\w.-]{{0,30}}+{_SEPARATOR}(?:\w{{1,10}}+{_SEPARATOR}){{0,2}}"  # such as `Key: string = "`
+_NEXT_VALUE = rf"[\w.-]{{0,30}}+{_SEPARATOR}(?:\w{{1,10}}+{_SEPARATOR}){{0,2}}"  # such as `Key: string = "`
+# Further along the line, as in `aws.String("...")`, a key must be in quotes and mix both cases with digits.
+_IS_MIXED = "".join(rf"(?=[\w/+]{{0,39}}{kind})" for kind in ("[a-z]", "[A-Z]", r"\d"))
+_LATER_STRING = rf"""[^\n]{{0,150}}?["'`](?=[\w/+]{{40}}["'`\\]){_IS_MIXED}"""
+_AFTER_SECRET = f"(?:{_NEXT_VALUE}|{_LATER_STRING})"
 _AWS_SECRET = r"(?=[A-Za-z]{0,39}+[\d/+])[A-Za-z0-9/+]{40}(?![\w/+(])"
 
 # As for a URL parser, the password runs from the first colon to the last `@`, so both parts may contain an `@`.
@@ -50,9 +54,8 @@ _SECRET_PATTERNS = (
     _token_pattern("gl", r"(?:pat|agent|cbt|dt|ffct|ft|imt|oas|ptt|rt|soat)-[\w-]{20,}(?:\.\w\w\.?\w{7,})?"),  # GitLab
     _token_pattern("GR1348941", r"[\w-]{20,}"),
     _value_pattern("_gitlab_session=", "", r"[a-z0-9]{32,}"),
-    _token_pattern(
-        "sk-", r"(?:(?:proj|ant|svcacct|admin)-[\w-]{32}|[\w-]{0,40}?[A-Za-z0-9]{20})[\w-]*"
-    ),  # OpenAI, Anthropic
+    # OpenAI and Anthropic
+    _token_pattern("sk-", r"(?:(?:proj|ant|svcacct|admin)-[\w-]{32}|[\w-]{0,40}?[A-Za-z0-9]{20})[\w-]*"),
     _token_pattern("xai-", r"[A-Za-z0-9]{40,}"),
     _token_pattern("gsk_", r"[A-Za-z0-9]{40,}"),  # Groq
     _token_pattern("hf_", r"[A-Za-z0-9]{30,}"),  # Hugging Face
@@ -60,8 +63,6 @@ _SECRET_PATTERNS = (
     _token_pattern("A", r"(?:KIA|SIA|BIA|CCA|3T[A-Z0-9])[A-Z0-9]{16}\b"),  # AWS
     _token_pattern("ABSK", r"[A-Za-z0-9+/]{100,}=*"),
     _token_pattern("bedrock-api-key-", r"[A-Za-z0-9+/]{28,}=*"),
-    _value_pattern("ecret", _AFTER_SECRET, _AWS_SECRET),
-    _value_pattern("ECRET", _AFTER_SECRET, _AWS_SECRET),
     _token_pattern("AIza", r"[\w-]{35,40}(?![\w+/-])"),  # Google
     _token_pattern("GOCSPX-", r"[\w-]{20,}"),
     _token_pattern("ya29.", r"[\w.-]{30,}"),
@@ -79,17 +80,20 @@ _SECRET_PATTERNS = (
     _token_pattern("shp", r"(?:at|ca|pa|ss)_[a-fA-F0-9]{32}"),  # Shopify
     _token_pattern("npm_", r"[A-Za-z0-9]{36,}"),
     _value_pattern("_authToken=", "", r"(?=[A-Za-z_.-]*+\d)[\w.+/-]{20,}=*"),  # npm, for other registries
+    _value_pattern("npmAuthToken:", r"""[ "']{1,3}""", r"(?=[A-Za-z_.-]*+\d)[\w.+/-]{20,}=*"),  # Yarn
     _token_pattern("pypi-", r"AgE[\w-]{40,}"),
     _token_pattern("dckr_pat_", r"[\w-]{20,}"),  # Docker Hub
     _token_pattern("do", r"[opr]_v1_[a-f0-9]{64}"),  # DigitalOcean
     _token_pattern("hv", r"[bs]\.[\w-]{24,}(?![\w(])"),  # Vault
     _token_pattern("AGE-SECRET-KEY-", r"1[A-Z0-9]{50,}"),
     _token_pattern("eyJ", r"[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{16,}"),  # a signed JSON Web Token
-    _token_pattern(
-        "LS0tLS1CRUdJTi", r"[A-Za-z0-9]{0,24}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)[A-Za-z0-9+/]+=*"
-    ),  # a key in base64
+    # a private key in base64
+    _token_pattern("LS0tLS1CRUdJTi", r"[A-Za-z0-9]{0,24}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)[A-Za-z0-9+/]+=*"),
     _password_pattern(_URL_USER, _URL_PASSWORD),
     _password_pattern(r"[\w.%+-]{0,64}+:", "[A-Za-z0-9+/=]"),  # base64, which people paste without escaping its `/`
+    # These come last, because `MASK` counts as a name too: an AWS secret key often follows its masked key id.
+    _value_pattern("ECRET", _AFTER_SECRET, _AWS_SECRET),
+    _value_pattern("ecret", _AFTER_SECRET, _AWS_SECRET),
 )
 
 _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")

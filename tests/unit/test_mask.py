@@ -40,6 +40,16 @@ def test_a_token_is_hidden_whole(token, place):
     assert mask(place.format(token)) == place.format(MASK)
 
 
+@pytest.mark.parametrize("value", ["0123456789abcdef" * 2 + "01234567", "src/main/java/com/acme/store/KeyProvider"])
+def test_a_commit_or_a_path_later_on_a_line_about_secrets_is_shown(value):
+    line = f'scan_for_secrets(repository.root, start="{value}")'
+    assert len(value) == 40 and mask(line) == line
+
+
+def test_a_token_in_yarns_settings_is_hidden():
+    assert mask(f'npmAuthToken: "{RANDOM[:30]}"') == f'npmAuthToken: "{MASK}"'
+
+
 @pytest.mark.parametrize("user", ["app", "", "bot@acme.io", "robot$ci", "${USER}", "zoë"])
 @pytest.mark.parametrize("password", ["s3cretw0rd", "p@ss:w0rd#?", "%40dmin-2024", "(pässw0rd)", RANDOM * 9])
 def test_a_password_in_an_address_is_hidden(user, password):
@@ -61,6 +71,9 @@ def test_a_password_in_an_address_is_hidden(user, password):
         'builder.secretAccessKey("{}")',
         '<add key="AWSSecretKey" value="{}"/>',
         "s3://app:{}@bucket",
+        'SecretAccessKey: aws.String("{}"),',
+        'secretAccessKey: process.env.AWS_KEY || "{}",',
+        "SECRET = os.getenv('AWS_KEY', default='{}')",
     ],
 )
 def test_an_aws_secret_is_hidden_however_its_name_is_spelled(place):
@@ -144,6 +157,7 @@ def test_names(secrecy, paths):
         (Secrecy.SETTINGS, "//a.test/npm-public/:_authToken=hidden\n//${HOST}/My%20Feed/:_password=hidden", "Feed/:"),
         (Secrecy.SETTINGS, "//token.test/:email=bot@a.test\n//token.test/:_auth=hidden", "email=bot@a.test"),
         (Secrecy.TEMPLATE, "PUBLIC_KEY=shown-key\nPUBLIC_API_SECRET=hidden", "shown-key"),
+        (Secrecy.TEMPLATE, "stripePublicKey=shown-key\nPUBLICATION_KEY=hidden\nrepublic_key=hidden", "shown-key"),
         (Secrecy.TEMPLATE, "TOKEN=hidden # use your own\nMAIL=smtp://bot@a.test:hidden@b\nKEY= # none", "# none"),
         (Secrecy.DOTENV, "A=true\r\nB='OFF' # hidden\nC=on-hidden\nD=true hidden", "A=true\r\nB='OFF' #"),
         (Secrecy.DOTENV, 'setenv A on\nB="hidden\nC=true hidden\n"', "setenv A on"),

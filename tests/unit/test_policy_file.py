@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from reviewer.config.exclusions import Exclusions
-from reviewer.config.policy import POLICY_FILE, POLICY_KEYS, apply_policy
+from reviewer.config.policy import POLICY_FILE, POLICY_KEYS, apply_policy, parse_policy
 from reviewer.config.settings import Settings, read_settings, settings_digest
 from reviewer.support.errors import ReviewError
 
@@ -119,3 +119,8 @@ def test_applying_it_again_changes_nothing_and_a_newer_one_wins():
     assert (twice, settings_digest(twice)) == (once, settings_digest(once))
     newer = apply_policy(once, b'effort = "low"\nmax_comments = 9')
     assert (newer.effort, newer.instructions, newer.max_comments) == ("low", "", 2)
+
+
+@pytest.mark.parametrize("written", ['["wip", " no\xa0review ", ""]', '"wip, no review"', '"""\nwip\nno review\n"""'])
+def test_names_are_read_as_people_type_them(written):
+    assert parse_policy(f"skip_labels = {written}".encode()).skip_labels == ("wip", "no review")
