@@ -182,8 +182,10 @@ class CommandSession:
 
         `cannot_pass` is a reason why `--fail-on` must fail whatever the findings are.
         """
-        self._print_result(result, repository_url)
-        if result.error:
+        seconds = time.monotonic() - self.started
+        self._print_result(result, repository_url, seconds)
+        has_written_files = self._write_result_files(result, seconds)
+        if result.error or not has_written_files:
             return self._fail_commit(_AFTER_ERROR, exit_code=3)
         # Only the flag affects the exit code. The policy's `fail_on` is for the commit status.
         threshold = getattr(self.args, "fail_on", None)
@@ -205,13 +207,12 @@ class CommandSession:
         return self._fail_commit("\n".join([_AFTER_FINDING, *dismiss_commands]), exit_code=1)
 
     def _fail_commit(self, advice: str, *, exit_code: int) -> int:
-        """Returns the exit code. `diff --staged` runs as a commit hook, so it first prints how to go on."""
+        """Returns the exit code. `diff --staged` runs as a commit hook, so it first prints what the user can do."""
         if getattr(self.args, "staged", False):
             self.screen.print_message(f"{advice}\n{_SKIP_HOOK}")
         return exit_code
 
-    def _print_result(self, result: RunResult, repository_url: str) -> None:
-        seconds = time.monotonic() - self.started
+    def _print_result(self, result: RunResult, repository_url: str, seconds: float) -> None:
         report = result.report
         if result.error:
             result.error.advice = self.get_advice(result.error)
@@ -225,27 +226,32 @@ class CommandSession:
                 self.screen.write(markdown.full_report(result, repository_url=repository_url, seconds=seconds))
             case _ if has_text_to_show:
                 self.screen.print_result(terminal.render(result, wrap=self.screen.is_terminal, seconds=seconds))
-        if self.args.command in ("diff", "pr") and not self.args.dry_run:
-            for file in result_files(self.settings):
-                file.write(result, seconds)
         if result.error:
             self.screen.stop_spinner()
             self.screen.print_to_stderr(terminal.failure(result.error))
+
+    def _write_result_files(self, result: RunResult, seconds: float) -> bool:
+        """Writes the files of `--json-path` and `--sarif-path`. If that fails, it says why and returns False."""
+        if self.args.command not in ("diff", "pr") or self.args.dry_run:
+            return True
+        for file in result_files(self.settings):
+            try:
+                file.write(result, seconds)
+            except OSError as failure:
+                self.screen.print_message(f"Cannot write {file.path}: {failure.strerror}.", "red")
+                return False
+        return True
 
     def get_advice(self, error: ReviewError) -> str:
         """Returns the advice to print for an error.
 
         The usual advice about keys names OPENAI_API_KEY, which is not sent to a server that a flag names.
         """
-        if isinstance(error, InvalidKeyError) and error.advice != error.default_advice:
-            return error.advice
         keys = self._keys
         has_custom_server = keys.reviewer == SERVER_KEY or keys.judge == JUDGE_KEY
-        is_about_key = isinstance(error, MissingKeyError | InvalidKeyError) and error.advice not in (
-            _ENGINE_CHOICES,
-            _SERVER_KEY_ADVICE,
-        )
-        if not (is_about_key and has_custom_server):
+        lacks_key = isinstance(error, MissingKeyError) and not self._missing_key  # That one has its own advice.
+        has_wrong_key = isinstance(error, InvalidKeyError) and error.advice == error.default_advice
+        if not (has_custom_server and (lacks_key or has_wrong_key)):
             return error.advice
         advice = f"Set `{keys.reviewer}` to the API key for the review"
         if keys.judge:

@@ -103,15 +103,18 @@ def test_code_for_a_gateway_does_not_go_to_a_personal_login(world, tmp_path, com
     assert not (tmp_path / "started").exists()
 
 
-def test_a_change_with_nothing_to_review_needs_no_key(world):
+@pytest.mark.parametrize("way", ["diff", "pr URL"])
+def test_a_change_with_nothing_to_review_needs_no_key(world, way):
     world.open_pull({}, {"uv.lock": 'version = "2"\n'})
-    run = world.cli("diff", "--fail-on", "low", "--format", "json", key=None)
+    run = world.cli(*way.replace("URL", world.pull_url).split(), "--fail-on", "low", "--format", "json", key=None)
     assert (run.code, json.loads(run.stdout)["status"]) == (0, "skipped")
 
 
-def test_the_output_names_a_local_secret_that_was_masked_in_code(world):
+@pytest.mark.parametrize("way", ["diff", "pr URL", "pr URL --dry-run", "pr URL --post"])
+def test_the_output_names_a_local_secret_that_was_masked_in_code(world, way):
     world.open_pull({".gitignore": ".env\n"}, {"db.py": "connect('horse-battery-9')\n"})
     write(world.repo.path, {".env": "DB_PASSWORD=horse-battery-9\nAPI_TOKEN=unused-in-code-77\n"})
-    run = world.cli("diff")
-    assert "DB_PASSWORD in .env" in run.stdout and "API_TOKEN" not in run.log
+    run = world.cli(*way.replace("URL", world.pull_url).split())
+    assert "DB_PASSWORD in .env" in (run.stderr if "--post" in way else run.stdout) and "API_TOKEN" not in run.log
+    assert "DB_PASSWORD" not in world.posted
     assert "horse-battery-9" not in run.log + sent(world)

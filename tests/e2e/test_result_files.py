@@ -1,6 +1,7 @@
 """`--json-path` and `--sarif-path` are written when there is a result, and only then."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -39,3 +40,10 @@ def test_a_path_that_cannot_be_written_is_refused_before_the_model_is_paid(world
     world.open_buggy_pull()
     run = world.cli("diff", "main...feature", "--json-path", world.root)
     assert (run.code, world.model.calls) == (2, [])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_reported_after_the_result(world):
+    world.open_buggy_pull()
+    run = world.cli("diff", "--format", "json", "--json-path", "/dev/full")
+    assert (run.code, json.loads(run.stdout)["status"]) == (3, "reviewed") and "Cannot write /dev/full" in run.stderr

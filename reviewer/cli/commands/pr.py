@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from reviewer.changes.pull_request import load_change
+from reviewer.changes.untracked import describe_masked_secrets, register_local_secrets
 from reviewer.cli import dry_run
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.domain.change import Change
 from reviewer.domain.history import ReviewMode
 from reviewer.domain.result import Report, result_of
+from reviewer.engines.choose import warm_up
 from reviewer.git.repository import Repository
 from reviewer.git.tree import Tree
 from reviewer.github.pulls import PullApi
@@ -31,28 +33,33 @@ def run(session: CommandSession) -> int:
     api = PullApi(repo, number)
     session.apply_policy(repo.read_policy())
     mode = ReviewMode.FULL if args.full else ReviewMode.REQUEST
+    checkout = _find_checkout(session)
+    if checkout:
+        register_local_secrets(checkout.git)
 
     if args.post:
+        # The engines come first, so that a key that is missing on this machine is not reported on the pull request.
         reviewer = session.create_reviewer(session.create_engines())
         session.screen.show_progress("Reading the pull request")
         trigger = Trigger(mode, reviewer_login=args.reviewer)
-        return session.finish(review_pull(api, reviewer, trigger, session.scratch), repo.url)
+        result = review_pull(api, reviewer, trigger, session.scratch)
+        for note in describe_masked_secrets():  # The names of the user's variables are not posted.
+            session.screen.print_message(note, "yellow")
+        return session.finish(result, repo.url)
 
-    local_exclusions = None
-    if checkout := _find_checkout(session):
-        local_exclusions = session.apply_local_exclusions(checkout.root)
-
-    # Creating the engines imports a large SDK, so the pull request is downloaded meanwhile.
-    download = in_background(lambda: _download_pull(session, api))
-    engines = None if args.dry_run else session.create_engines()
+    local_exclusions = session.apply_local_exclusions(checkout.root) if checkout else None
     session.screen.show_progress("Reading the pull request")
+    download = in_background(lambda: _download_pull(session, api))
+    if not args.dry_run:  # Importing the SDK takes about as long as the download.
+        session.choose_engine()
+        warm_up(session.settings.engine)
     state, change, tree = download.result()
     history = state.history.with_nothing_read()
     if args.dry_run:
         return dry_run.print_requests(session, change, tree, history=history, mode=mode)
 
-    review = review_change(session.create_reviewer(engines), change, tree, history=history, mode=mode)
-    report = Report.from_review(review).adding(*state.trust.notes)
+    review = review_change(session.create_reviewer(), change, tree, history=history, mode=mode)
+    report = Report.from_review(review).adding(*state.trust.notes, *describe_masked_secrets())
     cannot_pass = local_exclusions.explain_unreviewed(change) if local_exclusions else ""
     return session.finish(result_of(report), repo.url, cannot_pass=cannot_pass)
 
