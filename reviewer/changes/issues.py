@@ -119,6 +119,7 @@ def is_maintainer(repo: RepositoryApi, login: str) -> bool:
 
 
 def format_comments(posts: Iterable[Post]) -> list[str]:
-    """Returns each post after its author's name. If they are too long together, the last ones are kept."""
-    comments = [f"{post.author}: {clip(post.body.strip(), _MAX_COMMENT_CHARACTERS)}" for post in posts]
+    """Returns each post that is not hidden, after its author's name. If not all fit, the last ones are kept."""
+    visible = [post for post in posts if not post.is_hidden]
+    comments = [f"{post.author}: {clip(post.body.strip(), _MAX_COMMENT_CHARACTERS)}" for post in visible]
     return limit_rows(reversed(comments), _MAX_DISCUSSION_CHARACTERS)[::-1]

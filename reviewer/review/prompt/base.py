@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from string import Template
@@ -84,13 +84,19 @@ def _requirement_blocks(change: Change) -> list[str]:
     return blocks
 
 
-def _rule_sections(change: Change, team_instructions: str) -> list[str]:
+def format_rules_files(texts: Mapping[str, str], scopes: Mapping[str, str]) -> list[str]:
+    """Returns one Markdown section for each rules file, headed by its path and the paths that it applies to."""
     sections = []
-    for path, text in change.rules.items():
+    for path, text in texts.items():
         title = format_path(path)
-        if scope := change.rule_scopes.get(path):
+        if scope := scopes.get(path):
             title += f" (applies to: {format_path(scope)})"
         sections.append(f"### {title}\n\n{text}")
+    return sections
+
+
+def _rule_sections(change: Change, team_instructions: str) -> list[str]:
+    sections = format_rules_files(change.rules, change.rule_scopes)
     if team_instructions:
         sections.append(f"### For this review\n\n{team_instructions}")
     if not sections:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reviewer.domain.change import Change, FileChange, Line
+from reviewer.domain.coverage import LeftOut, Unread
 from reviewer.review.chunks import FileSlice
 from reviewer.support.text import limit_rows
 
@@ -112,25 +113,30 @@ def _find_reindented(lines: Sequence[Line]) -> dict[Line, int]:
 def format_outline(change: Change, *, is_short: bool = False) -> str:
     """Lists the changed files in as much detail as fits: by file, by folder, or only the largest folders."""
     limit = _MAX_SHORT_OUTLINE_CHARACTERS if is_short else _MAX_OUTLINE_CHARACTERS
-    paths = [file.path for file in (*change.files, *change.hidden_files)]
-    rows = _file_rows(change)
+    # Even the name of an untracked file that stays out of the diff may be private.
+    hidden_files = [file for file in change.hidden_files if file.path in change.paths]
+    paths = [file.path for file in (*change.files, *hidden_files)]
+    rows = _file_rows(change, hidden_files)
     if len(rows) > _MAX_OUTLINE_FILES or _is_too_long(rows, limit):
         rows = _folder_rows(paths)
     if _is_too_long(rows, limit):
         file_counts = Counter(posixpath.dirname(path) for path in paths)
         rows = [f"{format_path(folder or '.')}/: {count} files" for folder, count in file_counts.most_common()]
-    return "\n".join([f"The whole change, {len(paths)} files:", *limit_rows(rows, limit)])
+    rows = [f"The whole change, {len(paths)} files:", *limit_rows(rows, limit)]
+    if len(hidden_files) < len(change.hidden_files):
+        rows.append("Some other files, such as untracked ones, are not listed, and the tools cannot see them.")
+    return "\n".join(rows)
 
 
 def _is_too_long(rows: Sequence[str], limit: int) -> bool:
     return sum(len(row) for row in rows) > limit
 
 
-def _file_rows(change: Change) -> list[str]:
+def _file_rows(change: Change, hidden_files: Sequence[LeftOut | Unread]) -> list[str]:
     details = {}
     for file in change.files:
         details[file.path] = f"{file.status} +{len(file.line_texts('+'))} -{len(file.line_texts('-'))}"
-    for hidden in change.hidden_files:
+    for hidden in hidden_files:
         details[hidden.path] = f"not shown: {hidden.reason}"
     for old_path, new_path in change.renames.items():
         if new_path in details:
