@@ -154,6 +154,7 @@ def parse_rest_post(item: Json) -> Post:
         created=item["created_at"],
         author=parse_login(item["user"]),
         is_mine=False,
+        is_hidden=bool(item.get("minimized")),
     )
 
 
