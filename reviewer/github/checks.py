@@ -1,6 +1,6 @@
 """This module reads whether GitHub would merge a pull request: its checks, reviews and branch protection."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ _SUITE_FIELDS = f"""commits(last: 1) {{ nodes {{ commit {{ checkSuites(first: 10
   {PAGE_FIELDS} nodes {{ status conclusion createdAt workflowRun {{ event workflow {{ name }} }} }}
 }} }} }} }}"""
 CONFLICT = "it has a merge conflict with its base branch"
+CHANGES_REQUESTED = "a person has requested changes"
 # UNSTABLE only means that some run has not passed, and a later run may have replaced that one.
 _MERGEABLE_STATES = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 
@@ -50,6 +51,7 @@ class _CheckRun(NamedTuple):
     started: str
     result: _CheckResult
     job_id: int | None = None
+    workflow: str = ""
 
 
 class MergeReadiness(NamedTuple):
@@ -72,13 +74,19 @@ class MergeReadiness(NamedTuple):
 
 def read_merge_readiness(api: PullApi) -> MergeReadiness:
     """Reads the checks and the merge state of the pull request's head commit."""
-    workflow_runs = list(_list_workflow_runs(api))  # These come first: once one is over, all its jobs are listed.
+    # The workflows are read first: once one is over, all its jobs are listed.
+    workflows = _combine_by_check(_list_workflow_runs(api))
     pull = _fetch_page(api, after=None)
-    runs = sorted(_collect_runs(api, pull), key=lambda run: run.started)
+    runs = []
+    for run in sorted(_collect_runs(api, pull), key=lambda run: run.started):
+        # A new run of a workflow cancels the old one's jobs before it has any of its own.
+        may_be_replaced = run.result is _CheckResult.CANCELLED and workflows.get(run.workflow) is _CheckResult.RUNNING
+        if not may_be_replaced:
+            runs.append(run)
     results = _combine_by_check(runs)
     # A workflow that is queued, is between two jobs or failed to start has no job that shows it.
-    for workflow, result in _combine_by_check(workflow_runs).items():
-        if not any(check.startswith(f"{workflow} / ") and results[check] is result for check in results):
+    for workflow, result in workflows.items():
+        if not any(run.workflow == workflow and results[run.check] is result for run in runs):
             results[f"{workflow} (workflow)"] = result
     failed = tuple(check for check, result in results.items() if result is _CheckResult.FAILED)
     failed_jobs = [run for run in runs if run.check in failed and run.result is _CheckResult.FAILED]
@@ -103,7 +111,7 @@ def _describe_blocker(pull: Json) -> str:
     if pull["mergeStateStatus"] == "DIRTY":
         return CONFLICT
     if pull["reviewDecision"] == "CHANGES_REQUESTED":
-        return "a person has requested changes"
+        return CHANGES_REQUESTED
     if pull["isDraft"]:
         return "it is a draft"
     if pull["isMergeQueueEnabled"]:
@@ -158,19 +166,23 @@ def _parse_run(node: Json) -> _CheckRun:
     suite = node["checkSuite"]
     check = node["name"]
     event = ""
+    workflow = ""
     if workflow_run := suite["workflowRun"]:
-        check = f"{workflow_run['workflow']['name']} / {check}"
+        workflow = workflow_run["workflow"]["name"]
+        check = f"{workflow} / {check}"
         event = workflow_run["event"]
     started = node["startedAt"] or suite["createdAt"]
     result = _parse_result(node["conclusion"])
-    return _CheckRun(check=check, event=event, started=started, result=result, job_id=node["databaseId"])
+    return _CheckRun(
+        check=check, event=event, started=started, result=result, job_id=node["databaseId"], workflow=workflow
+    )
 
 
 def _parse_result(state: str | None) -> _CheckResult:
     return _RESULT_BY_STATE.get(state, _CheckResult.FAILED)
 
 
-def _combine_by_check(runs: Sequence[_CheckRun]) -> dict[str, _CheckResult]:
+def _combine_by_check(runs: Iterable[_CheckRun]) -> dict[str, _CheckResult]:
     runs_by_check: dict[str, list[_CheckRun]] = {}
     for run in sorted(runs, key=lambda run: run.started):
         runs_by_check.setdefault(run.check, []).append(run)

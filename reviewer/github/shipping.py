@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from urllib.parse import quote, urlencode
 
 from reviewer.github.client import Forbidden, GitHubError, Json, NotFound
-from reviewer.github.models import PullRequest, Thread, parse_login
+from reviewer.github.models import Thread, parse_login
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 
@@ -92,11 +92,10 @@ def read_issue_editor(repo: RepositoryApi, number: int) -> str:
     return parse_login(issue["editor"]) if issue["editor"] else ""
 
 
-def read_comment_places(repo: RepositoryApi, pull: PullRequest) -> dict[int, str]:
+def read_comment_places(api: PullApi) -> dict[int, str]:
     """Returns the file and line of each review comment, by its id. An outdated comment has no line."""
-    number = pull.url.rpartition("/")[2]
     places = {}
-    for comment in repo.client.pages(f"{repo.path}/pulls/{number}/comments"):
+    for comment in api.repo.client.pages(f"{api.repo.path}/pulls/{api.number}/comments"):
         line = comment.get("line")
         places[comment["id"]] = f"{comment['path']}:{line}" if line else comment["path"]
     return places
@@ -201,10 +200,14 @@ def close_issue(repo: RepositoryApi, number: int) -> None:
     repo.client.call("PATCH", f"{repo.path}/issues/{number}", {"state": "closed", "state_reason": "completed"})
 
 
-def delete_branch(repo: RepositoryApi, branch: str) -> None:
-    """Deletes a branch on GitHub, if it still exists."""
+def delete_branch(repo: RepositoryApi, branch: str) -> bool:
+    """Deletes a branch on GitHub, if it still exists. Returns False if GitHub refuses, as a ruleset can make it do."""
     try:
         repo.client.delete(f"{repo.path}/git/refs/heads/{quote(branch)}")
     except GitHubError as error:
-        if "does not exist" not in error.cause:  # GitHub has no error code for this.
-            raise
+        if "does not exist" in error.cause:  # GitHub has no error code for this.
+            return True
+        if isinstance(error, Forbidden) or error.status == 422:
+            return False
+        raise
+    return True

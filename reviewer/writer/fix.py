@@ -11,10 +11,9 @@ from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.errors import UsageError
 from reviewer.support.text import count
-from reviewer.writer import maintainers
 from reviewer.writer.answers import post_answers, read_pull_state, resolve_confirmed_fixes
 from reviewer.writer.committer import CommitRequest, Committer
-from reviewer.writer.feedback import Feedback, read_feedback
+from reviewer.writer.feedback import Feedback, read_feedback, read_finding_comments
 from reviewer.writer.messages import format_unfinished
 from reviewer.writer.report import ReviewRound, UserActionNeeded, WorkLog, WriterReport
 from reviewer.writer.resume_state import FixProgress, FixState, ResumeState
@@ -118,7 +117,7 @@ class FixRound:
             if not progress.findings_only:
                 feedback = read_feedback(self.api, state)
         records = [record for record in state.findings.all if record.id in ids and record.needs_answer]
-        remarks = {record.id: maintainers.comments_on_finding(self.api.repo, state, record) for record in records}
+        remarks = {record.id: read_finding_comments(self.api.repo, state.posted[record.id]) for record in records}
         if records or feedback:
             outcomes = self.committer.writer.fix(task, records, remarks, feedback=feedback)
             progress.outcomes = [*(progress.outcomes or ()), *outcomes]

@@ -19,6 +19,7 @@ from reviewer.support.errors import BadOutputError
 from reviewer.support.text import count
 from reviewer.writer.feedback import Feedback
 from reviewer.writer.report import ReviewRound, UserActionNeeded, format_names
+from reviewer.writer.workspace.scratch_index import is_file
 from reviewer.writer.writer import Task, Writer
 
 _DEFAULT_TASK = "Finish the changes that are in the working tree and on this branch."
@@ -74,30 +75,43 @@ class Loop:
 
     def _save_user_work(self) -> None:
         """Saves the user's uncommitted work. This runs before each turn, since the user may still be editing."""
-        self._require_still_ignored()
+        self._check_gitignore()
         already_saved = len(self._report.saved)
         self._pending_edits.adopt_uncommitted_work()
         for ref in self._report.saved[already_saved:]:
             self._writer.warn(f"Your uncommitted work is saved as {ref}")
 
-    def _require_still_ignored(self) -> None:
-        """Stops if the writer's edit to `.gitignore` would expose ignored files to the models."""
+    def _check_gitignore(self) -> None:
+        """Stops if the writer's edit to `.gitignore` would show ignored files to the models, or hide code from them."""
+        edits = self._pending_edits.edits
+        if not any(Path(path).name == ".gitignore" for path in edits.touched):
+            return
+        untracked = self._checkout.untracked_paths()
         no_longer_ignored = set()
-        for path in self._checkout.untracked_paths() - self._pending_edits.edits.touched:
+        for path in untracked - edits.touched:
             folders = (f"{parent}{os.sep}" for parent in Path(path).parents)
             if not self._initially_ignored.isdisjoint([path, *folders]):
                 no_longer_ignored.add(path)
-        if no_longer_ignored and any(Path(path).name == ".gitignore" for path in self._pending_edits.edits.touched):
+        if no_longer_ignored:
             raise UserActionNeeded(
                 f"After the writer's edit, git no longer ignores {format_names(no_longer_ignored)}. "
+                "Check the change to .gitignore first."
+            )
+        unlisted = edits.pending.keys() - untracked - self._checkout.tracked_paths()
+        if now_ignored := [path for path in unlisted if is_file(self._checkout.root, path)]:
+            raise UserActionNeeded(
+                f"After the writer's edit, git ignores {format_names(now_ignored)}, so no review would read that. "
                 "Check the change to .gitignore first."
             )
 
     def _final_message(self, review: Review, number: int) -> str:
         if review.coverage.status == "skipped":
+            message = "There are no changed lines to review."
+            if any(not file.has_no_lines for file in review.coverage.left_out):
+                message = "All changed files are excluded from review."
             if self._task or number > 1:
-                raise UserActionNeeded("There are no changed lines to review.", can_resume=False)
-            return "There are no changed lines to review."
+                raise UserActionNeeded(message, can_resume=False)
+            return message
         reviews = count(number, "review")
         result = f"No findings are open after {reviews}"
         if review.findings.open:
@@ -120,7 +134,7 @@ class Loop:
         return history
 
     def _review(self, number: int, history: History) -> tuple[Change, Review]:
-        self._require_still_ignored()
+        self._check_gitignore()
         reviewer = self._make_reviewer()
         report = self._report
         change, tree = load_local_change(

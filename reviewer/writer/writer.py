@@ -18,12 +18,12 @@ from reviewer.support.errors import OverBudgetError
 from reviewer.support.mask import mask
 from reviewer.support.text import clip_line, count
 from reviewer.writer import context
-from reviewer.writer.checks import Checks
 from reviewer.writer.feedback import Feedback
 from reviewer.writer.messages import commit_body, subject_line
 from reviewer.writer.report import CheckRun, UserActionNeeded, WriterReport
 from reviewer.writer.resume_state import FindingAnswer
 from reviewer.writer.workspace.checkout import Checkout
+from reviewer.writer.workspace.checks import Checks
 from reviewer.writer.workspace.copy import WriterCopy
 from reviewer.writer.workspace.pending_edits import PendingEdits
 

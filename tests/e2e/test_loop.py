@@ -225,3 +225,19 @@ def test_an_edit_to_gitignore_uncovers_nothing(machine):
     machine.script_implementation({"deploy.py": DRAFT, ".gitignore": ""})
     assert "no longer ignores private/plan.txt" in machine.report(*LOOP, code=1)["message"]
     assert machine.turns == ["implement"] and not machine.world.model.calls
+
+
+def test_the_writer_cannot_hide_its_code_by_ignoring_it(machine):
+    machine.script_implementation({"deploy.py": DRAFT, "helper.py": "broken()\n"})
+    machine.script_fix({"deploy.py": FINAL, ".gitignore": "helper.py\n"}, {BOUNDARY: "fixed"})
+    assert "git ignores helper.py" in machine.report(*LOOP, code=1)["message"]
+
+
+@slow
+def test_unfinished_work_is_still_listed_when_a_loop_without_a_task_resumes(machine):
+    machine.write({"deploy.py": DRAFT})
+    machine.script_fix({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, unfinished=["The test."])
+    stopped = machine.report("loop", "--engine", "openai", "--guard", "! grep '>=' deploy.py", code=1)
+    machine.write({"deploy.py": FINAL.replace(">= CUTOFF_HOUR", "> CUTOFF_HOUR - 1")})
+    report = machine.report(*shlex.split(stopped["go_on"])[1:])
+    assert report["unfinished"] == ["The test."] and "Clean" not in report["message"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.author_machine import DRAFT, FINAL, ISSUE
-from tests.support.fakes import NUMBER, faults
+from tests.support.fakes import AUTHOR, NUMBER, faults
 
 slow = pytest.mark.slow
 MERGE = ("merge", NUMBER, "--timeout-minutes", "1")
@@ -86,6 +86,43 @@ def test_a_merge_queue_and_an_unwanted_issue_stop_it_before_ci_ends(machine):
     report = machine.report(*MERGE, *AT_ONCE, code=1)
     assert "merge queue" in report["message"] and "#3 was closed as not planned" in report["message"]
     assert report["go_on"] is None and not hub.merged
+
+
+@slow
+def test_an_unwanted_issue_that_was_linked_by_hand_stops_it(machine, monkeypatch):
+    hub = machine.github
+    hub.body = ""
+    monkeypatch.setattr(type(hub), "linked_issues", [ISSUE])
+    hub.issues[ISSUE] |= {"state": "closed", "state_reason": "not_planned"}
+    assert "#3 was closed as not planned" in machine.report(*MERGE, code=1)["message"]
+
+
+def test_requested_changes_stop_it_even_where_no_review_is_required(machine):
+    hub = machine.github
+    hub.members["lead"] = "write"
+    hub.add_review("guest", "No.", "REQUEST_CHANGES", None, [])
+    hub.add_review("lead", "", "REQUEST_CHANGES", None, [{"path": "deploy.py", "line": 8, "body": "Use UTC."}])
+    hub.add_review("lead", "", "COMMENT", None, [{"path": "deploy.py", "line": 8, "body": "And here."}])
+    for comment in hub.review_comments:
+        hub.resolve(AUTHOR, comment)
+    assert machine.report(*MERGE, code=1)["message"] == "Not merged: a person has requested changes."
+    hub.add_review("lead", "", "APPROVE", None, [])
+    assert machine.report(*MERGE)["merged"]
+
+
+@slow
+def test_it_does_not_merge_if_it_cannot_tell_whether_a_maintainer_objected(machine):
+    hub = machine.github
+    hub.add_review("lead", "Do not merge this.", "COMMENT", None, [])
+    hub.inject(faults.status(403, "Resource not accessible"), path="/permission$", times=99)
+    assert machine.report(*MERGE, code=3)["error"] == "github_permission" and not hub.merged
+
+
+@slow
+def test_a_branch_that_github_refuses_to_delete_does_not_fail_the_merge(machine):
+    machine.github.inject(faults.status(422, "Cannot delete this branch"), method="DELETE", path="/git/refs/")
+    message = machine.report(*MERGE)["message"]
+    assert message.startswith("Merged.") and "refused to delete the branch feature" in message
 
 
 @slow

@@ -125,3 +125,10 @@ def test_a_branch_that_the_user_switches_to_during_the_pre_push_hook_is_not_push
     machine.hook("pre-push", "git switch -qc mine && git commit -q --allow-empty -m Private")
     assert machine.run(*FIX).code == 2 and machine.on_github("feature") == DRAFT
     assert machine.git("branch", "--show-current") == "mine"
+
+
+@slow
+def test_a_local_secret_that_occurs_in_gits_output_does_not_confuse_the_run(machine):
+    machine.write({".env": f"RELEASE_KEY={machine.github.head}\n"})
+    machine.report(*FIX)
+    assert machine.on_github("feature") == FINAL

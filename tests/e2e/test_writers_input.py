@@ -111,6 +111,19 @@ def test_fix_gives_a_linked_issues_text_only_if_a_maintainer_wrote_it(machine, a
     assert (TASK in machine.inputs[0]) == (author == AUTHOR)
 
 
+@slow
+def test_hidden_comments_reach_neither_the_writer_nor_the_reviewer(machine):
+    hub = machine.github
+    hub.body = f"Closes #{ISSUE}"
+    hub.hide(hub.comment_on_issue(ISSUE, AUTHOR, "An old plan."))
+    hub.comment_on_issue(ISSUE, AUTHOR, "The new plan.")
+    open_pull(machine, {})
+    hub.hide(hub.reply_to(AUTHOR, machine.world.inline[0], "An old idea."))
+    machine.report(*FIX)
+    for text in (machine.inputs[0], machine.world.model.prompts()):
+        assert "The new plan." in text and "An old plan." not in text and "An old idea." not in text
+
+
 def test_loop_hides_the_users_data_but_reviews_the_writers_in_later_runs_too(machine):
     machine.plant(None, None)
     machine.clone()

@@ -56,6 +56,13 @@ def test_a_workflow_counts_even_if_no_job_shows_its_state(world, api):
     assert ready.running == ("Queued (workflow)",)
 
 
+def test_a_cancelled_job_has_not_failed_while_the_run_that_replaces_it_is_queued(world, api):
+    world.github.check_runs = [("test", "CANCELLED")]
+    world.github.suites = [("CI", "COMPLETED", "CANCELLED"), ("CI", "QUEUED", None)]
+    ready = read_merge_readiness(api)
+    assert (ready.failed, ready.running) == ((), ("CI (workflow)",))
+
+
 def test_a_failed_job_comes_with_the_masked_end_of_its_log(world, api):
     """The fake's store of logs refuses a request that carries a token."""
     lines = [*["noise"] * 100_000, f"\x1b[31mFAILED\x1b[0m with {AUTHOR_TOKEN}", "##[error]Exit code 1.", "Cleaning up"]

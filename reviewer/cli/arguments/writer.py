@@ -74,13 +74,14 @@ def _add_fix(commands: Subcommands) -> None:
         commands,
         "fix",
         summary="have a coding agent fix a pull request's open findings",
-        description="Have a coding agent (the writer) fix or skip each open finding on a pull request, once. "
+        description="Have a coding agent (the writer) fix or skip each open finding on a pull request, once, "
+        "and act on failed CI jobs and maintainers' review comments. "
         "Then run the checks, commit, push, and reply to each finding.",
         examples=["42 --check pytest"],
     )
     add_pull_request(parser)
     parser.add_argument(
-        "--only", **_REPEATABLE, type=parse_finding_id, metavar="ID", help="fix only this finding (repeatable)"
+        "--only", **_REPEATABLE, type=parse_finding_id, metavar="ID", help="work on this finding alone (repeatable)"
     )
     parser.add_argument("--no-push", action="store_true", help="commit the fixes, but do not push or reply")
     add_exclude(parser)
@@ -151,7 +152,9 @@ def _add_loop(commands: Subcommands) -> None:
         metavar="N",
         help="the maximum number of reviews (default: 3)",
     )
-    parser.add_argument("--resume", action="store_true", help="TASK is already implemented, so start with the checks")
+    parser.add_argument(
+        "--resume", action="store_true", help="start with the checks, and keep the last run's checks and guards"
+    )
     parser.add_argument(
         "--session",
         metavar="NAME",

@@ -27,9 +27,10 @@ def run(session: CommandSession) -> int:
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         loop = Loop(writer, lambda: session.create_reviewer(engines), span, task, session.scratch)
         try:
-            if task and not args.resume:
-                loop.implement()
-                report.resume_command = report.resume_command.replace(" loop ", " loop --resume ", 1)
+            if not args.resume:
+                if task:
+                    loop.implement()
+                report.resume_command = report.resume_command.replace(" loop", " loop --resume", 1)
             loop.run(args.max_rounds)
         finally:
             resume_state.save()

@@ -19,11 +19,11 @@ from reviewer.github.repository import RepositoryApi
 from reviewer.support.errors import UsageError
 from reviewer.support.retry import Deadline
 from reviewer.writer import show
-from reviewer.writer.checks import Checks
 from reviewer.writer.committer import Committer
 from reviewer.writer.report import UserActionNeeded, WriterReport
 from reviewer.writer.resume_state import ResumeState
 from reviewer.writer.workspace.checkout import Checkout
+from reviewer.writer.workspace.checks import Checks
 from reviewer.writer.workspace.pending_edits import PendingEdits
 from reviewer.writer.writer import CodingAgent, Writer
 

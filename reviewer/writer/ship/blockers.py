@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from reviewer.changes.issues import is_maintainer
+from reviewer.changes.issues import find_closed_issues, is_maintainer
 from reviewer.changes.pull_request import load_change
 from reviewer.changes.rules import is_rules_file
 from reviewer.config.policy import POLICY_FILE
@@ -14,7 +14,8 @@ from reviewer.domain.decision import DecisionKind
 from reviewer.domain.finding import Severity, TrackedFinding, at_least
 from reviewer.domain.merge_decision import decide_merge
 from reviewer.github import shipping
-from reviewer.github.checks import MergeReadiness
+from reviewer.github.checks import CHANGES_REQUESTED, MergeReadiness
+from reviewer.github.models import PullRequest
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 from reviewer.pull.state.keywords import unquoted_text, visible_text
@@ -22,7 +23,7 @@ from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import WaitingComment
 from reviewer.support.retry import Deadline
 from reviewer.support.text import clip_line, count
-from reviewer.writer.maintainers import read_waiting_comments
+from reviewer.writer.feedback import list_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING, parse_unfinished
 from reviewer.writer.report import format_names
 from reviewer.writer.ship import conventions
@@ -74,15 +75,31 @@ def read_unfinished(repo: RepositoryApi, state: PullState) -> list[str]:
 
 
 def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
-    """Lists the unfinished work and the maintainers' comments that block merging."""
+    """Lists the unfinished work, and the maintainers' reviews and comments that block merging."""
+
+    def has_write_access(login: str) -> bool:
+        """Unlike `is_maintainer`, this raises if GitHub will not say, so that no objection is passed over."""
+        return not login.endswith("[bot]") and api.repo.has_write_access(login)
+
     reasons = []
+    if any(has_write_access(login) for login in _list_requesting_changes(state.pull)):
+        reasons.append(CHANGES_REQUESTED)
     if read_unfinished(api.repo, state):
         reasons.append("the pull request lists work that the writer did not finish, so tick each item when it is done")
-    comments = read_waiting_comments(api.repo, state)
+    comments = list_waiting_comments(state, has_write_access)
     reasons += [_describe_comment(api, comment) for comment in comments[:_MAX_LISTED_COMMENTS]]
     if unlisted := comments[_MAX_LISTED_COMMENTS:]:
         reasons.append(f"maintainers wrote {count(len(unlisted), 'more comment')} that nobody has cleared")
     return reasons
+
+
+def _list_requesting_changes(pull: PullRequest) -> list[str]:
+    """Returns who requests changes. GitHub's `reviewDecision` shows that only where reviews are required."""
+    latest = {}
+    for review in sorted(pull.reviews, key=lambda review: review.moment):
+        if review.review_state != "COMMENTED":
+            latest[review.author] = review.review_state
+    return [login for login, review_state in latest.items() if review_state == "CHANGES_REQUESTED"]
 
 
 def _describe_comment(api: PullApi, comment: WaitingComment) -> str:
@@ -106,8 +123,10 @@ def _describe_comment(api: PullApi, comment: WaitingComment) -> str:
     )
 
 
-def issue_blockers(repo: RepositoryApi, numbers: Iterable[int]) -> list[str]:
-    """Lists the issues that were closed because the work is not wanted."""
+def issue_blockers(repo: RepositoryApi, pull: PullRequest, other_issues: Iterable[int]) -> list[str]:
+    """Lists those of the linked issues and of `other_issues` that were closed because the work is not wanted."""
+    linked = [issue.number for name, issue in pull.closes if name.casefold() == repo.name.casefold()]
+    numbers = sorted({*other_issues, *linked, *find_closed_issues(repo, pull.body)})
     reasons = []
     for number, issue in shipping.read_issues(repo, numbers).items():
         if issue.is_abandoned:

@@ -38,10 +38,10 @@ def _delete_branch(repo: RepositoryApi, pull: PullRequest, clone: Clone | None) 
     if branch := shipping.read_branch(repo, pull.branch):
         if use := _describe_other_use(repo, pull.branch, branch):
             return [f"The branch {pull.branch} {use}, so it stays."]
-        if branch.tip == pull.head:
-            shipping.delete_branch(repo, pull.branch)
-        else:
+        if branch.tip != pull.head:
             sentences = [f"The branch {pull.branch} has newer commits, so it stays."]
+        elif not shipping.delete_branch(repo, pull.branch):
+            return [f"GitHub refused to delete the branch {pull.branch}, so it stays."]
     if not (clone and clone.checkout.tip(pull.branch)):
         return sentences
     if reason := _describe_local_use(repo, pull, clone.checkout):

@@ -6,7 +6,6 @@ An administrator's token can bypass branch protection, so every condition is che
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from reviewer.changes.issues import find_closed_issues
 from reviewer.config.settings import Settings
 from reviewer.github import shipping
 from reviewer.github.checks import CONFLICT, MergeReadiness, has_conflict, read_merge_readiness
@@ -35,7 +34,7 @@ class Merger:
     settings: Settings
     report: WriterReport
     progress: Callable[[str], None]
-    issues: Sequence[int] = ()  # those that the work is for, besides the ones that the description closes
+    issues: Sequence[int] = ()  # those that the work is for, even if the pull request does not link them
     on_review: Callable[[HeadReview], None] = lambda _: None
     require_checked: Callable[[PullRequest], None] = lambda _: None  # runs the guards and checks of `ship`
 
@@ -159,12 +158,12 @@ class Merger:
         api = self.api
         self.report.notes += resolve_confirmed_fixes(api, state)
         self.report.unfinished = blockers.read_unfinished(api.repo, state)
-        issues = dict.fromkeys([*self.issues, *find_closed_issues(api.repo, state.pull.body)])
-        return [
-            *blockers.issue_blockers(api.repo, issues),
+        reasons = [
+            *blockers.issue_blockers(api.repo, state.pull, self.issues),
             *blockers.github_blockers(ready),
             *blockers.discussion_blockers(api, state),
         ]
+        return list(dict.fromkeys(reasons))
 
     def _stop_if_blocked(self, state: PullState, ready: MergeReadiness, *, files: Sequence[str] = ()) -> None:
         """Stops with every reason that waiting would not remove. `files` are the reasons about changed files."""

@@ -200,16 +200,16 @@ class Checkout:
         finished = process.run(
             ["sh", "-c", command], cwd=self.root, env=self._env, seconds=self._seconds, merge_stderr=True
         )
-        output = _masked_tail(finished.stdout)
+        result = _mask_result(finished)
         if finished.timed_out:
-            output += "\n[stopped at the time limit]"
-        return CommandResult(finished.code, output)
+            return result._replace(output=f"{result.output}\n[stopped at the time limit]")
+        return result
 
     def commit(self, index: Path, message: str, options: Sequence[str]) -> CommandResult:
         """Commits the index file `index`, with the user's hooks. The result's code is 1 if a hook refuses."""
         command = ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-", *options]
         env = self._env | {"GIT_INDEX_FILE": str(index)}
-        result = self._run_in_terminal(command, env, stdin=message, seconds=self._seconds)
+        result = _mask_result(self._run_in_terminal(command, env, stdin=message, seconds=self._seconds))
         if result.code not in (0, 1):
             raise _git_error("commit", result)
         return result
@@ -244,7 +244,7 @@ class Checkout:
         remote_commit = self.remote_tip(remote, branch) or "0" * len(commit)
         update = f"{ref} {commit} {ref} {remote_commit}\n"  # what git gives the hook
         command = ["sh", "-c", '"$0" "$@"', str(hook), remote, url]
-        return self._run_in_terminal(command, self._env, stdin=update, seconds=self._seconds)
+        return _mask_result(self._run_in_terminal(command, self._env, stdin=update, seconds=self._seconds))
 
     def push(self, remote: str, branch: str, commit: str) -> None:
         """Pushes `commit` to `branch`, without running hooks."""
@@ -259,14 +259,15 @@ class Checkout:
         return self._run(args, with_settings(self._env, [*self._credentials, *_NO_HOOKS]))
 
     def _run(self, args: Sequence[str], env: Mapping[str, str]) -> str:
-        result = self._run_in_terminal(["git", *args], env)
-        if result.code:
-            raise _git_error(args[0], result)
-        return result.output
+        """The output is parsed and never shown, so it is not masked."""
+        finished = self._run_in_terminal(["git", *args], env)
+        if finished.code:
+            raise _git_error(args[0], _mask_result(finished))
+        return os.fsdecode(finished.stdout)
 
     def _run_in_terminal(
         self, command: Sequence[str], env: Mapping[str, str], *, stdin: str = "", seconds: float | None = None
-    ) -> CommandResult:
+    ) -> process.ProcessResult:
         """Runs git or a hook in the user's terminal, where it may ask for a passphrase."""
         finished = process.run(
             command,
@@ -279,7 +280,7 @@ class Checkout:
         )
         if finished.timed_out:
             raise GitError("A git hook did not end within --timeout-minutes.")
-        return CommandResult(finished.code, _masked_tail(finished.stdout))
+        return finished
 
 
 def _without_keys(environment: Mapping[str, str]) -> dict[str, str]:
@@ -289,8 +290,9 @@ def _without_keys(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if name not in names and value not in keys}
 
 
-def _masked_tail(output: bytes) -> str:
-    return mask(decode(output[-_MASKED_BYTES:]))[-_MAX_OUTPUT_CHARACTERS:]
+def _mask_result(finished: process.ProcessResult) -> CommandResult:
+    output = mask(decode(finished.stdout[-_MASKED_BYTES:]))
+    return CommandResult(finished.code, output[-_MAX_OUTPUT_CHARACTERS:])
 
 
 def _git_error(subcommand: str, result: CommandResult) -> GitError:
