@@ -10,8 +10,8 @@ from reviewer.domain.change import Change
 from reviewer.files.path_filter import PathFilter
 from reviewer.files.paths import review_order
 from reviewer.git.repository import RevisionRange
-from reviewer.review.prompt.base import data_block
-from reviewer.review.prompt.diff_text import format_heading, format_line, format_outline, format_path
+from reviewer.review.prompt.base import data_block, format_rules_files
+from reviewer.review.prompt.diff_text import format_heading, format_line, format_outline
 from reviewer.support.text import limit_rows
 from reviewer.writer.workspace.checkout import Checkout
 
@@ -34,13 +34,7 @@ def format_rules(checkout: Checkout, base_tip: str, paths: list[str] | None, exc
     entries = checkout.git.entries(checkout.tree_of(base_tip))
     reader = RulesReader(git=checkout.git, base=entries, path_filter=PathFilter(excluded), fetch_missing=lambda _: None)
     rules = reader.read(paths or list(entries))
-    sections = []
-    for path, text in rules.texts.items():
-        title = format_path(path)
-        if scope := rules.scopes.get(path):
-            title += f" (applies to: {format_path(scope)})"
-        sections.append(f"### {title}\n\n{text}")
-    return sections
+    return format_rules_files(rules.texts, rules.scopes)
 
 
 def format_change(change: Change) -> list[str]:

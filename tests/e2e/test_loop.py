@@ -238,6 +238,6 @@ def test_unfinished_work_is_still_listed_when_a_loop_without_a_task_resumes(mach
     machine.write({"deploy.py": DRAFT})
     machine.script_fix({"deploy.py": FINAL}, {BOUNDARY: "fixed"}, unfinished=["The test."])
     stopped = machine.report("loop", "--engine", "openai", "--guard", "! grep '>=' deploy.py", code=1)
-    machine.write({"deploy.py": FINAL.replace(">= CUTOFF_HOUR", "> CUTOFF_HOUR - 1")})
+    machine.write({"deploy.py": FINAL.replace(">=", "==")})
     report = machine.report(*shlex.split(stopped["go_on"])[1:])
     assert report["unfinished"] == ["The test."] and "Clean" not in report["message"]
