@@ -15,6 +15,8 @@ from reviewer.support.retry import Deadline
 
 _logger = logging.getLogger(__name__)
 _PARSER = Path(__file__).with_name("parser_process.py")
+# Each grammar imports `importlib.resources`, which takes longer than most parses. Python before 3.15 ignores `-X`.
+_PYTHON_OPTIONS = ("-I", "-S", "-X", "lazy_imports=all")
 _MAX_PARSED_CHARACTERS = 600_000  # A syntax tree takes about 40 times the memory of its file.
 _MAX_ATTEMPTS = 3
 _SECONDS = 10
@@ -54,7 +56,7 @@ def _run_parser(requests: dict[int, str]) -> dict[int, bytes]:
         if not waiting or deadline.left <= 0:
             break
         done = process.run(
-            [sys.executable, "-I", "-S", str(_PARSER), *sys.path],
+            [sys.executable, *_PYTHON_OPTIONS, str(_PARSER), *sys.path],
             stdin="\n".join(requests[index] for index in waiting).encode(),
             seconds=deadline.left,
         )
