@@ -56,7 +56,7 @@ def print_requests(
     blocks += notes
     is_remembered = history.checkpoint and history.checkpoint.settings == settings_digest(session.settings)
     if is_remembered and mode is ReviewMode.PUSH:
-        blocks.append("Files that are unchanged since the last run are not sent again. Add --full to include them.")
+        blocks.append("What is unchanged since the last run is not sent again. Add --full to include it.")
     size = f"{count(len(requests), 'request')}, about {estimate.input_tokens:,} input tokens"
     cost = _format_cost(estimate.cost_usd, session.settings)
     blocks.append(f"===== dry run =====\n{size}, {cost}. Output, tool calls and verification are not included.")

@@ -1,4 +1,4 @@
-"""A wrong finding is dismissed once for a branch, and a blocked commit is told how to go on."""
+"""A wrong finding is dismissed once for a branch, and a blocked commit is told what to do."""
 
 import json
 import re
@@ -50,7 +50,7 @@ def test_a_finding_does_not_block_another_commit(blocked):
     assert (blocked.cli(*HOOK).code, blocked.files_read) == (0, ["deploy.py"])
 
 
-def test_the_hook_says_how_to_go_on(blocked):
+def test_the_hook_says_what_to_do(blocked):
     stage(blocked, {"new.py": "fresh()\n"})
     blocked.model.inject(faults.status(400), times=float("inf"))
     outage = blocked.cli(*HOOK)
@@ -80,6 +80,26 @@ def test_a_dismissed_findings_text_is_not_sent_after_the_exclusions_change(block
     assert exit_code(blocked) == 0 and "Why: Boundary" in blocked.model.prompts()
     blocked.model.calls.clear()
     assert exit_code(blocked, "--exclude", "payments/") == 0 and "Why: Boundary" not in blocked.model.prompts()
+
+
+@pytest.mark.parametrize("scope", [["main...feature"], ["--", "deploy.py"]])
+def test_a_finding_in_a_range_or_in_some_paths_can_be_dismissed(world, scope):
+    world.open_buggy_pull()
+    (finding_id,) = re.findall(r"F-\w{8}", world.cli("diff", *scope).stdout)
+    world.model.calls.clear()
+    assert (exit_code(world, *scope), world.files_read) == (1, ["deploy.py"])
+    assert world.cli("dismiss", finding_id, REASON).code == 0
+    assert (exit_code(world, *scope), exit_code(world)) == (0, 0)
+
+
+def test_nothing_of_a_dismissed_finding_is_sent_once_its_file_is_excluded(blocked):
+    blocked.cli("dismiss", blocked.id, REASON)
+    blocked.repo.git("commit", "-qm", "Add the cutoff")
+    blocked.model.findings.clear()
+    blocked.model.plant("new.py", 1, "broken()", "Another fault")
+    stage(blocked, {"new.py": "broken()\n"})
+    assert exit_code(blocked, "--staged", "--exclude", "deploy.py") == 1
+    assert not [text for text in ("Boundary", BUG.strip(), REASON) if text in blocked.model.prompts()]
 
 
 def test_a_dismissal_holds_on_no_other_branch(blocked):

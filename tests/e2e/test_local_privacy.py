@@ -25,6 +25,7 @@ def test_untracked_data_stays_out_until_it_is_added(world):
     results = look_up(world, ("search", {"text": "private_"}))
     run = world.cli("diff")
     assert results and "private_text" not in sent(world)
+    assert not [path for path in DATA if path in sent(world)]
     assert world.files_read == ["deploy.py", "fresh.py", "web/package.json"]
     assert "Untracked files included: fresh.py, web/package.json" in run.stdout
     assert all(f"{path} (untracked, and not source code; include it with `git add -N`)" in run.stdout for path in DATA)

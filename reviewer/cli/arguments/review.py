@@ -33,7 +33,7 @@ def _add_diff(commands: Subcommands) -> None:
         "diff",
         summary="review local changes",
         description="Review local changes. By default that is everything since the current branch left the default "
-        "branch, including uncommitted edits and untracked source files. A second run reads only the files that "
+        "branch, including uncommitted edits and untracked source files. A second run reads only the lines that "
         "changed since the first.",
         examples=["", "--staged --fail-on high", "HEAD~1..HEAD", "--base feature", "-- src/web", "--engine claude"],
     )
@@ -50,9 +50,7 @@ def _add_diff(commands: Subcommands) -> None:
     scope.add_argument(
         "--base", type=parse_non_empty, metavar="BRANCH", help="compare with this branch instead of the default branch"
     )
-    parser.add_argument(
-        "--full", action="store_true", help="also review the files that are unchanged since the last run"
-    )
+    parser.add_argument("--full", action="store_true", help="also review what is unchanged since the last run")
     parser.add_argument(
         "--task",
         type=str.strip,
@@ -122,8 +120,8 @@ def _add_stats(commands: Subcommands) -> None:
         commands,
         "stats",
         summary="show what happened to the findings on recent pull requests",
-        description="Count how many findings on this repository's latest pull requests were fixed, skipped or "
-        "withdrawn, and show what the reviews cost.",
+        description="Count how many findings on this repository's latest pull requests were fixed, skipped, "
+        "withdrawn or ignored, and show what the reviews cost.",
         examples=["", "--last 100"],
     )
     parser.add_argument(

@@ -6,7 +6,7 @@ from pathlib import Path
 from reviewer.changes.local import load_local_change
 from reviewer.changes.untracked import describe_masked_secrets
 from reviewer.cli import dry_run
-from reviewer.cli.memory.branch_memory import STAGED, BranchMemory
+from reviewer.cli.memory.branch_memory import ONE_OFF, STAGED, BranchMemory
 from reviewer.cli.session import CommandSession
 from reviewer.config.exclusions import Exclusions
 from reviewer.config.globs import split_list
@@ -19,7 +19,7 @@ from reviewer.support.retry import Deadline
 
 
 def run(session: CommandSession) -> int:
-    """Reviews the local changes and prints the result. A review of the branch or the index is remembered."""
+    """Reviews the local changes and prints the result."""
     args = session.args
     dry_run.check_flags(args)
     repository = Repository(Path.cwd(), Deadline(session.timeout_seconds))
@@ -55,14 +55,14 @@ def run(session: CommandSession) -> int:
     return session.finish(result_of(report), cannot_pass=local_exclusions.explain_unreviewed(change))
 
 
-def _choose_memory_scope(args: Namespace, repository: Repository) -> str | None:
-    """Returns which of the branch's remembered reviews this run continues, or None if it is not remembered."""
+def _choose_memory_scope(args: Namespace, repository: Repository) -> str:
+    """Returns which of the branch's remembered reviews this run continues."""
     if args.range or args.paths:
-        return None
+        return ONE_OFF
     if args.staged:
         return STAGED
     if not repository.branches.current:
-        return None
+        return ONE_OFF
     return args.base or ""
 
 

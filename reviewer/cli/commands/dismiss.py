@@ -44,6 +44,6 @@ def _find_remembered(repository: Repository, finding_id: str) -> tuple[TrackedFi
                 if record.id == finding_id:
                     return record, stored.review.exclusions
     raise UsageError(
-        f"No remembered review of this branch has a finding {finding_id}. Take the id from `diff` or `diff --staged`, "
-        "run without a range or paths. To skip a finding on a pull request, use `reply`."
+        f"No remembered review of this branch has a finding {finding_id}. Take the id from the latest `diff`. "
+        "To skip a finding on a pull request, use `reply`."
     )

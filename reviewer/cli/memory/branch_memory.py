@@ -24,7 +24,9 @@ from reviewer.report.phrases import name_group
 from reviewer.support.errors import sanitize_message
 from reviewer.support.text import count
 
-STAGED = "--staged"  # No branch can have this name.
+# No branch can have the name of one of these scopes.
+STAGED = "--staged"
+ONE_OFF = "--one-off"  # No later review continues this one. Its findings are stored so that they can be dismissed.
 _MAX_CLOSED_FINDINGS = 100  # Fixed and withdrawn findings are stored so that a reverted fix is noticed.
 _ENGINE_SETTINGS = ("engine", "base_url", "verify", "verify_engine", "verify_model", "verify_base_url")
 
@@ -32,16 +34,14 @@ _ENGINE_SETTINGS = ("engine", "base_url", "verify", "verify_engine", "verify_mod
 class BranchMemory:
     """Loads and saves the last review of the current branch, and applies the branch's dismissals."""
 
-    def __init__(
-        self, repository: Repository, *, scope: str | None, settings: Settings, task: str, snapshots: Path
-    ) -> None:
+    def __init__(self, repository: Repository, *, scope: str, settings: Settings, task: str, snapshots: Path) -> None:
         """Loads the last review, and unpacks the uncommitted work that it read into the folder `snapshots`.
 
-        Each `scope` has its own memory. It is the value of `--base`, or `STAGED`, or None to remember nothing.
+        Each `scope` has its own memory. It is the value of `--base`, `STAGED` or `ONE_OFF`.
         """
         self._repository = repository
         self._settings = settings
-        self._is_staged = scope == STAGED
+        self._scope = scope
         self._git = repository.with_object_folder(snapshots)
         self._branch = repository.branches.current
         self._dismissals = Dismissals(repository)
@@ -50,20 +50,17 @@ class BranchMemory:
             compared.append(task)
         self._settings_digest = memory_file.digest(*compared)
         self._exclusions_digest = memory_file.digest(settings.exclude)
-        self._file = None
-        self._stored = None
-        if scope is not None:
-            # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
-            name = memory_file.digest(self._branch, scope, settings.exclude)
-            self._file = repository.state_folder / memory_file.FOLDER / name
-            self._stored = memory_file.load(self._file)
+        # A finding may quote any file that the model could look up, so each set of exclusions has its own memory.
+        name = memory_file.digest(self._branch, scope, settings.exclude)
+        self._file = repository.state_folder / memory_file.FOLDER / name
+        self._stored = None if scope == ONE_OFF else memory_file.load(self._file)
         if self._stored and self._stored.pack:  # If this fails, it is as if git had garbage-collected the objects.
             self._git.attempt("unpack-objects", "-q", stdin=self._stored.pack)
 
     @property
     def since(self) -> Version | None:
         """Returns the earlier version to compare the change with, if any. Staged changes are always read whole."""
-        if self._stored is None or self._is_staged:
+        if self._stored is None or self._scope == STAGED:
             return None
         return self._stored.review.checkpoint.version
 
@@ -102,7 +99,7 @@ class BranchMemory:
     def _find_applicable_review(self, change: Change) -> StoredReview | None:
         if self._stored is None or not change.paths:
             return None
-        if self._is_staged and self._stored.review.checkpoint.version != change.version:
+        if self._scope == STAGED and self._stored.review.checkpoint.version != change.version:
             return None  # It was the review of another commit.
         return self._stored.review
 
@@ -116,10 +113,12 @@ class BranchMemory:
         """Stores the review, and returns the report to print."""
         report = self._build_report(review, change)
         # Without changes, as after `git stash`, the memory is left as it is for when they come back.
-        if self._file is None or review.checkpoint is None or not change.paths:
+        if review.checkpoint is None or not change.paths:
+            return report
+        records = _select_findings_to_store(review)
+        if self._scope == ONE_OFF and not records:
             return report
         checkpoint = StoredCheckpoint.from_checkpoint(review.checkpoint)
-        records = _select_findings_to_store(review)
         unseen = tuple(record.id for record in records if self._is_hidden_from_model(record, change, tree))
         stored = StoredReview(
             records=records,
@@ -162,7 +161,7 @@ class BranchMemory:
 
     def _pack_uncommitted(self, version: Version, commit: str) -> bytes:
         """Returns a git pack with the reviewed objects that are not in any commit."""
-        if self._is_staged:
+        if self._scope in (STAGED, ONE_OFF):
             return b""
         if self._stored and version == self.since:
             return self._stored.pack
