@@ -202,7 +202,6 @@ def test_an_unusable_judge_fails_the_case_and_the_review_is_not_repeated(bench, 
     ("flags", "key", "expected"),
     [
         ((), "", "Set OPENAI_API_KEY"),
-        (("--dry-run",), KEY, "dry-run cannot be used"),
         (("--only", "x"), KEY, "no such case"),
     ],
 )

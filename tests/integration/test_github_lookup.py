@@ -69,7 +69,7 @@ def test_the_token_is_sent_only_to_the_configured_host(checkout, monkeypatch, en
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     client = resolve_reference(f"https://{host}/acme/app/pull/42/files", "pull", 1)[0].client
-    assert (client._api_url, client.token) == (api, f"auth-token--hostname={host}")
+    assert (client.api_url, client.token) == (api, f"auth-token--hostname={host}")
     for url in (f"https://{host}.example/acme/app/pull/42", f"https://{host}@other.example/acme/app/pull/42"):
         with pytest.raises(UsageError, match="token is not sent"):
             resolve_reference(url, "pull", 1)

@@ -69,7 +69,7 @@ def make_scored_case(id_, source="martian", labels=3):
 
 def test_baselines_are_shown_for_exactly_their_cases(monkeypatch):
     def format_report(cases, failed=()):
-        return report.format_report(cases, failed, False, "", 0)
+        return "\n".join(report.format_scores(cases, failed, verify=False, seed=0))
 
     monkeypatch.setattr("benchmarks.scoring.scores.RESAMPLES", 10)
     cases = [make_scored_case(id_) for id_ in sorted(MARTIAN_IDS)]
