@@ -16,6 +16,7 @@ from reviewer.git.command import Entry, GitError
 from reviewer.git.diff import Delta, list_renames, touched_paths
 
 _MAX_LEFT_OUT_LINES = 500  # of each lock file or data file
+_NOT_SHOWN = "its content cannot be shown"
 
 
 class Comparison(NamedTuple):
@@ -72,6 +73,7 @@ def build_push(
         left_out_files=_compare_left_out_files(not_reviewable, classifier, comparison.upstream),
         between_heads=tuple(diffs.heads.values()),
         renames=list_renames(between_heads),
+        upstream=comparison.upstream,
     )
 
 
@@ -169,20 +171,30 @@ def _without_new_rules(earlier_names: Mapping[str, str], rules_reader: RulesRead
 def _compare_left_out_files(
     candidates: Sequence[_FileDeltas], classifier: Classifier, upstream: frozenset[str]
 ) -> tuple[FileChange, ...]:
-    """Returns the start of the author's edits to lock files, generated files and bulk data."""
+    """Returns the start of the author's edits to lock files, generated files and bulk data.
+
+    A file whose diff cannot be shown, such as an image, is returned without hunks. Adding it may be the fix.
+    """
     path_filter = replace(classifier.path_filter, generated=frozenset())
-    files = []
+    files = [file for file in candidates if file.path not in path_filter.excluded]
+    texts = [file for file in files if not (path_filter.secrecy(file.path) or has_binary_name(file.path))]
     oids: set[str] = set()
-    for file in candidates:
-        if not (file.path in path_filter.excluded or path_filter.secrecy(file.path) or has_binary_name(file.path)):
-            files.append(file)
-            for delta in (file.earlier, file.current, file.heads):
-                oids.update(delta.blobs if delta else ())
+    for file in texts:
+        for delta in (file.earlier, file.current, file.heads):
+            oids.update(delta.blobs if delta else ())
     with contextlib.suppress(GitError):
         classifier.fetch_missing(oids)
-    diffs = _Diffs(replace(classifier, path_filter=path_filter, opens_any_text=True), files)
-    edits = [_compare_file(file, diffs, upstream).edits for file in files]
-    return tuple(_shorten(file) for file in edits if file)
+    diffs = _Diffs(replace(classifier, path_filter=path_filter, opens_any_text=True), texts)
+
+    pushed = []
+    for file in files:
+        may_be_from_base = bool(file.earlier and file.bases)
+        if edits := _compare_file(file, diffs, upstream).edits:
+            pushed.append(_shorten(edits))
+        elif file.heads and not (may_be_from_base or file.path in diffs.same_lines):
+            delta = file.heads
+            pushed.append(FileChange(delta.path, delta.status, delta.old_path, delta.new.oid, remark=_NOT_SHOWN))
+    return tuple(pushed)
 
 
 def _shorten(file: FileChange) -> FileChange:

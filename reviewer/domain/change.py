@@ -80,9 +80,10 @@ class Push:
     # For each file whose changed lines are all in `files` or were in that version's diff: its path in that version.
     earlier_names: Mapping[str, str]
     files: tuple[FileChange, ...] = ()  # the author's edits to reviewable files, and resolved merge conflicts
-    left_out_files: tuple[FileChange, ...] = ()  # the same for lock files and bulk data; only a recheck is shown these
+    left_out_files: tuple[FileChange, ...] = ()  # the same for lock files, data and images; only a recheck sees these
     between_heads: tuple[FileChange, ...] = ()  # the plain diffs from that head to this one, for following lines
     renames: Mapping[str, str] = field(default_factory=dict)  # old path to new
+    upstream: frozenset[str] = frozenset()  # the paths that differ between the two bases
 
 
 @dataclass(frozen=True)
@@ -123,3 +124,9 @@ def pushed_paths(change: Change) -> set[str]:
         for file in change.push.files:
             paths |= {file.path, file.old_path}
     return paths
+
+
+def all_pushed_paths(change: Change) -> set[str]:
+    """Returns the paths that the last push edited, including lock files and others that are not reviewed."""
+    left_out = change.push.left_out_files if change.push else ()
+    return pushed_paths(change) | {file.path for file in left_out}

@@ -41,7 +41,7 @@ def build_checkpoint(
         settings=settings_digest(settings),
         brief=requirements,
         description=description,
-        had_git=prepared.listings.tree is not None,
+        had_git=prepared.change_index.tree is not None,
         upheld=tuple(sorted(confirmed)),
         unjudged=tuple(without_verdict),
     )

@@ -13,7 +13,7 @@ LINE_OVERHEAD_BYTES = 7  # a line's number, mark and line break
 _HEADING_OVERHEAD_BYTES = 60
 _MAX_SOURCES_PER_TEST = 50  # how many source files with a matching name are compared with a test
 
-# Two of the values that `priority` returns.
+# Two of the values that `review_order` returns.
 _SOURCE = 0
 _TEST = 1
 

@@ -52,7 +52,7 @@ class FinderResult:
         return errors
 
     @property
-    def has_unread_reverted_code(self) -> bool:
+    def has_unread_push(self) -> bool:
         """True if some of the push was not read. A review that started from this head would miss what it replaced."""
         return any(file.is_push for file, _ in self.failures)
 

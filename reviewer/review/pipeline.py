@@ -17,13 +17,14 @@ from reviewer.review.checkpoint import build_checkpoint
 from reviewer.review.finder import Finder, FinderResult
 from reviewer.review.finder_answer import build_findings
 from reviewer.review.judge import verdicts
-from reviewer.review.judge.base_changes import decide_base_changes
 from reviewer.review.judge.judge import Judge, JudgeResult
 from reviewer.review.judge.repeats import group_known_findings, split_repeats
 from reviewer.review.locate.tracker import Tracker
+from reviewer.review.plan import ReviewPlan, describe_unshown_code
 from reviewer.review.preparation import PreparedReview, prepare_review
 from reviewer.review.prompt.judge_prompt import JudgePrompt
 from reviewer.review.reviewer import Reviewer
+from reviewer.support.errors import TooLargeError
 from reviewer.support.process import in_background
 from reviewer.support.text import clip, count
 
@@ -54,16 +55,17 @@ def review_change(
     calls = _ModelCalls(reviewer, prepared, token_budget)
 
     reading, rechecks = calls.find_and_recheck()
+    reading, unshown_notes = _excuse_too_large_reverted_code(reading, prepared.plan)
     coverage = _measure_coverage(prepared, reading)
     findings = Findings(earlier=prepared.earlier)
     checkpoint = None
-    notes = list(prepared.notes)
+    notes = [*prepared.notes, *unshown_notes]
 
     if coverage.status != "failed":
         findings, judge_notes = _judge_findings(calls, prepared, reading, rechecks, settings)
         notes += judge_notes
         checkpoint = build_checkpoint(prepared, coverage, findings.earlier, settings)
-        if reading.has_unread_reverted_code:  # the next run must be shown this push again
+        if reading.has_unread_push:  # the next run must be shown this push again
             checkpoint = prepared.history.checkpoint or checkpoint
 
     return Review(
@@ -106,7 +108,7 @@ class _ModelCalls:
         """Does both at once, unless the reading may need all the tokens: without it there is no review."""
         prepared = self._prepared
         records = [recheck.record for recheck in prepared.plan.rechecks]
-        prompt = JudgePrompt(prepared.prompt, prepared.listings, is_recheck=True)
+        prompt = JudgePrompt(prepared.prompt, prepared.change_index, is_recheck=True)
         if prepared.is_budget_tight:
             return self._find(), self._judge(prompt, records)
         rechecking = in_background(lambda: self._judge(prompt, records))
@@ -115,13 +117,15 @@ class _ModelCalls:
     def judge_new(self, records: Sequence[TrackedFinding], earlier: Sequence[TrackedFinding]) -> JudgeResult:
         """Has the judge check and rate the new findings. Without `verify`, it is asked only about possible repeats."""
         prepared = self._prepared
-        prompt = JudgePrompt(prepared.prompt, prepared.listings, earlier=earlier)
+        prompt = JudgePrompt(prepared.prompt, prepared.change_index, earlier=earlier)
         if not self._reviewer.settings.verify:
             records = [record for record in records if any(may_repeat(record.finding, old) for old in earlier)]
         elif records:
-            files = [*prepared.plan.files, *prepared.plan.reverted]
             prompt = replace(
-                prompt, files=files, code_context=prepared.prompt.code_context, precedents=prepared.history.precedents()
+                prompt,
+                files=prepared.plan.diffs,
+                code_context=prepared.prompt.code_context,
+                precedents=prepared.history.precedents(),
             )
         return self._judge(prompt, records)
 
@@ -129,7 +133,7 @@ class _ModelCalls:
         prepared = self._prepared
         if not (self._engines and prepared.chunks):
             return FinderResult()
-        paths = {file.path for file in (*prepared.plan.files, *prepared.plan.reverted)}
+        paths = {file.path for file in prepared.plan.diffs}
         self._reviewer.progress(f"Reading {count(len(paths), 'file')}")
         if self._reviewer.settings.verify or prepared.earlier:
             self.budget.reserve(prepared.tokens_for_judge(self._token_budget))
@@ -144,6 +148,20 @@ class _ModelCalls:
         self._reviewer.progress(f"Checking {count(len(records), 'finding')}")
         tokens_left = max(self._token_budget - self.budget.usage.total, 0)
         return Judge(prompt, self._engines.judge, self.budget).verify(records, tokens_left=tokens_left)
+
+
+def _excuse_too_large_reverted_code(reading: FinderResult, plan: ReviewPlan) -> tuple[FinderResult, list[str]]:
+    """Turns such failures into a note. The code is no longer in the change, and no later run could read it either."""
+    reverted_paths = {file.path for file in plan.reverted}
+    failures = []
+    unshown = set()
+    for file, error in reading.failures:
+        if file.is_push and file.path in reverted_paths and isinstance(error, TooLargeError):
+            unshown.add(file.path)
+        else:
+            failures.append((file, error))
+    notes = [describe_unshown_code(len(unshown))] if unshown else []
+    return replace(reading, failures=tuple(failures)), notes
 
 
 def _measure_coverage(prepared: PreparedReview, reading: FinderResult) -> Coverage:
@@ -171,7 +189,7 @@ def _judge_findings(
     # The earlier findings come first: one that has just closed must not hide a new bug on its lines.
     earlier = _apply_rechecks(prepared, rechecks)
     known = group_known_findings(earlier, prepared.change)
-    found = build_findings(reading.answers, prepared.listings, {record.id for record in earlier})
+    found = build_findings(reading.answers, prepared.change_index, {record.id for record in earlier})
     unique = deduplicate(sort_by_severity(TrackedFinding.from_finding(finding) for finding in found), known.standing)
     candidates = [record for record in unique.new if at_least(record.finding.severity, settings.min_severity)]
     notes = list(rechecks.notes)
@@ -201,8 +219,8 @@ def _judge_findings(
 def _apply_rechecks(prepared: PreparedReview, judgement: JudgeResult) -> tuple[TrackedFinding, ...]:
     """Returns the earlier findings with the decisions that follow from the base branch and the judge's verdicts."""
     rechecks = {recheck.record.id: recheck for recheck in prepared.plan.rechecks}
-    base_decisions = decide_base_changes(prepared.listings, prepared.history, prepared.earlier)
-    tracker = Tracker(prepared.listings)
+    base_decisions = prepared.plan.base_decisions
+    tracker = Tracker(prepared.change_index)
     earlier = []
     for before, record in zip(prepared.history.records, prepared.earlier, strict=True):
         if record.id in base_decisions:
@@ -219,7 +237,7 @@ def _apply_rechecks(prepared: PreparedReview, judgement: JudgeResult) -> tuple[T
 def _find_link_targets(prepared: PreparedReview, findings: Findings) -> LinkTargets:
     existing = set()
     for record in findings.all:
-        if not record.location.quote and prepared.listings.for_file(record.location.path, "new").lines:
+        if not record.location.quote and prepared.change_index.for_file(record.location.path, "new").lines:
             existing.add(record.location.path)
     old_paths = {new: old for old, new in prepared.change.renames.items()}
     return LinkTargets(old_paths, frozenset(existing))

@@ -1,14 +1,16 @@
 """Plans a review: which files to read, and which earlier findings the judge must check again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reviewer.config.settings import Settings, settings_digest
 from reviewer.domain.change import Change, FileChange, Hunk
+from reviewer.domain.decision import Decision
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.history import Checkpoint, History, ReviewMode
 from reviewer.domain.identity import requirements_digest
 from reviewer.review.chunks import limit_files
+from reviewer.review.judge.base_changes import decide_base_changes
 from reviewer.review.judge.rechecks import Recheck, plan_rechecks
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.support.text import count
@@ -22,7 +24,15 @@ class ReviewPlan:
     unchanged: tuple[str, ...]  # the paths that an earlier review has read, and that have not changed since
     reverted: tuple[FileChange, ...]  # what the push reverted in other files, whose users may now be broken
     rechecks: tuple[Recheck, ...]
+    base_decisions: Mapping[
+        str, Decision
+    ]  # by finding id: what follows from the base branch's changes, without a model
     notes: tuple[str, ...]  # messages for the user
+
+    @property
+    def diffs(self) -> list[FileChange]:
+        """Everything that the finder is shown."""
+        return [*self.reverted, *self.files]
 
 
 def plan_review(
@@ -39,14 +49,15 @@ def plan_review(
     `push_bytes` limits the size of the push. A file whose part of it does not fit is read like one that is new.
     """
     change = change_index.change
-    rechecks, notes = plan_rechecks(change_index, history, located, mode)
+    base_decisions = decide_base_changes(change_index, history, located)
+    rechecks, notes = plan_rechecks(change_index, history, located, mode, decided=base_decisions)
     already_read = _paths_already_read(change_index, history.checkpoint, mode, settings)
     pushed = {file.path: file for file in change.push.files} if change.push and mode is not ReviewMode.FULL else {}
     continued = [file for path, file in pushed.items() if path in already_read]
     reverted = list(_find_reverted(change, [file for path, file in pushed.items() if path not in already_read]))
     fitting = {file.path: file for file in limit_files([*continued, *reverted], push_bytes)}
     if too_long := len(continued) + len(reverted) - len(fitting):
-        notes += (f"The code that this push replaced in {count(too_long, 'file')} was too long to show to the model.",)
+        notes += (describe_unshown_code(too_long),)
 
     files = []
     unchanged = []
@@ -62,8 +73,14 @@ def plan_review(
         unchanged=tuple(unchanged),
         reverted=tuple(fitting.values()),
         rechecks=rechecks,
+        base_decisions=base_decisions,
         notes=notes,
     )
+
+
+def describe_unshown_code(file_count: int) -> str:
+    """Returns the note that the model was not shown the lines that a push replaced in some files."""
+    return f"The code that this push replaced in {count(file_count, 'file')} was too long to show to the model."
 
 
 def _paths_already_read(

@@ -27,7 +27,7 @@ class PreparedReview:
 
     change: Change
     history: History
-    listings: ChangeIndex
+    change_index: ChangeIndex
     earlier: tuple[TrackedFinding, ...]  # located at this version
     plan: ReviewPlan
     prompt: FindPrompt
@@ -55,22 +55,21 @@ def prepare_review(
     focus: str = "",
 ) -> PreparedReview:
     """Locates the earlier findings, plans what to read and recheck, and splits the reading into chunks."""
-    listings = ChangeIndex(change, tree)
-    earlier = Tracker(listings).locate(history.records)
+    change_index = ChangeIndex(change, tree)
+    earlier = Tracker(change_index).locate(history.records)
     # Every request repeats the text that all of them share.
     diff_share = CHUNK_BYTES / (CHUNK_BYTES + BasePrompt(change, tree, settings.instructions).fixed_bytes)
     affordable_bytes = int(token_budget * BYTES_PER_TOKEN * diff_share / 2)
     # A push that is not read in full is read again from its start, so it must fit the budget of one run.
-    plan = plan_review(listings, history, earlier, mode, settings, push_bytes=affordable_bytes // 2)
-    files = [*plan.reverted, *plan.files]
+    plan = plan_review(change_index, history, earlier, mode, settings, push_bytes=affordable_bytes // 2)
     # A finding's text quotes its file, which may have been excluded since.
-    showable = [record for record in earlier if all(listings.can_show(path) for path in record.paths)]
-    prompt = FindPrompt(change, tree, settings.instructions, showable, files, focus=focus)
-    chunks = plan_chunks(files, affordable_bytes)
+    showable = [record for record in earlier if all(change_index.can_show(path) for path in record.paths)]
+    prompt = FindPrompt(change, tree, settings.instructions, showable, plan.diffs, focus=focus)
+    chunks = plan_chunks(plan.diffs, affordable_bytes)
     return PreparedReview(
         change=change,
         history=history,
-        listings=listings,
+        change_index=change_index,
         earlier=earlier,
         plan=plan,
         prompt=prompt,

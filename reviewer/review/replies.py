@@ -53,17 +53,17 @@ def classify_replies(
     """Returns an assessment or a failure for each discussion, and what the requests cost. They run in parallel."""
     engine = reviewer.engines(reviewer.settings).judge
     prompt = BasePrompt(change, tree, reviewer.settings.instructions)
-    listings = ChangeIndex(change, tree)
-    records = Tracker(listings).locate([discussion.record for discussion in discussions])
+    change_index = ChangeIndex(change, tree)
+    records = Tracker(change_index).locate([discussion.record for discussion in discussions])
 
     def assess(record: TrackedFinding, messages: Sequence[Message], gate: Scheduler) -> ReplyAssessment:
-        can_show = listings.can_show(record.location.path)
+        can_show = change_index.can_show(record.location.path)
         blocks = [*prompt.requirement, data_block("finding", _describe(record, can_show))]
         if can_show:
             texts = [*(message.text for message in messages if message.is_new), record.finding.body]
-            cited = find_cited_lines(texts, listings, MAX_CITED_CHARACTERS)
+            cited = find_cited_lines(texts, change_index, MAX_CITED_CHARACTERS)
             for path in dict.fromkeys([record.location.path, *cited]):
-                code = excerpts.format_current_code(path, [record], listings, extra_lines=cited.get(path, ()))
+                code = excerpts.format_current_code(path, [record], change_index, extra_lines=cited.get(path, ()))
                 blocks.append(data_block("code-now", code))
         else:
             blocks.append("The file of this finding cannot be shown, so no objection to it can be checked.")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.decisions import first_review, refuse
-from tests.support.fakes import module
+from tests.support.fakes import error, module
 from tests.support.standard_pull import REVIEWED
 
 TAX = "def add_tax(amount):\n    return amount * 1.2\n"
@@ -35,6 +35,14 @@ def test_code_that_a_push_takes_away_is_shown_with_its_callers(world, case, flag
     assert ("from money import add_tax" if case == "a new file is renamed" else USE) in prompts
 
 
+def test_a_function_of_the_base_that_a_push_deletes_is_shown_with_its_callers(world):
+    rest = module("rest", 10)
+    world.open_pull({"money.py": f"{rest}\n{TAX}", "bill.py": BILL}, {"money.py": f"{module('new', 40)}{rest}\n{TAX}"})
+    world.action()
+    world.sync({"money.py": module("new", 40) + rest})
+    assert USE in world.model.prompts()
+
+
 def test_a_renamed_file_of_the_base_is_shown_with_its_importers(world):
     world.open_pull({"money.py": TAX, "bill.py": BILL}, {"other.py": "other = 1\n"})
     world.action()
@@ -56,6 +64,14 @@ def test_a_push_that_the_model_could_not_be_shown_is_shown_on_the_re_run(world):
     assert world.sync({"money.py": None}, openai_api_key="sk-wrong").outcome[0] != "reviewed"
     assert not world.labelled
     assert world.sync().outcome == REVIEWED and "def add_tax(amount)" in world.model.prompts()
+
+
+def test_deleting_a_line_that_is_too_large_for_the_model_lets_the_review_finish(world):
+    too_large = error(400, "context_length_exceeded", "Too long.")
+    world.model.script = lambda call: too_large if "HUGE = " in call.text else None
+    world.open_pull({}, {"bill.py": BILL, "table.py": f"{TAX}HUGE = {list(range(5000))}\n"})
+    assert world.action().outcome == ("incomplete", "too_large")
+    assert (world.sync({"table.py": TAX}).outcome, world.labelled) == (REVIEWED, True)
 
 
 def edit_description(world):

@@ -142,6 +142,18 @@ def test_a_withdrawn_finding_stays_withdrawn_after_a_push_that_changes_no_code(w
     assert (listed_decision(world), len(world.findings())) == (WITHDRAWN, 1)
 
 
+def test_a_push_to_docs_can_reopen_a_withdrawn_finding_about_docs(world):
+    world.open_pull({}, {"README.md": "Make a backup.\nRun `wipe`.\n"})
+    world.model.plant("README.md", 2, "Run `wipe`.")
+    world.action()
+    world.model.reply = {"intent": "objection", "verdict": "refuted", "reply": "Line 1 asks for a backup."}
+    reply_in_thread(world, "The line above covers that.")
+    world.action()
+    assert listed_decision(world) == WITHDRAWN
+    world.sync({"README.md": "Run `wipe`.\n"})
+    assert listed_decision(world) == REOPENED
+
+
 def test_a_finding_stays_open_if_its_recheck_is_refuted_but_its_new_report_is_confirmed(world):
     first_review(world)
     replant(world, "deploy.py", 8, EDITED, REWORDED, repeats=TITLE)
@@ -190,11 +202,31 @@ def test_a_finding_on_unchanged_lines_stays_open_when_the_base_moves(world):
     assert world.states == [(TITLE, "open")]
 
 
+def test_a_finding_is_not_withdrawn_for_the_base_if_only_the_author_changed_its_file(world):
+    """Which of two swapped blocks git shows as moved depends on their lengths."""
+    lock, write = module("lock", 5), "write()\n" + module("write", 2)
+    world.open_pull({"a.py": lock + write}, {"a.py": write + lock})
+    world.model.plant("a.py", 1, "write()")
+    world.action()
+    merge_into_base(world, {"other.py": "other = 1\n"})
+    world.sync({"a.py": write + lock.replace("compute", "edited")})
+    assert world.states == [(TITLE, "open")]
+
+
 def test_diff_withdraws_a_finding_whose_lines_join_the_base(world):
     world.open_buggy_pull(after={"mine.py": "mine = 1\n"})
     assert len(diff(world)[1]["findings"]) == 1
     merge_into_base(world, {"deploy.py": BUGGY_CODE})
     assert diff(world)[1]["findings"] == []
+
+
+def test_a_push_that_adds_a_missing_image_starts_a_recheck_that_names_it(world):
+    first_review(world)
+    refute_all(world)
+    world.sync({"static/logo.png": b"\x89PNG\r\n\x1a\n\0pixels"})
+    assert world.states == [(TITLE, "fixed")]
+    shown = world.model.prompts("judge")
+    assert "File: static/logo.png (added; " in shown and "pixels" not in shown
 
 
 def test_a_push_to_a_lock_file_alone_starts_a_recheck_that_shows_it(world):

@@ -202,10 +202,15 @@ def test_verbose_logs_each_verdict(world):
         "late.py:195-205,",
         "./jobs/late.py:L200",
         "`jobs/late.py:200:7`",
+        "a.py:1,jobs/late.py:200",
+        "[the job](jobs/late.py:200)",
+        "divide(jobs/late.py:200)",
+        "(app/(shop)/[id]/page.py:200)",
     ],
 )
 def test_the_judge_sees_the_lines_that_a_finding_cites(world, citation):
-    world.open_pull(dict.fromkeys(["jobs/my nightly.py", "jobs/late.py"], module("job", 300)), {"a.py": "limit = 0\n"})
+    paths = ["jobs/my nightly.py", "jobs/late.py", "app/(shop)/[id]/page.py"]
+    world.open_pull(dict.fromkeys(paths, module("job", 300)), {"a.py": "limit = 0\n"})
     world.model.plant("a.py", 1, "limit = 0", body=f"See {citation} which divides by it.")
     review(world)
     (judge,) = judges(world)

@@ -66,14 +66,14 @@ class ChangedNames:
                 self.fields.setdefault(name, None)
 
 
-def find_changed_names(diff: FileChange, new: SourceFile, old: SourceFile) -> ChangedNames:
-    """Returns the names in a file's diff. `old` is the file before the diff."""
+def find_changed_names(diff: FileChange, removed: Sequence[int], *, new: SourceFile, old: SourceFile) -> ChangedNames:
+    """Returns the names in a file's diff. `old` is the file before the diff, and `removed` numbers lines in it."""
     names = ChangedNames(new, modules={module_name(diff.path), module_name(diff.old_path)})
     added = [line.new for line in diff.lines if line.mark == "+" and line.new]
     names.set_used(added)
     if diff.status != "added":  # Nothing outside the change can use a new file yet.
         names.add_changed(new, added)
-    names.add_changed(old, [line.old for line in diff.lines if line.mark == "-" and line.old])
+    names.add_changed(old, removed)
     if diff.status in ("renamed", "removed"):  # Whatever imports the file by its old name is affected.
         names.former_module = module_name(diff.old_path)
         for definition in new.definitions:
@@ -82,19 +82,25 @@ def find_changed_names(diff: FileChange, new: SourceFile, old: SourceFile) -> Ch
     return names
 
 
-def restore_old_lines(diff: FileChange, new_lines: Sequence[str]) -> list[str]:
-    """Returns a file's lines before its diff, by undoing the diff."""
+def restore_old_lines(diff: FileChange, new_lines: Sequence[str]) -> tuple[list[str], list[int]]:
+    """Undoes a diff. Returns the file's lines before it, and the numbers of the removed ones among them.
+
+    The diff's own old numbers are not used, because a push numbers some of its removed lines as the base does.
+    """
     old_lines: list[str] = []
-    position = 0
-    for line in diff.lines:
-        gap = line.new - 1 - position if line.new else (line.old or 0) - 1 - len(old_lines)
-        old_lines += new_lines[position : position + max(gap, 0)]
-        position += max(gap, 0)
-        if line.mark != "+":
-            old_lines.append(line.text)
-        if line.mark != "-":
-            position += 1
-    return [*old_lines, *new_lines[position:]]
+    removed = []
+    position = 0  # how many of the new lines have been passed
+    for hunk in diff.hunks:
+        start = next((line.new - 1 for line in hunk.lines if line.new), position)
+        old_lines += new_lines[position:start]
+        position = start
+        for line in hunk.lines:
+            if line.mark != "+":
+                old_lines.append(line.text)
+            if line.mark == "-":
+                removed.append(len(old_lines))
+            position = line.new or position
+    return [*old_lines, *new_lines[position:]], removed
 
 
 def is_field(reference: Reference, file: SourceFile) -> bool:

@@ -114,12 +114,16 @@ def _parse_changes(tree: Tree, files: Sequence[FileChange]) -> list[ChangedNames
     for file in sources:
         if file.path in texts or file.status == "removed":
             lines = split_lines(texts.get(file.path, ""))
-            old_lines = restore_old_lines(file, lines) if bytes_left > 0 and file.line_texts("-") else []
+            needs_old_version = bytes_left > 0 and bool(file.line_texts("-"))
+            old_lines, removed = restore_old_lines(file, lines) if needs_old_version else ([], [])
             bytes_left -= sum(len(line) for line in old_lines)
-            diffs.append(file)
+            diffs.append((file, removed))
             versions += [(file.path, lines), (file.old_path, old_lines)]
     parsed = parse_files(versions)
-    return [find_changed_names(*versions) for versions in zip(diffs, parsed[::2], parsed[1::2], strict=True)]
+    return [
+        find_changed_names(diff, removed, new=new, old=old)
+        for (diff, removed), new, old in zip(diffs, parsed[::2], parsed[1::2], strict=True)
+    ]
 
 
 def _enclosing_lines(file: SourceFile, hunk: Hunk) -> set[int]:

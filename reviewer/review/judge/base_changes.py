@@ -91,11 +91,17 @@ class _DiffComparison:
         if current.path in self._hidden_paths or self._is_in_diff(current):
             return False
         if current.side == "new" and current.line and current.quote == origin.quote:
-            return True
+            # The author's own edits can also take lines out of the diff, when git then shows other code as moved.
+            return self._may_have_new_base(current.path)
         # The lines are edited or gone. That is the base branch's work only if the author left the file alone.
         was_intact = not last.is_gone and last.quote == origin.quote
         is_untouched = self._change.push is not None and self._pushed_paths.isdisjoint([last.path, current.path])
         return (was_intact and is_untouched) or self._has_file_moved_to_base(current.path)
+
+    def _may_have_new_base(self, path: str) -> bool:
+        push = self._change.push
+        file = self._index.files.get(path)
+        return push is None or (file.old_path if file else path) in push.upstream
 
     def _has_file_moved_to_base(self, path: str) -> bool:
         push = self._change.push

@@ -1,16 +1,15 @@
 """Chooses the earlier findings that the judge must check again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from reviewer.domain.change import Change, pushed_paths
+from reviewer.domain.change import Change, all_pushed_paths
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import Anchor, TrackedFinding
 from reviewer.domain.history import History, ReviewMode
 from reviewer.domain.identity import description_digest
 from reviewer.domain.merge_decision import is_resolved, is_unchecked_skip
 from reviewer.files.paths import is_documentation
-from reviewer.review.judge.base_changes import decide_base_changes
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.support.text import count
 
@@ -23,21 +22,26 @@ class Recheck(NamedTuple):
 
 
 def plan_rechecks(
-    change_index: ChangeIndex, history: History, located: Sequence[TrackedFinding], mode: ReviewMode
+    change_index: ChangeIndex,
+    history: History,
+    located: Sequence[TrackedFinding],
+    mode: ReviewMode,
+    *,
+    decided: Collection[str],
 ) -> tuple[tuple[Recheck, ...], tuple[str, ...]]:
     """Returns the findings to check again, and notes for the user.
 
     `located` holds the findings of `history`, in the same order, with their locations in the current version.
+    The findings whose ids are in `decided` need no check.
     """
     change = change_index.change
     rules = _RecheckRules(change, history, mode)
-    pushed_left_out = all_pushed_paths(change) - pushed_paths(change)
-    base_decisions = decide_base_changes(change_index, history, located)
+    pushed_left_out = {file.path for file in change.push.left_out_files if file.hunks} if change.push else set()
     rechecks = []
     hidden_count = 0
     for before, now in zip(history.records, located, strict=True):
         if_refuted = rules.decision_if_refuted(before, now)
-        if if_refuted is None or now.id in base_decisions:
+        if if_refuted is None or now.id in decided:
             continue
         if all(change_index.can_show(path) or path in pushed_left_out for path in now.paths):
             rechecks.append(Recheck(now, if_refuted))
@@ -49,7 +53,6 @@ def plan_rechecks(
             f"Codex could not check {count(hidden_count, 'earlier finding')} again, "
             "because the code is in a file that is excluded or could not be read."
         )
-
     return tuple(rechecks), tuple(notes)
 
 
@@ -61,10 +64,11 @@ def is_disputed(record: TrackedFinding) -> bool:
     return is_unchecked_skip(record) and record.decision is not None and not record.decision.login
 
 
-def all_pushed_paths(change: Change) -> set[str]:
-    """Returns the paths that the author's last push edited, including lock files and others that are not reviewed."""
-    left_out = change.push.left_out_files if change.push else ()
-    return pushed_paths(change) | {file.path for file in left_out}
+def may_affect(pushed: Collection[str], record: TrackedFinding) -> bool:
+    """Returns True if edits to these paths can change whether a finding holds. Prose can affect only prose."""
+    if any(is_documentation(path) for path in record.paths):
+        return bool(pushed)
+    return any(not is_documentation(path) for path in pushed)
 
 
 class _RecheckRules:
@@ -73,7 +77,6 @@ class _RecheckRules:
     def __init__(self, change: Change, history: History, mode: ReviewMode) -> None:
         self._change = change
         self._pushed_paths = all_pushed_paths(change)
-        self._has_pushed_code = any(not is_documentation(path) for path in self._pushed_paths)
         self._rechecks_all = mode is ReviewMode.FULL
         self._unjudged: tuple[str, ...] = ()
         if last := history.checkpoint:
@@ -107,9 +110,7 @@ class _RecheckRules:
         if self._change.push is None:
             # Without the push's diff, only the finding's own lines can show that code has changed.
             return any(_was_edited(old, new) for old, new in zip(before.locations, now.locations, strict=False))
-        if any(is_documentation(path) for path in now.paths):
-            return bool(self._pushed_paths)
-        return self._has_pushed_code
+        return may_affect(self._pushed_paths, now)
 
     def _may_be_reverted(self, record: TrackedFinding, fix: Decision) -> bool:
         is_code_gone = all(location.is_gone for location in record.locations)
@@ -118,7 +119,7 @@ class _RecheckRules:
         if record.id in self._unjudged or self._pushed_paths.intersection(record.paths):
             return True
         if not fix.files:
-            return self._has_pushed_code
+            return may_affect(self._pushed_paths, record)
         return bool(self._pushed_paths.intersection(fix.files))
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from reviewer.domain.change import Change
+from reviewer.domain.change import Change, all_pushed_paths
 from reviewer.domain.decision import DecisionKind
 from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.repeats import drop_as_repeat, find_exact_original, may_repeat
 from reviewer.domain.review import Dropped
-from reviewer.files.paths import is_documentation
-from reviewer.review.judge.rechecks import all_pushed_paths
+from reviewer.review.judge.rechecks import may_affect
 from reviewer.review.prompt.judge_prompt import Verdict
 
 
@@ -36,9 +35,11 @@ class JudgedRepeats(NamedTuple):
 def group_known_findings(earlier: Sequence[TrackedFinding], change: Change) -> KnownFindings:
     """Groups the earlier findings by what a repeat does to them."""
     head = change.version.head
-    versions_with_same_code = {head}
-    if change.push and all(is_documentation(path) for path in all_pushed_paths(change)):
-        versions_with_same_code.add(change.push.since.head)
+    pushed = all_pushed_paths(change)
+
+    def is_unaffected_since(commit: str, record: TrackedFinding) -> bool:
+        is_before_push = change.push is not None and commit == change.push.since.head
+        return commit == head or (is_before_push and not may_affect(pushed, record))
 
     standing = []
     reopenable = []
@@ -47,7 +48,7 @@ def group_known_findings(earlier: Sequence[TrackedFinding], change: Change) -> K
         if record.kind is DecisionKind.FIXED:
             if record.is_fix_in_doubt or record.was_closed_at(head):
                 reopenable.append(record)
-        elif decision and decision.kind is DecisionKind.WITHDRAWN and decision.commit not in versions_with_same_code:
+        elif decision and decision.kind is DecisionKind.WITHDRAWN and not is_unaffected_since(decision.commit, record):
             reopenable.append(record)
         else:
             standing.append(record)

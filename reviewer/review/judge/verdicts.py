@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reviewer.domain.change import Change
+from reviewer.domain.change import Change, all_pushed_paths
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import JudgeStatus, TrackedFinding
 from reviewer.domain.review import Dropped
 from reviewer.files.paths import is_documentation
 from reviewer.review.judge.merging import merge_findings
-from reviewer.review.judge.rechecks import Recheck, all_pushed_paths, is_disputed
+from reviewer.review.judge.rechecks import Recheck, is_disputed
 from reviewer.review.prompt.judge_prompt import Verdict
 from reviewer.support.text import clip_line
 

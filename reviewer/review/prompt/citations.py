@@ -16,7 +16,9 @@ _MAX_CITATIONS_PER_TEXT = 8
 _LINE_CHARACTERS = 1000  # the rest of a longer line is not shown
 _NUMBERS = r":L?(\d{1,7})(?:[-\u2013]L?(\d{1,7}))?"
 # A path in backticks may contain spaces.
-_CITATIONS = (re.compile(rf"`([^`:\n]+){_NUMBERS}"), re.compile(rf"(?<![^\s`'\"])([^\s`'\":]+){_NUMBERS}"))
+_CITATIONS = (re.compile(rf"`([^`:\n]+){_NUMBERS}"), re.compile(rf"(?<![^\s`'\",;])([^\s`'\",;:]+){_NUMBERS}"))
+_OPENING_MARK = re.compile(r"[(\[<*]")
+_MAX_NAME_CHARACTERS = 500
 
 
 class _Citation(NamedTuple):
@@ -53,23 +55,32 @@ def _parse_citations(text: str) -> Iterator[_Citation]:
         for name, start, end in pattern.findall(text):
             first = int(start)
             last = min(max(int(end or 0), first), first + _MAX_RANGE_LINES)
-            yield _Citation(name.lstrip("([<*").removeprefix("./"), first, last)
+            yield _Citation(name[-_MAX_NAME_CHARACTERS:], first, last)
 
 
 def _resolve_paths(names: set[str], change_index: ChangeIndex) -> dict[str, str]:
     """Returns the file that each name means, if a model may see it. A name may leave out leading folders."""
-    tree = change_index.tree
-    paths = {name: name for name in names if change_index.exists(name)}
-    if partial_names := names - paths.keys():
-        by_file_name = defaultdict(list)
-        for path in tree.files_under("") if tree else change_index.files:
+    by_file_name = defaultdict(list)
+    if not all(change_index.exists(name) for name in names):
+        for path in change_index.tree.files_under("") if change_index.tree else change_index.files:
             by_file_name[posixpath.basename(path)].append(path)
-        for name in partial_names:
-            matches = [path for path in by_file_name[posixpath.basename(name)] if path.endswith(f"/{name}")]
-            matches = [path for path in matches if path in change_index.files] or matches
+    paths = {}
+    for name in names:
+        for spelling in _list_spellings(name):
+            matches = [spelling]
+            if not change_index.exists(spelling):
+                matches = [path for path in by_file_name[posixpath.basename(spelling)] if path.endswith(f"/{spelling}")]
+                matches = [path for path in matches if path in change_index.files] or matches
             if len(matches) == 1:
                 paths[name] = matches[0]
+                break
     return {name: path for name, path in paths.items() if _may_show(path, change_index)}
+
+
+def _list_spellings(name: str) -> list[str]:
+    """Returns the name, and what follows each bracket in it. A bracket may be prose, or part of the path."""
+    starts = [0, *(mark.end() for mark in _OPENING_MARK.finditer(name))]
+    return [name[start:].removeprefix("./") for start in starts]
 
 
 def _may_show(path: str, change_index: ChangeIndex) -> bool:
