@@ -30,7 +30,10 @@ class Feedback:
 
 def read_feedback(api: PullApi, state: PullState) -> Feedback:
     """Returns the jobs that have failed on the head so far, and the review comments that are not resolved."""
-    return Feedback(read_failed_jobs(api), _read_review_comments(api, state))
+    jobs = read_failed_jobs(api)
+    if state.result.error:  # the action's own job, which logs this line, is nothing that the writer can repair
+        jobs = [job for job in jobs if f"Review: {state.result.status}" not in job.log]
+    return Feedback(jobs, _read_review_comments(api, state))
 
 
 def read_finding_comments(repo: RepositoryApi, posted: PostedFinding) -> list[str]:

@@ -77,6 +77,14 @@ def test_commands_keywords_approvals_and_outsiders_do_not_stop_the_merge(machine
     assert machine.ship()["merged"]
 
 
+def test_a_keyword_further_down_does_not_excuse_the_text_above_it(machine):
+    thread = ship_with_a_skipped_finding(machine)
+    machine.github.reply_to("lead", thread, "> Boundary\r\n\r\n**Skipped:** the caller rounds up.")
+    machine.github.comment("lead", f"{OBJECTION}\r\n\r\n- Fixed: the typo\r\n- Still broken: holidays")
+    message = merge_blocker(machine)
+    assert OBJECTION in message and message.count(" wrote ") == 1
+
+
 def test_a_comment_that_was_drafted_before_an_answer_and_published_after_it_still_stops_the_merge(machine):
     hub = machine.github
     thread = ship_with_a_skipped_finding(machine)

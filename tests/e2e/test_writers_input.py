@@ -102,6 +102,15 @@ def test_failed_jobs_and_review_comments_get_a_pass_without_any_finding(machine)
 
 
 @slow
+def test_the_failed_job_of_the_review_itself_is_not_given_to_the_writer(machine):
+    machine.world.push({"deploy.py": DRAFT})
+    machine.github.job_logs["review"] = machine.world.action(openai_api_key="").log
+    machine.github.check_runs = [("review", "FAILURE")]
+    machine.clone("feature")
+    assert "no review to answer" in machine.report(*FIX, code=1)["message"] and not machine.turns
+
+
+@slow
 @pytest.mark.parametrize("author", [AUTHOR, "guest"])
 def test_fix_gives_a_linked_issues_text_only_if_a_maintainer_wrote_it(machine, author):
     machine.github.body = f"Closes #{ISSUE}"

@@ -1,17 +1,19 @@
 """Finds the maintainers' comments that stop a merge until somebody clears them. It does no I/O of its own."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from reviewer.domain.decision import DecisionKind, Role
 from reviewer.github.models import Post, Thread
 from reviewer.pull.state.findings import PostedFinding
-from reviewer.pull.state.keywords import is_by_writer, parse_answers, visible_text
+from reviewer.pull.state.keywords import is_by_writer, parse_answers, unquoted_text, visible_text
 from reviewer.pull.state.markers import Marker, has_marker
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.slash_commands import parse_command
 
 IsMaintainer = Callable[[str], bool]
+_STARTS_WITH_ANSWER = re.compile(r"[\W\d_]*(fixed|skipped)", re.IGNORECASE)
 
 
 class ResolvedMarker(Marker):
@@ -63,7 +65,8 @@ def _stops_merge(post: Post) -> bool:
     """True for any text but a command, `Fixed`, `Skipped:`, an approval, and the reviewer's or the writer's posts."""
     if has_marker(post.body) or is_by_writer(post) or parse_command(post.body) or post.review_state == "APPROVED":
         return False
-    if keywords := {answer.decision.kind for answer in parse_answers(post, thread_finding="any")}:
+    keywords = {answer.decision.kind for answer in parse_answers(post, thread_finding="any")}
+    if keywords and _STARTS_WITH_ANSWER.match(unquoted_text(post)):  # any text before the keyword may be an objection
         return DecisionKind.REOPENED in keywords
     return bool(visible_text(post))
 
