@@ -1,5 +1,6 @@
 """Times every command on a generated project of the usual size and on one ten times as large.
 
+It also takes one change through the commands that write and merge, in generated repositories or in real ones.
 Exits with 1 if a command's CPU time grows faster than its input, or if a one-line push sends too many tokens.
 """
 
@@ -8,10 +9,11 @@ import os
 import platform
 import statistics
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from benchmarks.performance.cached_github import LATENCY
 from benchmarks.performance.command_runner import Cost, Size, command_runner
+from benchmarks.performance.repository_runner import Case, generate_case, read_case, run_commands
 from benchmarks.tables import table
 from reviewer.cli.arguments.shared import parse_positive_int
 
@@ -23,6 +25,7 @@ PUSH_SIZES = (
     Size(3000, findings=1, other_files=0),
     Size(300, findings=10, other_files=0),
 )
+REPOSITORY_SIZES = ((20, 500), (200, 5000), (20, 10_000))  # changed files, and other files
 MAX_PUSH_SHARE = 0.02  # of the first review's tokens: the most that a push to either of the first two may send
 
 
@@ -81,6 +84,23 @@ def measure_one_line_pushes(seed: int) -> tuple[str, bool]:
     return table(header, rows), max(pushes[:2]) < MAX_PUSH_SHARE * reviews[0]
 
 
+def measure_repositories(cases: Iterable[Case]) -> str:
+    """Returns a table of each command's CPU time in each repository.
+
+    It has no wall time, which would include the fake writer's work and the reviews that `fix` and `ship` wait for.
+    """
+    names: list[str] = []
+    rows = []
+    for case in cases:
+        print(f"{case.name}, {len(case.base):,} files", file=sys.stderr)
+        runs = dict(run_commands(case))
+        names = list(runs)
+        megabytes = sum(len(content) for content in case.base.values()) / 1e6
+        seconds = [f"{run.cpu_seconds:.1f}" for run in runs.values()]
+        rows.append([case.name, f"{len(case.base):,}", f"{megabytes:.0f}", len(case.changed), *seconds])
+    return table(["CPU, s", "files", "MB", "changed", *names], rows)
+
+
 def main() -> int:
     """Runs the benchmark, prints its tables and returns the exit code."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
@@ -89,10 +109,16 @@ def main() -> int:
         "--scale", type=parse_positive_int, default=1, metavar="N", help="start from N times the usual size"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seed of the generated project (default: 0)")
-    parser.add_argument("--only", choices=("commands", "push"), help="measure only one of the two tables")
+    parser.add_argument("--only", choices=("commands", "push", "repositories"), help="measure only one of the tables")
+    parser.add_argument(
+        "--repositories",
+        nargs="+",
+        metavar="PATH[@COMMIT]",
+        help="real commits, in place of the generated repositories",
+    )
     args = parser.parse_args()
     results = []
-    if args.only != "push":
+    if args.only in (None, "commands"):
         size = USUAL_SIZE.times(args.scale)
         small = measure(size, args.repeats, args.seed)
         large = measure(size.times(GROWTH), args.repeats, args.seed)
@@ -102,8 +128,13 @@ def main() -> int:
             f"{size.other_files:,} other files; the larger has {GROWTH} times as many of both.\n"
         )
         results.append((text, passed))
-    if args.only != "commands":
+    if args.only in (None, "push"):
         results.append(measure_one_line_pushes(args.seed))
+    if args.only in (None, "repositories"):
+        cases = (generate_case(files, other_files, args.seed) for files, other_files in REPOSITORY_SIZES)
+        if args.repositories:
+            cases = (read_case(source) for source in args.repositories)
+        results.append((measure_repositories(cases), True))
     for text, _ in results:
         print(text)
     print(

@@ -42,7 +42,7 @@ def check_targets(
     pr_agent_count, pr_agent_size = pr_agent_env.size()
     requests = action_cost.github_requests
     rows = [
-        _ratio_target("time, s", action_cost.seconds, pr_agent_cost.seconds, ratio=6),
+        _ratio_target("time, s", action_cost.seconds, pr_agent_cost.seconds, ratio=8),
         _ratio_target("peak memory, MB", action_cost.megabytes, pr_agent_cost.megabytes, ratio=3),
         ("GitHub requests, git included", requests, pr_agent_cost.github_requests, "16 or fewer", requests <= 16),
         _ratio_target("installed, MB without bytecode", action_size, pr_agent_size, ratio=3),

@@ -73,18 +73,18 @@ class ActionRunner(World):
         """Measures this action's first review of the pull request."""
         self.github.reset()
         self.github.head = self.first_head
-        return self._run_action(environment, "opened")
+        return self._run_action(environment, self.event("opened"))
 
     def push_one_line(self, environment: VirtualEnv) -> Measurement:
         """Measures this action's review of a one-line push. Call it right after `first_review`."""
         self.github.head = self.second_head
-        sample = self._run_action(environment, "synchronize")
+        sample = self._run_action(environment, self.event("synchronize") | {"before": self.first_head})
         if f"m1_value_{LINES_PER_FILE + 1}" not in self.model.prompts():
             raise SystemExit("The review of the push did not read the pushed line.")
         return sample
 
-    def _run_action(self, environment: VirtualEnv, action: str) -> Measurement:
-        env = self.action_env(self.event(action), token_budget=50_000_000)  # the default would stop 3,000 files short
+    def _run_action(self, environment: VirtualEnv, event: Mapping[str, object]) -> Measurement:
+        env = self.action_env(event, token_budget=50_000_000)  # the default would stop 3,000 files short
         return self._measure(
             [environment.program("codex-review"), "action"],
             env,

@@ -20,6 +20,11 @@ LATENCY = 0.05
 _parse_query = functools.cache(graphql.parse)
 
 
+def size_in_kilobytes(repo: Repo) -> int:
+    """Returns the compressed size of a repository's history."""
+    return int(repo.git("rev-list", "--all", "--objects", "--disk-usage")) // 1000
+
+
 class CachedGitHub(FakeGitHub):
     """A fake GitHub that caches git's output. Make every commit first, then set `head` to simulate a push."""
 
@@ -46,6 +51,10 @@ class CachedGitHub(FakeGitHub):
         self.busy_seconds += spent
         time.sleep(max(LATENCY - spent, 0))
         return reply
+
+    def repository(self) -> dict[str, Any]:
+        """Returns the repository's JSON with its size, as GitHub's events have it."""
+        return super().repository() | {"size": size_in_kilobytes(self.repo)}
 
     def pull(self) -> dict[str, Any]:
         """Returns the pull request's JSON with the number of changed files."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.performance.cached_github import LATENCY
+from benchmarks.performance.cached_github import LATENCY, size_in_kilobytes
 from benchmarks.performance.sample_project import FOLDER, ProjectGenerator, SourceFile, texts_by_path
 from benchmarks.performance.timing import run_timed
 from tests.support.author_machine import AuthorMachine
@@ -98,7 +98,11 @@ class CommandRunner:
 
     def _review(self, action: str) -> Cost:
         self._plant_findings()
-        cost = self._action(self.world.event(action), "pull_request")
+        event = self.world.event(action)
+        event["repository"]["size"] = size_in_kilobytes(self.world.repo)
+        if action == "synchronize":
+            event["before"] = self.world.repo.sha(f"{self.world.github.head}^")
+        cost = self._action(event, "pull_request")
         _expect(self.world.labelled and "patches alone" not in self.world.posted, "the review is not complete")
         places = sorted((f["path"], f["line"]) for f in self.world.result["findings"] if f["state"] == "open")
         _expect(

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 # Each imports a class for everything in its API, which is hundreds of modules that a review never uses.
 _SDKS = ("openai", "github")
+# Each imports a large module for a feature that is not used here: `asyncio`, and terminal colours.
+_LAZY_PACKAGES = (*_SDKS, "genai_prices", "difflib")
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
@@ -21,14 +23,14 @@ def limit_malloc_arenas() -> None:
 
 
 def make_sdk_imports_lazy() -> None:
-    """Delays each import inside the SDKs until its name is used. Call it before an SDK is imported."""
+    """Delays each import inside the SDKs and two libraries until its name is used. Call it before they are imported."""
     if sys.version_info >= (3, 15):  # as in the action's image
-        sys.set_lazy_imports_filter(_is_imported_by_sdk)
+        sys.set_lazy_imports_filter(_is_lazy)
         sys.set_lazy_imports("all")
 
 
-def _is_imported_by_sdk(importer: str | None, *_: object) -> bool:
-    return (importer or "").partition(".")[0] in _SDKS
+def _is_lazy(importer: str | None, *_: object) -> bool:
+    return (importer or "").partition(".")[0] in _LAZY_PACKAGES
 
 
 @contextlib.contextmanager

@@ -68,8 +68,8 @@ def test_a_run_leaves_the_unused_parts_of_the_sdks_unloaded(world):
     run = run_image(world, PYTHONPROFILEIMPORTTIME="1")
 
     loaded = {row.rpartition("|")[2].strip() for row in run.stderr.split("\n")}
-    assert {"github.Requester", "openai.types.responses.response"} <= loaded
-    assert not {"github.Repository", "jwt", "openai.types.graders"} & loaded
+    assert {"github.Requester", "openai._client"} <= loaded
+    assert not {"github.Repository", "jwt", "openai.types.responses", "asyncio"} & loaded
 
 
 def test_the_parser_runs_in_the_image(world):

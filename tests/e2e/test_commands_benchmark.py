@@ -5,6 +5,7 @@ import ast
 import pytest
 
 from benchmarks.performance.command_runner import Size, command_runner
+from benchmarks.performance.repository_runner import read_case, run_commands
 from benchmarks.performance.sample_project import ProjectGenerator
 
 SMALL = Size(files=10, findings=2, other_files=5)
@@ -28,6 +29,14 @@ def test_every_command_is_measured():
     assert len(costs) == 11
     assert costs["`diff`"].tokens > costs["`diff`, after a one-line edit"].tokens > costs["`diff`, unchanged"].tokens
     assert costs["action, first review"].github_requests > costs["`diff`"].github_requests == 0
+
+
+@pytest.mark.slow
+def test_a_real_commit_goes_through_every_command_that_writes_or_merges(world):
+    world.open_pull({"a.py": "a = 1\n", "b.py": "b = 1\n", ".gitignore": "*.log\n"}, {"a.py": "a = 2\n"})
+    case = read_case(f"{world.repo.path}@feature")
+    assert (case.base, case.changed) == ({"a.py": b"a = 1\n", "b.py": b"b = 1\n"}, {"a.py": b"a = 2\n"})
+    assert [run.cpu_seconds > 0 for _, run in run_commands(case)] == [True] * 6
 
 
 @pytest.mark.slow
