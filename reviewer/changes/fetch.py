@@ -124,9 +124,12 @@ class Remote:
         return self.git.text("merge-base", "refs/base", head), self.git.text("rev-parse", "refs/base")
 
     def fetch_change(
-        self, version: Version, base_tip: str, since: Version | None, excluded: Exclusions
+        self, version: Version, base_tip: str, since: Version | None, excluded: Exclusions, with_nearby: bool = True
     ) -> ChangeSource:
-        """Fetches the lists of files in the commits, and then the content that this change needs."""
+        """Fetches the lists of files in the commits, and then the content that this change needs.
+
+        Only a review needs the files around the change at once, and asks for them `with_nearby`.
+        """
         try:
             self.fetch_commits([*version, base_tip, *(since or ())])
         except UnknownCommitError:
@@ -146,7 +149,7 @@ class Remote:
             folders = [""]
             first = needed - _files_in(entries, folders) - self.git.sizes(needed).keys()
         else:
-            folders = _nearby_folders(entries, [delta.path for delta in included])
+            folders = _nearby_folders(entries, [delta.path for delta in included]) if with_nearby else []
             trees = {entries.get(folder, Entry("", root)).oid for folder in folders}
             first = trees | (needed - _files_in(entries, folders))
         if first:

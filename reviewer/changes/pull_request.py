@@ -1,6 +1,7 @@
 """Builds the `Change` of a pull request. It uses git, and falls back on GitHub's patches only if git cannot fetch."""
 
 import contextlib
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -49,13 +50,15 @@ def load_change(
     settings: Settings,
     scratch: Path,
     deadline: Deadline,
+    *,
     will_comment: bool = True,
+    with_nearby: bool = True,
     early_fetch: Future[Remote] | None = None,
 ) -> PullChange:
     """Fetches and builds a pull request's change. `since` is the version that was last reviewed.
 
     GitHub's list of files takes one request for each hundred files, and is needed only to place comments or if git
-    fails. For a run that `will_comment`, it is fetched in the background.
+    fails. For a run that `will_comment`, it is fetched in the background. `with_nearby` is as for `fetch_change`.
     """
     repo = api.repo
     excluded = Exclusions(settings.exclude)
@@ -74,7 +77,8 @@ def load_change(
             bases = BaseCommits(*history.find_merge_base(pull.head, _base_revision(pull)))
             api.set_bases(pull, bases)
         remote = early_fetch.result() if early_fetch else open_remote(repo, scratch / "pull", deadline)
-        source = remote.fetch_change(Version(pull.head, bases.merge_base), bases.tip, since, excluded)
+        version = Version(pull.head, bases.merge_base)
+        source = remote.fetch_change(version, bases.tip, since, excluded, with_nearby=with_nearby)
         change, tree = build_change(_outline(pull, bases), source, excluded)
     except GitError as error:
         outline = replace(_outline(pull, bases), notes=(f"{_PATCHES_ALONE}: {error}",))
@@ -86,6 +90,14 @@ def load_change(
         change, issues=linked.issues, notes=(*linked.notes, *change.notes), has_unloaded_issue=linked.has_outage
     )
     return PullChange(change, tree, GitHubDiff(_commentable_files(list_files, change.files)))
+
+
+def load_changed_files(api: PullApi, pull: PullRequest, settings: Settings) -> Change:
+    """Builds a pull request's change for a caller that reviews nothing. It fetches only the files that changed."""
+    deadline = api.repo.client.deadline
+    with tempfile.TemporaryDirectory() as scratch:
+        loaded = load_change(api, pull, None, settings, Path(scratch), deadline, will_comment=False, with_nearby=False)
+    return loaded.change
 
 
 def _check_policy(api: PullApi, head: str) -> list[str]:

@@ -31,7 +31,10 @@ class PullContext:
     early_fetch: Future[Remote] | None
 
     def load_change(self, state: PullState, will_comment: bool = True) -> PullChange:
-        """Fetches the pull request's change, and what was pushed since its last review."""
+        """Fetches the pull request's change, and what was pushed since its last review.
+
+        Unless the run `will_comment` on lines, it reviews nothing, and other files are fetched only when they are read.
+        """
         return load_change(
             self.api,
             state.pull,
@@ -40,6 +43,7 @@ class PullContext:
             scratch=self.scratch,
             deadline=self.reviewer.deadline,
             will_comment=will_comment,
+            with_nearby=will_comment,
             early_fetch=self.early_fetch,
         )
 

@@ -55,6 +55,15 @@ def test_of_a_large_repository_only_nearby_folders_are_fetched_until_more_is_ask
     assert [match.path for match in search(tree, "_5 =").hits] == ["far/m5.py", "farther/m5.py", "near/m5.py"]
 
 
+def test_a_run_that_reviews_nothing_fetches_only_the_changed_files_until_more_is_asked_for(world):
+    head = world.open_pull({"a.py": "a = 1\n", "b.py": "b = 1\n"}, {"a.py": "a = 2\n"})
+    base = world.repo.sha("main")
+    remote = fetch.Remote(world.root / "fetched", f"{world.github.html}.git", ACTION_TOKEN, Deadline(600))
+    tree = remote.fetch_change(Version(head, base), base, None, Exclusions(), with_nearby=False).tree
+    assert dict(tree.texts(["a.py", "b.py"])) == {"a.py": "a = 2\n"}
+    assert [match.path for match in search(tree, "b = 1").hits] == ["b.py"]
+
+
 def test_the_token_is_in_no_url_argument_file_or_prompt(world):
     world.open_buggy_pull()
     spy, scratch, on_disk = world.root / "bin/git", world.root / "scratch", []
