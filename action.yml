@@ -60,7 +60,7 @@ inputs:
   json_path:
     description: A file to which the result is also written as JSON.
   sarif_path:
-    description: A file to which the open findings are also written as SARIF. It is not written if the run ends without reading the pull request.
+    description: A file to which the open findings are also written as SARIF. It is not written if the `findings` output is empty.
   verbose:
     description: Whether to log each request to the model, each tool call and each verdict.
     default: "false"
@@ -70,7 +70,7 @@ outputs:
   error:
     description: The error class, such as `missing_key`. It is empty if there was no error.
   findings:
-    description: The number of open findings, including those from earlier pushes and fixes that are only claimed. It is empty if the run ended without reading the pull request.
+    description: The number of open findings, including those from earlier pushes and fixes that are only claimed. It is empty if the run ended without reading the pull request, or if that has never been reviewed.
   review_url:
     description: The URL of the review's summary. It is empty if there is none.
 runs:

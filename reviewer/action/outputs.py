@@ -30,9 +30,10 @@ def write_outputs(
     result: RunResult, settings: Settings, env: Mapping[str, str], *, repository_url: str, run_url: str, seconds: float
 ) -> None:
     """Writes the result everywhere that the workflow can read it."""
-    has_read_pull = bool(result.report.head)  # if not, "no findings" would make the pull request look clean
+    # Without a review to go by, "no findings" would make the pull request look clean.
+    knows_findings = bool(result.is_complete or result.report.url or result.report.findings.all)
     for file in result_files(settings):
-        if file.setting == "sarif_path" and not has_read_pull:
+        if file.setting == "sarif_path" and not knows_findings:
             continue
         try:
             file.write(result, seconds)
@@ -42,7 +43,7 @@ def write_outputs(
     outputs = {
         "status": result.status,
         "error": result.error.kind if result.error else "",
-        "findings": str(len(report.findings.open)) if has_read_pull else "",
+        "findings": str(len(report.findings.open)) if knows_findings else "",
         "review_url": one_line(report.url),
     }
     _append(env.get("GITHUB_OUTPUT"), "".join(f"{name}={value}\n" for name, value in outputs.items()))

@@ -33,7 +33,7 @@ def run_command(context: PullContext, state: PullState, command: Command, commen
     head = state.pull.head
     waiver = None
     if command.verb is Verb.HELP:
-        answer = HELP
+        answer = f"{command.mistake}\n\n{HELP}".lstrip()
         outcome = "The list of commands was posted on the pull request."
     elif _had_result_before(state, comment) or _was_skipped_before(context, state, comment):
         waiver = Waiver(head=head, login=comment.author, reason=clip(command.text, _REASON_CHARACTERS))

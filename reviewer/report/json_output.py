@@ -123,10 +123,12 @@ def as_sarif(result: RunResult) -> str:
     failures = []
     if result.error:
         failures.append(_failure(f"{result.error.kind}: {result.error.cause}"))
+    elif result.status == "pending":
+        failures.append(_failure("The latest commit has not been reviewed."))
     for file in result.report.coverage.unread:
         failures.append(_failure(f"Not read: {file.path}: {file.reason}"))
     invocation = {
-        "executionSuccessful": result.error is None,
+        "executionSuccessful": not failures,
         "toolExecutionNotifications": failures,
     }
     run = {

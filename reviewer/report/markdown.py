@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from reviewer.domain.coverage import Coverage, LeftOut, Status, Unread
 from reviewer.domain.finding import TrackedFinding, sort_by_worth, split_minor
-from reviewer.domain.result import Report, RunResult
+from reviewer.domain.result import Report, RunResult, Skipped
 from reviewer.domain.review import Dropped, Findings
 from reviewer.report import entries, phrases
 from reviewer.report.escape import MARKER_PREFIX, code_span, escape_inline, escape_markdown
-from reviewer.support.errors import ReviewError
 from reviewer.support.text import count, limit_rows
 
 _JOB_SUMMARY_BYTES = 1_000_000
@@ -25,11 +24,6 @@ _HOW_TO_ANSWER_ON_FORK = (
     "maintainer. Maintainers can reply in a finding's thread, name its id in a comment, or comment "
     "`/codex-review help`.</sub>"
 )
-_ERROR_HEADINGS: Mapping[Status, str] = {
-    "failed": "failed, so the pull request is not labelled",
-    "incomplete": "incomplete, so the pull request is not labelled",
-    "skipped": "skipped, so the pull request is not labelled",
-}
 
 
 def summary(
@@ -55,7 +49,7 @@ def summary(
             texts[record.id] = entries.full_entry(record, report, repository_url)
     room -= _length([*top, *texts.values(), how_to_answer]) + _HEADINGS_CHARACTERS
     if footer is None:
-        footer = _footer(report, report.notes, room=room, notes_room=_NOTES_CHARACTERS)
+        footer = _footer(report, room=room, notes_room=_NOTES_CHARACTERS)
     texts |= _other_entries(report, repository_url, in_full, room - len(footer))
     blocks = [*top, *_list_findings(report.findings, texts)]
     if report.findings.open:
@@ -90,13 +84,13 @@ def error_comment(result: RunResult, run_url: str, review_stands: bool = False) 
     report = result.report
     heading = f"### Codex review of {report.head[:7]}" if report.head else "### Codex review"
     if not review_stands:
-        heading += f": {_ERROR_HEADINGS[result.status]}"
+        heading += f": {result.status}, so the pull request is not labelled"
     elif report.head:
         heading += ": this run failed, but the earlier review still applies"
     else:
         heading += ": a comment could not be answered"
     files = _list_files_not_read(report.coverage, 9000)
-    return _join([heading, *_explain(result.error, run_url), *files, *_list_notes(result.notes, _NOTES_CHARACTERS)])
+    return _join([heading, *_explain(result, run_url), *files, *_list_notes(report.notes, _NOTES_CHARACTERS)])
 
 
 def full_report(result: RunResult, *, repository_url: str = "", run_url: str = "", seconds: float = 0.0) -> str:
@@ -117,10 +111,10 @@ def _full_report(result: RunResult, repository_url: str, run_url: str, room: int
         if room_left - len(text) > room // 3:
             texts[record.id] = text
             room_left -= len(text) + 2
-    footer = _footer(report, result.notes, room=room_left, notes_room=room // 4)
+    footer = _footer(report, room=room_left, notes_room=room // 4)
     texts |= _other_entries(report, repository_url, texts, room_left - len(footer))
     heading, *description = _heading_and_description(report, result.status)
-    blocks = [heading, *_explain(result.error, run_url), *description, *_list_findings(report.findings, texts), footer]
+    blocks = [heading, *_explain(result, run_url), *description, *_list_findings(report.findings, texts), footer]
     blocks += _list_dropped("Dropped after a second check", report.findings.refuted, room // 25)
     blocks += _list_dropped("Dropped as repeats", report.findings.repeats, room // 25)
     return re.sub(rf" *<!-- {MARKER_PREFIX}[^>]*-->", "", _join(blocks))
@@ -180,7 +174,7 @@ def _list_findings(findings: Findings, texts: Mapping[str, str]) -> list[str]:
     return blocks
 
 
-def _footer(report: Report, notes: Sequence[str], *, room: int, notes_room: int) -> str:
+def _footer(report: Report, *, room: int, notes_room: int) -> str:
     """Returns the files that were not read, the notes and the facts. It leaves most of `room` to the findings."""
     facts = []
     if report.head:
@@ -188,7 +182,7 @@ def _footer(report: Report, notes: Sequence[str], *, room: int, notes_room: int)
     if report.model:
         facts.append(code_span(report.model))
     facts += phrases.describe_work(report, code_span)
-    end = [*_list_notes(notes, notes_room), f"<sub>{' · '.join(facts)}</sub>" if facts else ""]
+    end = [*_list_notes(report.notes, notes_room), f"<sub>{' · '.join(facts)}</sub>" if facts else ""]
     return _join([*_list_files_not_read(report.coverage, (room - _length(end)) // 3), *end])
 
 
@@ -231,8 +225,11 @@ def _list_dropped(title: str, dropped: Sequence[Dropped], room: int) -> list[str
     return [f"**{title}**", "\n".join(rows)]
 
 
-def _explain(error: ReviewError | None, run_url: str) -> list[str]:
-    if error is None:
+def _explain(result: RunResult, run_url: str) -> list[str]:
+    """Says why the run reviewed nothing, or what went wrong and what to do."""
+    if isinstance(result, Skipped):
+        return [escape_inline(result.reason)]
+    if not (error := result.error):
         return []
     again = f"Then [re-run the job]({run_url}) from the Actions tab." if run_url else "Then run the review again."
     return [

@@ -23,7 +23,7 @@ def headline(status: Status, findings: Findings) -> str:
         return found
     if status == "incomplete":
         return f"incomplete, {found} so far"
-    return status
+    return f"{status}, {found}" if findings.open else status
 
 
 def describe_work(report: Report, format_path: Callable[[str], str]) -> list[str]:
@@ -57,6 +57,15 @@ def side_note(location: Anchor) -> str:
 def name_group(record: TrackedFinding) -> str:
     """Returns the heading under which a finding is listed: "Open", "Fixed", "Skipped" or "Withdrawn"."""
     return "Withdrawn" if record.kind is DecisionKind.WITHDRAWN else record.state.title()
+
+
+def describe_state(record: TrackedFinding) -> str:
+    """Returns a finding's state and the latest decision on it, without saying "skipped" or "withdrawn" twice."""
+    state = name_group(record).lower()
+    decision = describe_decision(record)
+    if decision.startswith(f"{state} by "):
+        return decision
+    return f"{state} · {decision}" if decision else state
 
 
 def describe_decision(record: TrackedFinding) -> str:

@@ -61,10 +61,8 @@ def _quoted_code(record: TrackedFinding) -> Iterator[Text]:
 
 
 def _facts(record: TrackedFinding) -> str:
-    facts = [record.id, record.finding.category.replace("_", " ")]
-    if record.state != "open":
-        facts.append(phrases.name_group(record).lower())
-    facts.append(one_line(phrases.describe_decision(record)))
+    state = phrases.describe_decision(record) if record.state == "open" else phrases.describe_state(record)
+    facts = [record.id, record.finding.category.replace("_", " "), one_line(state)]
     return " · ".join(fact for fact in facts if fact)
 
 

@@ -43,6 +43,7 @@ def test_help_and_invalid_commands_get_the_command_list_once(reviewed, word):
         reviewed.action(event, "issue_comment", **NO_KEY)
     (listed,) = reviewed.bot_comments
     assert all(text in listed["body"] for text in ("/codex-review waive REASON", "Skipped: REASON"))
+    assert ("nothing was done" in listed["body"]) == (word != "help")
     assert reviewed.sync().outputs["findings"] == "1"  # its examples are nobody's answer
 
 

@@ -102,3 +102,24 @@ def test_a_focus_applies_to_one_full_review(reviewed):
 def test_a_pull_request_that_breaks_the_policy_is_told_so(world):
     world.open_pull({POLICY: 'min_severity = "low"\n'}, {POLICY: 'min_severity = "major"\n'})
     assert world.action().outcome == REVIEWED and "`min_severity` is not valid" in summary(world)
+
+
+@pytest.mark.parametrize("inputs", [{"auto_review": "false"}, {"openai_api_key": "sk-wrong"}])
+def test_a_pull_request_that_was_never_reviewed_does_not_report_zero_findings(world, inputs):
+    world.open_buggy_pull()
+    sarif = world.root / "result.sarif"
+    assert (world.action(sarif_path=sarif, **inputs).outputs["findings"], sarif.exists()) == ("", False)
+    (run,) = json.loads(world.cli("findings", world.pull_url, "--format", "sarif").stdout)["runs"]
+    assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_a_skipped_run_shows_the_reason_and_the_open_findings_first(reviewed):
+    run = reviewed.sync({"more.py": "x = 1\n"}, auto_review="false")
+    assert run.summary.startswith("### Codex review: skipped, 1 open finding\n\nNot reviewed: `auto_review` is off.")
+
+
+def test_a_failed_full_review_does_not_call_reviewed_files_unread(reviewed):
+    run = reviewed.run_command("/codex-review full", openai_api_key="sk-wrong")
+    (comment,) = reviewed.bot_comments
+    assert "still applies" in comment["body"] and "Not read" not in comment["body"] + run.summary
+    assert (run.outputs["findings"], run.outputs["review_url"]) == ("1", reviewed.reviews[0]["html_url"])

@@ -141,6 +141,15 @@ def test_a_full_review_repeats_no_finding_and_loses_no_text(world, release, inpu
     assert_same_findings(findings, expected)
 
 
+def test_a_request_repairs_a_finding_whose_old_closing_reply_was_deleted(world, release, inputs):
+    load(world, release, "settled")
+    (closing,) = [reply for reply in world.replies if reply["path"] == "mended.py"]
+    world.github.review_comments.remove(closing)
+    world.model.verdicts = {FAULTS["mended"]: "refuted"}
+    world.run_command(**inputs)
+    assert decisions_by_title(world)[FAULTS["mended"]] == decisions.FIXED
+
+
 def test_an_old_finding_is_fixed_and_an_old_fix_is_reverted(world, release, inputs):
     load(world, release, "settled")
     world.model.verdicts = {FAULTS["moved"]: "refuted"}

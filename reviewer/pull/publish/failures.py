@@ -1,7 +1,9 @@
 """Tells a pull request that a run has failed, and makes sure that no label claims otherwise."""
 
 import contextlib
+from dataclasses import replace
 
+from reviewer.domain.coverage import Coverage
 from reviewer.domain.result import Failed, Report, RunResult, Skipped
 from reviewer.github.client import GitHubError, NotFound
 from reviewer.github.models import Post
@@ -21,13 +23,17 @@ def report_failure(publisher: Publisher, initial: PullState, report: Report, err
     try:
         current = _try_reading_again(publisher, initial)
         if current and _is_superseded(publisher, initial, current):
-            return Failed(error, report=report.adding(_REVIEWED_MEANWHILE))
+            return Failed(
+                error, report=replace(report, coverage=Coverage(), url=current.report.url).adding(_REVIEWED_MEANWHILE)
+            )
 
         review_stands = current is not None and publisher.shows_as_reviewed(current)
         may_be_labelled = current is None or current.pull.has_label(publisher.label)
         if may_be_labelled and not review_stands:
             error = _remove_label(publisher, error)
-        result = Failed(error, report=report)
+        if review_stands:  # the files that this run did not read have been reviewed before
+            report = replace(report, coverage=Coverage())
+        result = Failed(error, report=replace(report, url=""))  # the status links to the job, not to an older summary
         state = current or initial
         publisher.put_error_comment(result, state.error_comments, state.pull.post_ids, review_stands=review_stands)
         if not review_stands:
@@ -36,7 +42,7 @@ def report_failure(publisher: Publisher, initial: PullState, report: Report, err
         current = _try_reading_again(publisher, initial)
         if current and _is_superseded(publisher, initial, current):
             publisher.delete_error_comments(current)
-        return result
+        return Failed(error, report=replace(report, url=state.report.url))
     except PullRequestChanged:
         return Skipped(f"A newer commit was pushed during this run, which had failed: {error.cause}", report=report)
 

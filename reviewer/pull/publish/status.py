@@ -58,7 +58,7 @@ def status_for(result: RunResult, fail_on: Severity | None, waiver: Waiver | Non
         return CommitStatus("error", "This commit has not been reviewed. To start a review, comment /codex-review.")
     if fail_on and (blocking := decide_merge(result, fail_on).blocking):
         what = f"{count(len(blocking), 'unresolved finding')} of {fail_on} severity or above."
-        return CommitStatus("failure", f"{what} Push a fix or reply. Resolving a thread does not update this status.")
+        return CommitStatus("failure", f"{what} Push a fix or reply. After resolving a thread, comment /codex-review.")
     if isinstance(result, Skipped):
         return CommitStatus("success", result.reason)
     return CommitStatus("success", f"Reviewed: {phrases.headline(result.status, result.report.findings)}.")

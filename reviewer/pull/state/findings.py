@@ -115,29 +115,33 @@ def _find_records(
     pull: PullRequest, trust: Trust
 ) -> tuple[dict[str, tuple[TrackedFinding, Post]], Mapping[str, list[Thread]]]:
     """Returns the findings as they were first posted, each with its post, and their threads, both by id."""
+    thread_by_post = {thread.posts[0]: thread for thread in pull.threads if thread.posts}
+    posts = [post for post in (*thread_by_post, *pull.reviews) if trust.trusts_markers(post)]
     records: dict[str, tuple[TrackedFinding, Post]] = {}
-    threads = defaultdict(list)
-    for thread in pull.threads:
-        if thread.posts and trust.trusts_markers(thread.posts[0]):
-            for record in _records_in(thread.posts[0]):
-                finding = record.finding
-                if finding.id in records:
-                    finding = _distinguish(finding, records[finding.id][0].finding)
-                records.setdefault(finding.id, (replace(record, finding=finding, has_thread=True), thread.posts[0]))
+    threads: dict[str, list[Thread]] = defaultdict(list)
+    for post in sorted(posts, key=lambda post: post.moment):
+        thread = thread_by_post.get(post)
+        for as_posted in _records_in(post):
+            finding = _give_own_id(as_posted.finding, records)
+            is_first_thread = thread is not None and not threads[finding.id]
+            if is_first_thread or finding.id not in records:
+                records[finding.id] = (replace(as_posted, finding=finding, has_thread=is_first_thread), post)
+            if thread:
                 threads[finding.id].append(thread)
-    for post in pull.reviews:
-        if trust.trusts_markers(post):
-            for record in _records_in(post):
-                records.setdefault(record.id, (record, post))
     return records, threads
 
 
-def _distinguish(finding: Finding, first: Finding) -> Finding:
-    """Gives a finding an id of its own unless it repeats `first`. Overlapping runs can use one id for two bugs."""
-    is_same = normalize_title(finding.title) == normalize_title(first.title)
-    if is_same and at_least(first.severity, finding.severity):
-        return finding
-    return replace(finding, id=finding_id(replace(finding.origin, quote=()), finding.title, taken=[first.id]))
+def _give_own_id(finding: Finding, earlier: Mapping[str, tuple[TrackedFinding, Post]]) -> Finding:
+    """Gives a finding a new id if another bug has its id. That happens when two runs post at the same time."""
+    taken = []
+    while finding.id in earlier:
+        other = earlier[finding.id][0].finding
+        has_same_title = normalize_title(finding.title) == normalize_title(other.title)
+        if has_same_title and at_least(other.severity, finding.severity):
+            break
+        taken.append(finding.id)
+        finding = replace(finding, id=finding_id(replace(finding.origin, quote=()), finding.title, taken))
+    return finding
 
 
 def _records_in(post: Post) -> Iterator[TrackedFinding]:

@@ -1,4 +1,4 @@
-"""Converts what release 0.1.0 stored to today's form, as it is read. No other module knows the old formats."""
+"""Converts what earlier releases stored to today's form, as it is read. No other module knows the old formats."""
 
 import base64
 import hashlib
@@ -23,6 +23,9 @@ _DIFF_DIGEST_BYTES = 8
 _CONTENT_DIGEST_BYTES = 2
 _ENTRY_BYTES = _DIFF_DIGEST_BYTES + _CONTENT_DIGEST_BYTES
 _FOOTER_START = re.compile(r"^(?:\*\*Not read|<details><summary>[\d,]+ files? left out|> |<sub>)", re.MULTILINE)
+_FIXED_LIST = re.compile(r"^\*\*Fixed\*\*\n((?:[- ].*\n|\n)+)", re.MULTILINE)
+_CONFIRMED_FIX = re.compile(r"<sub>(F-[0-9a-f]{8})</sub>(?!.* says it is fixed)")
+_WITHDRAWAL = re.compile(r"<sub>(F-[0-9a-f]{8})</sub> · withdrawn by the judge")
 
 
 class FixedMarker(Marker):
@@ -100,6 +103,12 @@ def find_footer(summary_body: str) -> str:
     if start := _FOOTER_START.search(rest):
         return rest[start.start() :].partition(f"<!-- {MARKER_PREFIX}")[0].strip()
     return ""
+
+
+def find_closed_ids(summary_body: str) -> list[str]:
+    """Returns the findings that the judge had closed. Releases 0.1.0 and 0.2.0 showed them only in a summary's text."""
+    body = summary_body.replace("\r\n", "\n")
+    return _CONFIRMED_FIX.findall("".join(_FIXED_LIST.findall(body))) + _WITHDRAWAL.findall(body)
 
 
 def decisions_in_reply(reply: Post, finding: Finding) -> Iterator[StoredDecision]:

@@ -180,7 +180,7 @@ def parse_state(pull: PullRequest, trust: Trust, job: Job, assumed: Sequence[Sto
     checkpoint = None
     if latest:
         checkpoint = latest.checkpoint
-        if lost := [id_ for id_ in latest.marker.closed if id_ in posted and _has_lost_its_closing(posted[id_].record)]:
+        if lost := [id_ for id_ in latest.closed_ids if id_ in posted and _has_lost_its_closing(posted[id_].record)]:
             checkpoint = replace(checkpoint, unjudged=(*checkpoint.unjudged, *lost))
         # Read everything again if another job did the reading, or if a finding's comment was deleted.
         if latest is not summary or len(posted) < latest.marker.findings:

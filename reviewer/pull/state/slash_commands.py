@@ -53,6 +53,7 @@ class Command(NamedTuple):
 
     verb: Verb
     text: str = ""
+    mistake: str = ""  # why the comment is read as `help`, if it asked for something else
 
 
 def parse_command(body: str) -> Command | None:
@@ -61,6 +62,9 @@ def parse_command(body: str) -> Command | None:
         return None
     word = match["word"].casefold().rstrip(".,:!") or Verb.REVIEW
     text = " ".join(match["rest"].split())
-    if word not in list(Verb) or (word in (Verb.WAIVE, Verb.FOCUS) and not text):
-        return Command(Verb.HELP)
+    if word not in list(Verb):
+        return Command(Verb.HELP, mistake="That is not a command, so nothing was done.")
+    if word in (Verb.WAIVE, Verb.FOCUS) and not text:
+        missing = "a reason" if word == Verb.WAIVE else "a topic"
+        return Command(Verb.HELP, mistake=f"`/codex-review {word}` needs {missing} after it, so nothing was done.")
     return Command(Verb(word), text)

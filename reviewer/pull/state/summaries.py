@@ -32,6 +32,11 @@ class Summary(NamedTuple):
         return self.marker.spent or self.marker.usage
 
     @property
+    def closed_ids(self) -> Sequence[str]:
+        """The ids of the findings that the judge had closed when the summary was written."""
+        return self.marker.closed or legacy.find_closed_ids(self.post.body)
+
+    @property
     def checkpoint(self) -> Checkpoint:
         """The checkpoint from which the next review resumes."""
         marker = self.marker
