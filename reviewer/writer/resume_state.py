@@ -71,14 +71,14 @@ class ResumeState(BaseModel):
     @classmethod
     def load(cls, file: Path) -> Self:
         """Reads the state from `file`, or starts a new one. `save` writes it there."""
-        notes = cls()
+        state = cls()
         try:
             if file.exists():
-                notes = cls.model_validate(upgrade_notes(json.loads(file.read_bytes())))
+                state = cls.model_validate(upgrade_notes(json.loads(file.read_bytes())))
         except ValueError:
             raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
-        notes._file = file
-        return notes
+        state._file = file
+        return state
 
     def update_commands(self, checks: list[str], guards: list[str]) -> None:
         """Replaces the saved checks if any are given, and likewise the guards."""

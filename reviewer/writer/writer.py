@@ -229,6 +229,6 @@ def _describe_for_writer(record: TrackedFinding) -> str:
         rows += ["The code:", *location.quote]
     if finding.suggestion:
         rows += ["Suggested in its place:", finding.suggestion]
-    if fate := phrases.describe_decision(record):
-        rows.append(f"Why it still holds: {fate}")
+    if decision := phrases.describe_decision(record):
+        rows.append(f"Why it still holds: {decision}")
     return "\n".join(rows)

@@ -75,7 +75,7 @@ def read_unfinished(repo: RepositoryApi, state: PullState) -> list[str]:
 
 
 def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
-    """Lists the unfinished work, and the maintainers' reviews and comments that block merging."""
+    """Lists the maintainers' reviews and comments that block merging."""
 
     def has_write_access(login: str) -> bool:
         """Unlike `is_maintainer`, this raises if GitHub will not say, so that no objection is passed over."""
@@ -84,8 +84,6 @@ def discussion_blockers(api: PullApi, state: PullState) -> list[str]:
     reasons = []
     if any(has_write_access(login) for login in _list_requesting_changes(state.pull)):
         reasons.append(CHANGES_REQUESTED)
-    if read_unfinished(api.repo, state):
-        reasons.append("the pull request lists work that the writer did not finish, so tick each item when it is done")
     comments = list_waiting_comments(state, has_write_access)
     reasons += [_describe_comment(api, comment) for comment in comments[:_MAX_LISTED_COMMENTS]]
     if unlisted := comments[_MAX_LISTED_COMMENTS:]:

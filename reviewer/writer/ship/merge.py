@@ -22,6 +22,7 @@ from reviewer.writer.ship.reviews import HeadReview, ReviewSource
 
 _MAX_HEADS = 5  # a branch that is pushed to more often than this is still being worked on
 _KEEPS_CHANGING = "Not merged: the pull request keeps changing."
+_UNFINISHED = "the pull request lists work that the writer did not finish, so tick each item when it is done"
 _LAG_SECONDS = 30  # GitHub still reports BLOCKED for some seconds after the last check has passed
 
 
@@ -163,7 +164,9 @@ class Merger:
             *blockers.github_blockers(ready),
             *blockers.discussion_blockers(api, state),
         ]
-        return list(dict.fromkeys(reasons))
+        if self.report.unfinished:
+            reasons.append(_UNFINISHED)
+        return list(dict.fromkeys(reasons))  # GitHub and the reviews may both show that changes are requested
 
     def _stop_if_blocked(self, state: PullState, ready: MergeReadiness, *, files: Sequence[str] = ()) -> None:
         """Stops with every reason that waiting would not remove. `files` are the reasons about changed files."""

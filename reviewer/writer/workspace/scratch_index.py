@@ -26,7 +26,7 @@ _IDENTITY = {
 
 
 class ScratchIndex:
-    """This reads the states of files, and builds trees and commits from them."""
+    """Reads the states of files, and builds trees and commits from them."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
@@ -63,12 +63,10 @@ class ScratchIndex:
         """Returns those of the paths that the `.gitignore` files in `folder`, or the user's settings, ignore."""
         if not paths:
             return set()
-        query = join_with_nul(
-            f"./{path}" for path in paths
-        )  # Without "./", git reads a leading colon as pathspec magic.
-        done = self._with_work_tree(folder, self._git).attempt(
-            "check-ignore", "--no-index", "-z", "--stdin", stdin=query
-        )
+        # Without "./", git reads a leading colon as pathspec magic.
+        query = join_with_nul(f"./{path}" for path in paths)
+        git = self._with_work_tree(folder, self._git)
+        done = git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=query)
         return {os.fsdecode(name).removeprefix("./") for name in done.stdout.split(b"\0")[:-1]}
 
     def write_tree(self, commit: str, states: Mapping[str, str]) -> str:
@@ -143,7 +141,7 @@ class Stamp(NamedTuple):
 
 
 class DiskFile(NamedTuple):
-    """This is a regular file or a symbolic link on disk."""
+    """A regular file or a symbolic link on disk."""
 
     folder: Path
     path: str  # relative to the folder
