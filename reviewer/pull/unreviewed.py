@@ -2,11 +2,9 @@
 
 import contextlib
 import functools
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
-from reviewer.changes.pull_request import load_change
+from reviewer.changes.pull_request import load_changed_files
 from reviewer.config.policy import apply_policy
 from reviewer.config.settings import Settings
 from reviewer.domain.coverage import Coverage
@@ -44,9 +42,7 @@ def _is_lock_only(api: PullApi, pull: PullRequest) -> bool:
     files = api.repo.list_files_between(merge_base, pull.head)
     if not all(is_bulky_name(file.path) for file in files):
         return False
-    with tempfile.TemporaryDirectory() as scratch:
-        deadline = api.repo.client.deadline
-        change = load_change(api, pull, None, _DEFAULTS, Path(scratch), deadline, will_comment=False).change
+    change = load_changed_files(api, pull, _DEFAULTS)
     return not change.files and changes_only_lock_files(Coverage(left_out=change.left_out, unread=change.unread))
 
 

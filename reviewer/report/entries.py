@@ -23,6 +23,7 @@ SUMMARY = "summary"
 FOOTER = "footer"
 
 _ICONS = {"critical": "🟥", "high": "🟧", "medium": "🟨", "low": "⬜"}
+_HOW_TO_ANSWER = "Push a fix to close this. Maintainers can also reply here, or dismiss it with `Skipped: your reason`."
 _REPLIES = {
     DecisionKind.FIXED: "**Fixed** as of {commit}.",
     DecisionKind.WITHDRAWN: "**Withdrawn.** This finding does not apply to {commit}.",
@@ -61,7 +62,8 @@ def line_comment(record: TrackedFinding) -> str:
     """Returns the comment that is posted on the finding's line."""
     finding = record.finding
     heading = f"{_ICONS[finding.severity]} **{finding.severity.title()}:** {escape_inline(finding.title)}"
-    facts = [finding.category.replace("_", " "), escape_inline(phrases.describe_decision(record)), finding.id]
+    decision = escape_inline(phrases.describe_decision(record))
+    facts = [phrases.name_category(finding.category), decision, f"id {finding.id}", _HOW_TO_ANSWER]
     footer = " · ".join(fact for fact in facts if fact)
     return f"{heading}\n\n{_explanation(finding, is_on_its_line=True)}\n\n<sub>{footer}</sub>"
 
@@ -81,7 +83,7 @@ def short_entry(record: TrackedFinding, link: str = "") -> str:
     place += phrases.side_note(record.location)
     if finding.other_places:
         place += f" (and {count(len(finding.other_places), 'more place')})"
-    return f"- {severity} {escape_inline(finding.title)} · {place} <sub>{finding.id}</sub>"
+    return f"- {severity} {escape_inline(finding.title)} · {place} <sub>id {finding.id}</sub>"
 
 
 def entry(record: TrackedFinding, report: Report, repository_url: str) -> str:
@@ -105,6 +107,8 @@ def _explanation(finding: Finding, is_on_its_line: bool) -> str:
     blocks = [enclose(finding.id, escape_markdown(finding.body))]
     if finding.suggestion:
         can_commit = is_on_its_line and finding.is_applicable and escape_code(finding.suggestion) == finding.suggestion
+        if not can_commit:  # GitHub gives a suggestion that can be committed its own heading
+            blocks.append("Suggested change:")
         blocks.append(enclose(f"{finding.id}:code", code_block(finding.suggestion, "suggestion" if can_commit else "")))
     return "\n\n".join(blocks)
 

@@ -16,8 +16,8 @@ _NOTES_CHARACTERS = 10_000
 _HEADINGS_CHARACTERS = 800  # for the lists' headings, the hidden markers, and the lines that say what did not fit
 _OUTDATED = f"<!-- {MARKER_PREFIX}superseded -->"
 _HOW_TO_ANSWER = (
-    "<sub>To answer a finding, push a fix, reply in its thread, or name its id in a comment. Use your own words, or "
-    "`Skipped ID: REASON`. For more, comment `/codex-review help`.</sub>"
+    "<sub>To answer a finding, push a fix, reply in its thread, or name its id in a comment. To dismiss one, comment "
+    "`Skipped {id}: your reason`. For more, comment `/codex-review help`.</sub>"
 )
 _HOW_TO_ANSWER_ON_FORK = (
     "<sub>Only maintainers can answer a finding or ask for a review. If you have no write access, push a fix or ask a "
@@ -42,7 +42,9 @@ def summary(
     summary to keep its list of files and its notes.
     """
     top = _heading_and_description(report, status)
-    how_to_answer = _HOW_TO_ANSWER_ON_FORK if is_fork else _HOW_TO_ANSWER
+    how_to_answer = ""
+    if still_open := report.findings.open:
+        how_to_answer = _HOW_TO_ANSWER_ON_FORK if is_fork else _HOW_TO_ANSWER.format(id=still_open[-1].id)
     texts = {}
     for record in report.findings.all:
         if record.id in in_full:
@@ -51,10 +53,9 @@ def summary(
     if footer is None:
         footer = _footer(report, room=room, notes_room=_NOTES_CHARACTERS)
     texts |= _other_entries(report, repository_url, in_full, room - len(footer))
-    blocks = [*top, *_list_findings(report.findings, texts)]
-    if report.findings.open:
-        blocks.append(how_to_answer)
-    return _join([*blocks, entries.enclose(entries.FOOTER, footer)])
+    return _join(
+        [*top, *_list_findings(report.findings, texts), how_to_answer, entries.enclose(entries.FOOTER, footer)]
+    )
 
 
 def further_findings(records: Sequence[TrackedFinding], report: Report, repository_url: str) -> str:
@@ -65,7 +66,7 @@ def further_findings(records: Sequence[TrackedFinding], report: Report, reposito
 
     major, minor = split_minor(records)
     heading = f"### Codex review: more findings on {report.head[:7]}"
-    return _join([heading, as_list(major), _collapse(count(len(minor), "minor finding"), as_list(minor))])
+    return _join([heading, as_list(major), _collapse(_title_minor(minor), as_list(minor))])
 
 
 def mark_outdated(body: str, newer_url: str) -> str:
@@ -166,12 +167,16 @@ def _list_findings(findings: Findings, texts: Mapping[str, str]) -> list[str]:
 
     blocks = [
         in_groups(major),
-        _collapse(count(len(minor), "minor finding"), in_groups(minor)),
+        _collapse(_title_minor(minor), in_groups(minor)),
         _collapse(count(len(closed), "closed finding"), in_groups(closed)),
     ]
     if unlisted := len(findings.all) - len(texts):
         blocks.append(f"{count(unlisted, 'more finding')} did not fit in this list. Each has its text in another post.")
     return blocks
+
+
+def _title_minor(records: Sequence[TrackedFinding]) -> str:
+    return f"{count(len(records), 'minor finding')} (probably not worth fixing)"
 
 
 def _footer(report: Report, *, room: int, notes_room: int) -> str:
@@ -197,7 +202,7 @@ def _list_files_not_read(coverage: Coverage, room: int) -> list[str]:
     blocks = []
     if coverage.unread:
         blocks.append(f"**Not read, so not reviewed**\n\n{_list_files(coverage.unread, room * 2 // 3)}")
-    title = f"{count(len(coverage.left_out), 'file')} left out of the review"
+    title = f"{count(len(coverage.left_out), 'file')} left out of the review on purpose"
     return [*blocks, _collapse(title, _list_files(coverage.left_out, room // 3))]
 
 

@@ -4,21 +4,30 @@ from collections.abc import Callable
 
 from reviewer.domain.coverage import Coverage, Status
 from reviewer.domain.decision import Decision, DecisionKind, Role
-from reviewer.domain.finding import Anchor, JudgeStatus, TrackedFinding
+from reviewer.domain.finding import Anchor, Category, JudgeStatus, TrackedFinding
 from reviewer.domain.result import Report
 from reviewer.domain.review import Findings
 from reviewer.domain.usage import Usage
 from reviewer.support.text import count, limit_rows
 
 _RULES_CHARACTERS = 1500
+_CATEGORY_NAMES = {
+    "requirement": "unmet requirement",
+    "logic": "logic error",
+    "edge_case": "edge case",
+    "tests": "missing or wrong test",
+}
 
 
 def headline(status: Status, findings: Findings) -> str:
-    """Returns a review's outcome in a few words, such as "2 open findings (1 minor)"."""
+    """Returns a review's outcome in a few words, such as "2 open findings, 1 of them minor"."""
     noun = "open finding" if findings.earlier else "finding"
     found = count(len(findings.open), noun) if findings.open else f"no {noun}s"
-    if minor := sum(record.finding.is_minor for record in findings.open):
-        found += f" ({minor:,} minor)"
+    minor = sum(record.finding.is_minor for record in findings.open)
+    if minor and minor == len(findings.open):
+        found = count(minor, noun.replace("finding", "minor finding"))
+    elif minor:
+        found += f", {minor:,} of them minor"
     if status == "reviewed":
         return found
     if status == "incomplete":
@@ -47,6 +56,11 @@ def _list_rules(coverage: Coverage, format_path: Callable[[str], str]) -> str:
     if more := len(coverage.rules) - len(paths):
         paths.append(f"{more:,} more")
     return f"rules from {', '.join(paths)}"
+
+
+def name_category(category: Category) -> str:
+    """Returns a category as people read it."""
+    return _CATEGORY_NAMES.get(category, category)
 
 
 def side_note(location: Anchor) -> str:

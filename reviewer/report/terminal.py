@@ -62,7 +62,7 @@ def _quoted_code(record: TrackedFinding) -> Iterator[Text]:
 
 def _facts(record: TrackedFinding) -> str:
     state = phrases.describe_decision(record) if record.state == "open" else phrases.describe_state(record)
-    facts = [record.id, record.finding.category.replace("_", " "), one_line(state)]
+    facts = [record.id, phrases.name_category(record.finding.category), one_line(state)]
     return " · ".join(fact for fact in facts if fact)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.fakes import AUTHOR, BOT, BUG, module, visible_text
+from tests.support.fakes import AUTHOR, BOT, BUG, faults, module, visible_text
 from tests.support.standard_pull import FIXED_CODE, TITLE, summary
 
 
@@ -116,3 +116,24 @@ def test_two_bugs_that_got_one_id_stay_apart(world):
     post_from_two_runs(world, "Another bug")
     world.run_reply("Skipped: rare.")
     assert world.states == [("Another bug", "open"), (TITLE, "skipped")]
+
+
+@pytest.mark.parametrize("max_comments", [25, 0])
+def test_the_second_of_two_bugs_that_got_one_id_is_posted_with_its_own(world, max_comments):
+    world.open_buggy_pull()
+    world.model.findings.clear()
+    world.model.plant("deploy.py", 8, BUG, title="Another bug")
+
+    def run_first(_):
+        world.model.findings.clear()
+        world.model.plant("deploy.py", 8, BUG)
+        world.action()
+
+    world.github.inject(faults.call(run_first), when=lambda request: request.path.endswith("/reviews"))
+    assert world.action(max_comments=max_comments).outputs["findings"] == "2"
+    findings = world.findings()
+    first, second = findings[TITLE]["id"], findings["Another bug"]["id"]
+    assert "2 open findings" in summary(world) and findings["Another bug"]["body"] == "Why: Another bug."
+    shown = [line for line in summary(world).splitlines() if "**High:** Another bug" in line]
+    shown += [comment["body"] for comment in world.inline[1:]]
+    assert shown and all(second in text and first not in text for text in shown)

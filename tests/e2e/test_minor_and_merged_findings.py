@@ -15,7 +15,7 @@ def test_a_minor_finding_is_shown_in_full_and_collapsed_in_later_summaries_too(w
     plant_one_in_each(world, ["medium", "medium"], suggestion="mended()")
     world.model.worth = {"Fault 1": 20}
     assert (world.action().outputs["findings"], world.places) == ("2", [("m0.py", 1)])
-    assert world.reviews[0]["body"].startswith("### Codex review: 2 findings (1 minor)\n")
+    assert world.reviews[0]["body"].startswith("### Codex review: 2 findings, 1 of them minor\n")
 
     world.model.plant("new.py", 1, "broken()", "A later fault")
     world.sync({"new.py": "broken()\n"})

@@ -62,8 +62,8 @@ def test_open_findings_come_first_and_closed_ones_are_collapsed_by_what_became_o
     )
     shown, _, collapsed = summary(Findings(earlier=earlier)).partition("<details><summary>2 closed findings")
     assert "- ⬜ **Low:** Open · `a.py:1`" in shown and "Skip ·" not in shown
-    assert "**Skipped**\n\n- Low: Skip · `a.py:1` <sub>F-Skip</sub> · skipped by ann: On purpose." in collapsed
-    assert "**Withdrawn**\n\n- Low: Wrong · `a.py:1` <sub>F-Wrong</sub> · withdrawn by Codex" in collapsed
+    assert "**Skipped**\n\n- Low: Skip · `a.py:1` <sub>id F-Skip</sub> · skipped by ann: On purpose." in collapsed
+    assert "**Withdrawn**\n\n- Low: Wrong · `a.py:1` <sub>id F-Wrong</sub> · withdrawn by Codex" in collapsed
 
 
 def test_an_outdated_summary_is_collapsed_and_its_findings_can_still_be_read():

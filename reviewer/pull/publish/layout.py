@@ -63,13 +63,15 @@ def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> Re
 
 
 def refresh_summary_body(summary: Summary, state: PullState, repository_url: str) -> str | None:
-    """Returns the summary's text with the latest decisions, or None if it shows them already or has no room."""
+    """Returns the summary's text with the latest findings and decisions, or None if it has them or lacks room."""
     report = state.report
     digest = digest_decisions(report.findings)
-    if summary.marker.shown == digest:
+    findings = max(summary.marker.findings, len(state.posted))  # a deleted finding must stay counted
+    if (summary.marker.shown, summary.marker.findings) == (digest, findings):
         return None
     body = summary.post.body
-    review_marker = summary.marker.model_copy(update={"shown": digest, "written_at": summary.written_at})
+    changes = {"shown": digest, "findings": findings, "written_at": summary.written_at}
+    review_marker = summary.marker.model_copy(update=changes)
     markers = [FindingsMarker.parse(body), DecisionsMarker.parse(body), review_marker]
     hidden = "\n\n".join(str(marker) for marker in markers if marker)
     room = _BODY_CHARACTERS - len(hidden)

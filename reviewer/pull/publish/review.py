@@ -9,11 +9,12 @@ from reviewer.domain.history import Checkpoint
 from reviewer.domain.result import Report, Reviewed, RunResult, Skipped, changes_only_lock_files, result_of
 from reviewer.github.client import SecondaryRateLimit
 from reviewer.github.files import GitHubDiff
+from reviewer.github.models import Post
 from reviewer.github.pulls import InlineCommentsRejected
 from reviewer.pull.publish.layout import PostingPlan, lay_out_review, refresh_summary_body
 from reviewer.pull.publish.publisher import Publisher
 from reviewer.pull.publish.reconcile import collect_decisions, reconcile_findings, was_finished_by_another_run
-from reviewer.pull.state.markers import DecisionsMarker, StoredDecision
+from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, StoredDecision
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.summaries import find_summaries
 from reviewer.report import entries, markdown
@@ -69,6 +70,7 @@ def publish_review(
         if fewer_comments is None and publisher.newer_head:
             return Skipped(_POSTED_FOR_OLDER_COMMIT.format(commit=report.head[:7]), report=report)
         if fewer_comments is None:
+            current = _repair_overlap(publisher, initial, current)
             return _conclude(publisher, initial, current, result_of(report))
         max_comments = fewer_comments
         report = report.adding(_COMMENTS_REFUSED)
@@ -96,6 +98,37 @@ def refresh_summary(publisher: Publisher, state: PullState) -> None:
     if body := refresh_summary_body(summary, state, publisher.api.repo.url):
         with publisher.optional("The summary could not be updated."):
             publisher.api.edit_review(summary.post.id, body)
+
+
+def _repair_overlap(publisher: Publisher, initial: PullState, current: PullState) -> PullState:
+    """Corrects the ids and the summary if another run posted at the same moment. Returns the state after that."""
+    if not (current.summary and len(current.posted) > current.summary.marker.findings):
+        return current
+    for post, body in _correct_ids(current).items():
+        with publisher.optional("A finding shows the id of another one, and could not be corrected."):
+            if post in current.pull.reviews:
+                publisher.api.edit_review(post.id, body)
+            else:
+                publisher.api.edit_thread_comment(post.id, body)
+    current = publisher.read_again(initial)
+    refresh_summary(publisher, current)
+    return current
+
+
+def _correct_ids(state: PullState) -> dict[Post, str]:
+    """Returns the new text of each post in which a finding shows an id that belongs to another bug."""
+    bodies: dict[Post, str] = {}
+    for id_, posted in state.posted.items():
+        body = bodies.get(posted.post, posted.post.body)
+        marker = FindingsMarker.parse(body)
+        if not (marker and posted.post.is_mine) or any(stored.id == id_ for stored in marker.findings):
+            continue
+        finding = posted.record.finding
+        key = (finding.title, finding.origin.path, finding.origin.line)
+        old = next(stored for stored in marker.findings if (stored.title, stored.path, stored.line) == key)
+        findings = [stored.model_copy(update={"id": id_}) if stored is old else stored for stored in marker.findings]
+        bodies[posted.post] = FindingsMarker(head=marker.head, findings=findings).replace_in(body.replace(old.id, id_))
+    return bodies
 
 
 def _count_as_complete(coverage: Coverage) -> Coverage:

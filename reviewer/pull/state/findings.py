@@ -128,7 +128,8 @@ def _find_records(
                 records[finding.id] = (replace(as_posted, finding=finding, has_thread=is_first_thread), post)
             if thread:
                 threads[finding.id].append(thread)
-    return records, threads
+    with_threads_first = sorted(records, key=lambda id_: not threads[id_])
+    return {id_: records[id_] for id_ in with_threads_first}, threads
 
 
 def _give_own_id(finding: Finding, earlier: Mapping[str, tuple[TrackedFinding, Post]]) -> Finding:
