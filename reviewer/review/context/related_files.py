@@ -31,11 +31,13 @@ class RelatedFiles:
     def __init__(self, tree: Tree, changes: Sequence[ChangedNames]) -> None:
         lookups = list(itertools.islice(interleave(_lookups(change) for change in changes), _MAX_LOOKUPS))
         self._files = {change.file.path: change.file for change in changes}
-        self._paths: dict[str, list[str]] = defaultdict(list)
+        self._paths: dict[str, list[str]] = defaultdict(list)  # by name
+        self._paths_in_family: dict[tuple[str, str | None], list[str]] = defaultdict(list)  # by name and language
         names = {name for _, name in lookups}
         for path, found in tree.find_words(_paths_to_search(tree, self._files), names, _SEARCH_BYTES).items():
             for name in found:
                 self._paths[name].append(path)
+                self._paths_in_family[name, language_family(path)].append(path)
 
         # Each name's likeliest file is parsed before any name's second.
         candidates = interleave(self._likeliest_paths(change, name) for change, name in lookups)
@@ -45,17 +47,14 @@ class RelatedFiles:
 
     def containing(self, name: str, origin: SourceFile) -> list[SourceFile]:
         """Returns `origin` and the other files of its language that contain the name, the nearest first."""
-        paths = [path for path in self._paths_in_family(name, origin.path) if path in self._files]
+        in_family = self._paths_in_family.get((name, language_family(origin.path)), ())
+        paths = [path for path in in_family if path in self._files and path != origin.path]
         paths.sort(key=lambda path: (review_order(path), _distance(origin.path, path)))
         return [origin, *(self._files[path] for path in paths)]
 
     def is_rare(self, name: str) -> bool:
         """Returns whether so few files contain the name that it probably has one meaning."""
         return len(self._paths.get(name, ())) <= _FILES_PER_NAME
-
-    def _paths_in_family(self, name: str, origin: str) -> list[str]:
-        family = language_family(origin)
-        return [path for path in self._paths.get(name, ()) if path != origin and language_family(path) == family]
 
     def _likeliest_paths(self, change: ChangedNames, name: str) -> list[str]:
         origin = change.file
@@ -65,14 +64,15 @@ class RelatedFiles:
         for word in _module_words(change) if is_defined_here else ():
             mentions.update(self._paths.get(word, ()))
         is_distinctive = is_compound(name) or self.is_rare(name)
+        folded_name = fold(name)
         ranked = []
-        for path in self._paths_in_family(name, origin.path)[:_RANKED_PER_NAME]:
+        for path in self._paths_in_family.get((name, language_family(origin.path)), [])[:_RANKED_PER_NAME]:
             if path in self._files:
                 continue
             links = mentions[path] if is_defined_here else int(names_module(origin, path))
             distance = _distance(origin.path, path)
             if links or is_defined_here or is_distinctive or distance == 0:
-                is_its_module = _folded_module(path) == fold(name)
+                is_its_module = _folded_module(path) == folded_name
                 ranked.append((not is_its_module, review_order(path), -links, distance, path))
         limit = _FILES_PER_NAME if is_defined_here or name in change.fields else _FILES_PER_DEFINITION
         return [path for *_, path in sorted(ranked)[:limit]]

@@ -30,13 +30,16 @@ def find_callers(changes: Sequence[ChangedNames], related: RelatedFiles, excerpt
     groups = [_importers(change, related) for change in changes if change.former_module]
     wanted = interleave([(change, name) for name in change.called | change.named] for change in changes)
     for change, name in itertools.islice(wanted, _MAX_NAMES):
-        uses = []
+        uses: list[_Use] = []
+        imports: list[_Use] = []
         for file in related.containing(name, change.file):
             for number, reference in _references_to(name, file, excerpts):
                 if _means_changed_definition(reference, file, change, is_rare=related.is_rare(name)):
-                    uses.append((file, number))
-        # An import is shown only if nothing else is.
-        groups.append([(file, number) for file, number in uses if number not in file.import_lines] or uses)
+                    found = imports if number in file.import_lines else uses
+                    found.append((file, number))
+            if _has_enough(uses):
+                break
+        groups.append(uses or imports)  # An import is shown only if nothing else is.
     return _to_excerpts(groups)
 
 
@@ -56,8 +59,15 @@ def find_field_uses(changes: Sequence[ChangedNames], related: RelatedFiles, exce
                 is_named = bool(reference.receiver) and receiver_names(reference.receiver or "", change.file, None)
                 if (is_near or is_linked or is_named) and is_field(reference, file):
                     uses.append((file, number))
+            if _has_enough(uses):
+                break
         groups.append(uses)
     return _to_excerpts(groups)
+
+
+def _has_enough(uses: Sequence[_Use]) -> bool:
+    """Returns whether so many source files use a name that no use in a further file would be shown."""
+    return len({file for file, _ in uses if review_order(file.path) == 0}) >= _USES_PER_NAME
 
 
 def _importers(change: ChangedNames, related: RelatedFiles) -> list[_Use]:
