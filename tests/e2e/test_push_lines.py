@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.fakes import AUTHOR, module
+from tests.support.author_machine import BOUNDARY, DRAFT, FINAL, RIGHT, TASK, states_by_round
+from tests.support.fakes import AUTHOR, BUG, module
 from tests.support.standard_pull import REVIEWED
 
 SHOP = module("shop", 80)
@@ -44,6 +45,21 @@ def test_diff_reads_only_the_lines_edited_since_its_last_run(world):
     (world.repo.path / "shop.py").write_text(SHOP.replace(LINE_40, "edited()"))
     world.cli("diff", "--base", "main")
     assert changed_rows(world) == [f"-{LINE_40}", "+edited()"]
+
+
+def test_loop_reads_only_the_lines_that_the_writers_fix_changed(machine):
+    machine.plant(untested=None)
+    machine.clone()
+    helper = "def helper():\n    return 1\n"
+    machine.script_implementation({"deploy.py": DRAFT, "shop.py": SHOP, "old.py": module("old", 30), "tool.py": helper})
+    fix = {"deploy.py": FINAL, "shop.py": SHOP.replace(LINE_40, "edited()"), "tool.py": None}
+    machine.script_fix(fix | {"old.py": None, "new.py": module("old", 30)}, {BOUNDARY: "fixed"})
+    assert states_by_round(machine.report("loop", TASK, "--engine", "openai")) == [{BOUNDARY: "fixed"}, {}]
+
+    _, second = (call.text for call in machine.world.model.calls if call.kind == "find")
+    expected = [f"-{BUG}", f"+{RIGHT}", f"-{LINE_40}", "+edited()", "-def helper():", "-    return 1"]
+    assert sorted(re.findall(r"(?m)^\d+ ([-+].*)$", second)) == sorted(expected)
+    assert "renamed from old.py" in second
 
 
 def test_the_base_branchs_changes_are_not_the_push_and_start_no_recheck(world):

@@ -262,12 +262,30 @@ class History:
         repo = self.world.repo
         repo.commit("main", self.base_texts)
         repo.git("switch", "-q", "feature")
-        repo.git(*self.random.choice([("merge", "--no-edit", "-s", "ours", "main"), ("reset", "--soft", "main")]))
+        is_rebase = self.random.random() < 0.7
+        if is_rebase:
+            self.rebase()
+        else:
+            repo.git("merge", "--no-edit", "-s", "ours", "main")
         if self.random.random() < 0.7:  # otherwise the author keeps their own line
             for blocks in self.files.values():
                 blocks[:] = [re.sub(f"{name}=.*", theirs, block) for block in blocks]
-        self.can_amend = False
+        self.can_amend = is_rebase
         self.add_line()
+
+    def rebase(self):
+        """Replays every commit on the base. The next push writes the text that resolves the conflicts."""
+        repo = self.world.repo
+        repo.git("rebase", "-X", "theirs", "main", check=False)
+        while (repo.path / ".git/rebase-merge").exists():  # one side has deleted or renamed the file
+            repo.git("add", "-A")
+            repo.git("commit", "--allow-empty", "-m", "Resolve the conflict")
+            repo.git("rebase", "--continue", check=False)
+        assert repo.merge_base("main", "feature") == repo.sha("main")
+        assert not repo.git("rev-list", "--merges", "main..feature")
+        for file in repo.path.glob("*.py"):
+            if file.name not in self.files and not file.name.startswith("upstream"):
+                file.unlink()
 
     # Answers
 
@@ -328,7 +346,7 @@ class History:
     def step(self):
         pushes = [self.add_fault, self.fix, self.fix, self.revert, self.move_to_another_file, self.bring_back]
         pushes += [self.add_line, self.rename, self.merge_base, self.push_no_code, self.change_settings]
-        pushes += [self.rewrite_line, self.rewrite_line, self.run_formatter, self.rebase_with_an_edit]
+        pushes += [self.rewrite_line, self.rewrite_line, self.run_formatter, *[self.rebase_with_an_edit] * 2]
         answers = [self.claim, self.claim, self.skip, self.reopen, self.skip_as_writer, self.resolve]
         answers += [self.skip_as_outsider]
         for move in self.random.sample(pushes + answers, self.random.choice([1, 2, 3])):  # some pushes start no run
