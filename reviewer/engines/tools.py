@@ -213,13 +213,14 @@ def _format_search_result(found: SearchResult) -> str:
         caveats.append("Cut short: there are more. Narrow the text or the path.")
     if found.ran_out_of_time:
         caveats.append(
-            f"The search was stopped after {search.SECONDS} seconds. Narrow the path, or simplify the pattern."
+            f"The search was stopped after {search.TIME_LIMIT_SECONDS} seconds. "
+            "Narrow the path, or simplify the pattern."
         )
     if found.too_large:
         names = clip(", ".join(_escape_path(path) for path in found.too_large), 500)
         caveats.append(f"Not searched, for their size (try one as `path`): {names}")
-    if found.hidden:
-        caveats.append(f"Not searched: {count(found.hidden, 'excluded or secret file')}.")
+    if found.hidden_count:
+        caveats.append(f"Not searched: {count(found.hidden_count, 'excluded or secret file')}.")
     if caveats and not rows:
         rows = ["Nothing found in what was searched."]
     return "\n".join([*rows, *caveats]) or "No match."

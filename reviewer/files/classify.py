@@ -31,8 +31,8 @@ _BINARY_NAME = name_pattern(
     |npy|npz|onnx|safetensors|lockb|bin|pkl|heic|mkv|apk)"""
 )
 _ANY_LOCK = name_pattern(r"[^/]*\.lock")
-_TABLE = name_pattern(r"[^/]*\.(?:csv|tsv|psv|jsonl|ndjson|geojson|topojson|har|log|dat|arff)")
-_DATA = name_pattern(r"[^/]*\.(?:json|xml|txt|snap)")
+_TABLE_OR_LOG = name_pattern(r"[^/]*\.(?:csv|tsv|psv|jsonl|ndjson|geojson|topojson|har|log|dat|arff)")
+_DATA_IF_HUGE = name_pattern(r"[^/]*\.(?:json|xml|txt|snap)")
 _FIXTURE = name_pattern(
     r"(?:(?:__)?(?:fixture|snapshot|cassette)s?(?:__)?|test[-_]?data)/.*\.(?:json|xml|txt|snap|ya?ml|html|golden)"
 )
@@ -115,7 +115,7 @@ def _was_text(file: FileFacts) -> bool:
 def _by_bulky_name(path: str) -> str | None:
     if _MINIFIED.search(path):
         return "minified"
-    if _TABLE.search(path) or _FIXTURE.search(path):
+    if _TABLE_OR_LOG.search(path) or _FIXTURE.search(path):
         return "large data"
     return None
 
@@ -162,8 +162,8 @@ def _by_edit(path: str, edit: Edit, *, content: bytes, previous: bytes) -> str |
         return "lock file"
     if _JSON.search(path) and edit.has_long_lines:
         return "one-line JSON"
-    is_large_data = _DATA.search(path) and edit.characters > _LARGE_DATA
-    if _TABLE.search(path) or _FIXTURE.search(path) or is_large_data:
+    is_large_data = _DATA_IF_HUGE.search(path) and edit.characters > _LARGE_DATA
+    if _TABLE_OR_LOG.search(path) or _FIXTURE.search(path) or is_large_data:
         return "large data"
     return None
 
@@ -180,13 +180,13 @@ def is_binary(path: str, content: bytes) -> bool:
 
 def leaves_exempt_name(old_path: str, path: str) -> bool:
     """Returns whether a rule for leaving files out may have covered the old name but not the new one."""
-    exempt = (_LOCK_NAME, _BINARY_NAME, _ANY_LOCK, _TABLE, _DATA, _FIXTURE, _SVG, _BUILT)
+    exempt = (_LOCK_NAME, _BINARY_NAME, _ANY_LOCK, _TABLE_OR_LOG, _DATA_IF_HUGE, _FIXTURE, _SVG, _BUILT)
     return any(names.search(old_path) and not names.search(path) for names in exempt)
 
 
 def is_bulky_name(path: str) -> bool:
     """Returns whether the name suggests bulk data, which a search looks at last."""
-    return any(names.search(path) for names in (_LOCK_NAME, _ANY_LOCK, _TABLE, _SVG, _MINIFIED))
+    return any(names.search(path) for names in (_LOCK_NAME, _ANY_LOCK, _TABLE_OR_LOG, _SVG, _MINIFIED))
 
 
 def has_shebang(text: str) -> bool:

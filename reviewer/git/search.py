@@ -16,7 +16,7 @@ from reviewer.support.mask import MASK
 from reviewer.support.retry import Deadline
 
 MAX_HITS = 60
-SECONDS = 20
+TIME_LIMIT_SECONDS = 20
 _BATCH_CHARACTERS = 4_000_000
 
 # This runs in a process of its own, because nothing else can stop a pattern that backtracks without end.
@@ -53,7 +53,7 @@ class SearchResult:
     hits: Sequence[SearchHit]
     has_more: bool = False
     ran_out_of_time: bool = False
-    hidden: int = 0  # This counts the files that are excluded or secret.
+    hidden_count: int = 0  # the files that are excluded or secret.
     too_large: Sequence[str] = ()
 
 
@@ -63,7 +63,7 @@ def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Se
     Which files are reported as hidden or too large does not depend on `text`, so that reveals nothing about them.
     """
     tree.fetch_path(under)
-    deadline = Deadline(SECONDS)
+    deadline = Deadline(TIME_LIMIT_SECONDS)
     files = tree.files_under(under)
     shown = [path for path in files if tree.shows(path)]
     too_large = [path for path in tree.too_large(shown) if not has_binary_name(path)]
@@ -82,7 +82,7 @@ def search(tree: Tree, text: str, under: str = "", is_regex: bool = False) -> Se
         hits=hits[:MAX_HITS],
         has_more=len(hits) > MAX_HITS,
         ran_out_of_time=deadline.left <= 0,
-        hidden=len(files) - len(shown),
+        hidden_count=len(files) - len(shown),
         too_large=too_large,
     )
 
@@ -126,12 +126,12 @@ def _regex_hits(pattern: str, files: Sequence[tuple[str, str]], deadline: Deadli
     )
     if done.code > 0:
         raise InvalidPatternError(done.stderr.strip())
-    if not files:
+    if not files:  # The process ran only to check the pattern.
         return
     lines_by_file: dict[int, list[str]] = {}
     for row in done.stdout.split(b"\n")[:-1]:
         index, column = [int(field) for field in row.split()]
-        number = bisect.bisect_right(starts, index) - 1
-        if number not in lines_by_file:
-            lines_by_file[number] = texts[number].split("\n")
-        yield SearchHit(files[number][0], index - starts[number] + 1, column, lines_by_file[number])
+        file_index = bisect.bisect_right(starts, index) - 1
+        if file_index not in lines_by_file:
+            lines_by_file[file_index] = texts[file_index].split("\n")
+        yield SearchHit(files[file_index][0], index - starts[file_index] + 1, column, lines_by_file[file_index])

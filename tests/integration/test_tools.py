@@ -106,7 +106,7 @@ def test_what_was_not_searched_is_never_called_no_match(world, monkeypatch):
     for path in ("big/a.sql", "vendor/a.py", "a.png"):
         assert use("search", text="needle", path=path).startswith("Not searched: it is")
     assert "regular expression is not valid" in use("search", text="(", regex=True)
-    monkeypatch.setattr(search, "SECONDS", 0.5)
+    monkeypatch.setattr(search, "TIME_LIMIT_SECONDS", 0.5)
     assert "was stopped" in use("search", text="(a|aa)+b", path="slow", regex=True)
 
 

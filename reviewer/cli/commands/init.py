@@ -1,4 +1,4 @@
-"""The `init` command writes the workflow and an example policy, or the Claude Code skill. It overwrites nothing."""
+"""The `init` command writes the workflow with an example policy, the Claude Code skill, or both."""
 
 import json
 import re
@@ -17,6 +17,7 @@ _WORKFLOW_FILE = ".github/workflows/codex-review.yml"
 _SKILL_FILE = ".claude/skills/codex-review/SKILL.md"
 _ACTION_PLACEHOLDER = "<OWNER>/<REPO>@<COMMIT>"
 _GIT_SECONDS = 60
+# The template is the README's workflow word for word, so it cannot hold placeholders for these.
 _EDITS_FOR_REQUIRED_STATUS = {
     "  workflow_dispatch:\n": "  merge_group:\n  workflow_dispatch:\n",
     "issues: write }": "issues: write, statuses: write }",
@@ -25,7 +26,7 @@ _EDITS_FOR_REQUIRED_STATUS = {
 
 
 def run(session: CommandSession) -> int:
-    """Writes the requested files, and prints what the user has to do next."""
+    """Writes the requested files that do not exist yet, and prints what the user has to do next."""
     args = session.args
     screen = session.screen
     root = Repository(Path.cwd(), Deadline(_GIT_SECONDS)).root
