@@ -1,11 +1,9 @@
 """Finds the reasons why a pull request must not be merged. Each reason is a part of a sentence."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from reviewer.changes.issues import find_closed_issues, is_maintainer
-from reviewer.changes.pull_request import load_change
+from reviewer.changes.pull_request import load_changed_files
 from reviewer.changes.rules import is_rules_file
 from reviewer.config.policy import POLICY_FILE
 from reviewer.config.settings import Settings
@@ -21,7 +19,6 @@ from reviewer.github.repository import RepositoryApi
 from reviewer.pull.state.keywords import unquoted_text, visible_text
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import WaitingComment
-from reviewer.support.retry import Deadline
 from reviewer.support.text import clip_line, count
 from reviewer.writer.feedback import list_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING, parse_unfinished
@@ -134,9 +131,7 @@ def issue_blockers(repo: RepositoryApi, pull: PullRequest, other_issues: Iterabl
 
 def file_blockers(api: PullApi, state: PullState, settings: Settings) -> list[str]:
     """Lists the changed files that a person must read: those that no model read, and the review's own rules."""
-    with tempfile.TemporaryDirectory() as scratch:
-        deadline = Deadline(max(settings.timeout_minutes * 60, 60))
-        change = load_change(api, state.pull, None, settings, Path(scratch), deadline, will_comment=False).change
+    change = load_changed_files(api, state.pull, settings)
     rules = set()
     for path in change.paths:
         is_rule = path == POLICY_FILE or path in change.rules or is_rules_file(path)
