@@ -7,7 +7,7 @@ from reviewer.github.client import Forbidden, NotFound
 from reviewer.github.models import Post
 from reviewer.pull.context import PullContext
 from reviewer.pull.publish.status import find_skip_reason, status_for, status_name, waived_status
-from reviewer.pull.state.markers import CommandMarker, ErrorMarker, Waiver
+from reviewer.pull.state.markers import CommandMarker, Waiver
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.slash_commands import HELP, Command, Verb
 from reviewer.pull.trigger import SkipReason
@@ -53,13 +53,9 @@ def run_command(context: PullContext, state: PullState, command: Command, commen
 
 def _had_result_before(state: PullState, comment: Post) -> bool:
     """True if the head's result was posted before the comment. A waiver must not cover a commit nobody has seen."""
-    results = []
+    results = [post for post, _ in state.head_error_comments]
     if summary := state.head_summary:
         results.append(summary.post._replace(updated=summary.written_at))
-    for post in state.error_comments:
-        marker = ErrorMarker.parse(post.body)
-        if marker and marker.head == state.pull.head:
-            results.append(post)
     return any(post.moment < comment.moment and post.updated <= comment.created for post in results)
 
 

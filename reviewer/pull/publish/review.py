@@ -86,7 +86,7 @@ def confirm_review(publisher: Publisher, initial: PullState) -> RunResult:
 def publish_nothing_to_review(publisher: Publisher, initial: PullState, change: Change) -> RunResult:
     """Concludes a run whose change has no file that a model would read."""
     current = publisher.read_again(initial)
-    report = replace(current.report, coverage=Coverage(left_out=change.left_out))
+    report = replace(current.report, merge_base=change.version.base, coverage=Coverage(left_out=change.left_out))
     return _conclude(publisher, initial, current, result_of(report))
 
 

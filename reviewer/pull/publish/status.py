@@ -42,6 +42,11 @@ def find_skip_reason(description: str) -> SkipReason | None:
     return next((reason for reason in SkipReason if skipped_status(reason).description == description), None)
 
 
+def says_nothing_to_review(state: str, description: str) -> bool:
+    """True if a status is a success that comes from neither a review nor a waiver."""
+    return state == "success" and not description.startswith(("Reviewed", "Waived"))
+
+
 def waived_status(waiver: Waiver) -> CommitStatus:
     """Returns the status of a commit that a maintainer has waived."""
     return CommitStatus("success", _fit(f"Waived by {waiver.login}: {waiver.reason}"))

@@ -333,3 +333,4 @@ class ErrorMarker(Marker):
     head: str
     status: Status
     error: ErrorClass | None = None
+    merge_base: Commit = ""  # "nothing to review" holds only on this base; releases up to 0.2.0 stored none

@@ -39,7 +39,7 @@ class PullState:
     summary: Summary | None  # this job's latest
     error_comments: tuple[Post, ...]  # this job's
     checkpoint: Checkpoint | None
-    merge_base: str = ""  # looked up only if the summary is of the current head
+    merge_base: str = ""  # looked up only if the summary or an error comment is of the current head
     # No comment shows these two. `explain_missing_review` sets them for a head without a result.
     is_lock_only: bool = False
     skip_reason: str = ""  # why no review will come unless somebody asks for one
@@ -62,6 +62,12 @@ class PullState:
         return None
 
     @property
+    def head_error_comments(self) -> list[tuple[Post, ErrorMarker]]:
+        """This job's error comments about the current head, with their markers."""
+        parsed = [(post, ErrorMarker.parse(post.body)) for post in self.error_comments]
+        return [(post, marker) for post, marker in parsed if marker and marker.head == self.pull.head]
+
+    @property
     def is_reviewed(self) -> bool:
         """True if a trusted summary says that the head was fully read, and the base is not known to have changed."""
         if not self.head_summary or self.head_summary.marker.status != "reviewed":
@@ -69,7 +75,10 @@ class PullState:
         marker = self.head_summary.marker
         if len(self.posted) < marker.findings:  # deleting a finding's comment must not unblock merging
             return False
-        return "" in (self.merge_base, marker.merge_base) or self.merge_base == marker.merge_base
+        return not self._has_left_base(marker.merge_base)
+
+    def _has_left_base(self, merge_base: str) -> bool:
+        return "" not in (self.merge_base, merge_base) and self.merge_base != merge_base
 
     @property
     def qualifies_for_label(self) -> bool:
@@ -138,14 +147,13 @@ class PullState:
         """How the review of the current head ended, as the markers tell it. The label is not evidence."""
         if self.is_reviewed:
             return Reviewed(report=self.report)
-        for post in reversed(self.error_comments):
-            marker = ErrorMarker.parse(post.body)
-            if marker and marker.head == self.pull.head:
-                report = replace(self.report, url=post.url)
-                if marker.error is None:
-                    return Skipped("No changed file needs a review.", is_complete=True, report=report)
+        for post, marker in reversed(self.head_error_comments):
+            report = replace(self.report, url=post.url)
+            if marker.error:
                 cause = f"The review of {marker.head[:7]} ended with the status `{marker.status}`. See {post.url}"
                 return Failed(ERROR_CLASSES[marker.error](cause), marker.status, report=report)
+            if not self._has_left_base(marker.merge_base):
+                return Skipped("No changed file needs a review.", is_complete=True, report=report)
         if self.is_lock_only:
             return Skipped(ONLY_LOCK_FILES, is_complete=True, report=self.report)
         if self.pull.is_open:
@@ -167,7 +175,7 @@ def read_state(
     pull = pull or api.read()
     trust = read_trust(api.repo, pull, reviewer_login)
     state = parse_state(pull, trust, job or find_main_job(pull, trust))
-    if pull.is_open and state.head_summary:
+    if pull.is_open and (state.head_summary or state.head_error_comments):
         return replace(state, merge_base=api.read_bases(pull).merge_base)
     return state
 
