@@ -1,6 +1,7 @@
 """The runs that call no model: the commands `help`, `pause` and `waive`, and the status for a merge queue."""
 
 import contextlib
+from typing import assert_never
 
 from reviewer.domain.result import Failed, RunResult, Skipped
 from reviewer.github.client import Forbidden, NotFound
@@ -20,35 +21,57 @@ _REASON_CHARACTERS = 500
 
 
 def run_command(context: PullContext, state: PullState, command: Command, comment: Post) -> RunResult:
-    """Runs `pause`, or runs `help` or `waive` and answers in a comment."""
+    """Runs `pause`, `help` or `waive`, and returns what it did as the reason why nothing was reviewed."""
     if not state.pull.is_open:
         return Skipped("The pull request is closed.", report=state.report)
-    if command.verb is Verb.PAUSE:  # later runs find the comment itself
-        if state.is_paused:
-            context.publisher.mark_skipped(state, SkipReason.PAUSED)
-        return Skipped(PAUSED, report=state.report)
     if comment.id in state.answered_commands:
         return Skipped("This command has already been answered.", report=state.report)
+    match command.verb:
+        case Verb.PAUSE:
+            outcome = _pause(context, state)
+        case Verb.HELP:
+            outcome = _list_commands(context, state, command, comment)
+        case Verb.WAIVE:
+            outcome = _waive(context, state, command, comment)
+        case Verb.REVIEW | Verb.FULL | Verb.FOCUS | Verb.RESUME:
+            raise ValueError(f"`{command.verb}` starts a review, so `review_pull` runs it.")
+        case _:
+            assert_never(command.verb)
+    return Skipped(outcome, report=state.report)
 
+
+def _pause(context: PullContext, state: PullState) -> str:
+    """Nothing is stored: later runs read the pause from the comment."""
+    if not state.is_paused:
+        return "Reviews are not paused: they have been resumed since, or the comment was deleted."
+    context.publisher.mark_skipped(state, SkipReason.PAUSED)
+    return PAUSED
+
+
+def _list_commands(context: PullContext, state: PullState, command: Command, comment: Post) -> str:
+    _answer(context, state, comment, f"{command.mistake}\n\n{HELP}".lstrip())
+    return "The list of commands was posted on the pull request."
+
+
+def _waive(context: PullContext, state: PullState, command: Command, comment: Post) -> str:
     head = state.pull.head
-    waiver = None
-    if command.verb is Verb.HELP:
-        answer = f"{command.mistake}\n\n{HELP}".lstrip()
-        outcome = "The list of commands was posted on the pull request."
-    elif _had_result_before(state, comment) or _was_skipped_before(context, state, comment):
-        waiver = Waiver(head=head, login=comment.author, reason=clip(command.text, _REASON_CHARACTERS))
-        context.publisher.set_status(head, waived_status(waiver), comment.url, is_required=True)
-        answer = outcome = (
-            f"{escape_inline(waiver.login)} waived the review of {head[:7]}: {escape_inline(waiver.reason)}"
-        )
-    else:
-        answer = outcome = (
+    if not (_had_result_before(state, comment) or _was_skipped_before(context, state, comment)):
+        refusal = (
             f"Not waived: the latest commit, {head[:7]}, had no review result when you commented. Wait for its review "
             "to end, or comment `/codex-review` if none is running. Read the result, and then waive it again."
         )
+        _answer(context, state, comment, refusal)
+        return refusal
+    waiver = Waiver(head=head, login=comment.author, reason=clip(command.text, _REASON_CHARACTERS))
+    context.publisher.set_status(head, waived_status(waiver), comment.url, is_required=True)
+    outcome = f"{escape_inline(waiver.login)} waived the review of {head[:7]}: {escape_inline(waiver.reason)}"
+    _answer(context, state, comment, outcome, waiver)
+    return outcome
+
+
+def _answer(context: PullContext, state: PullState, comment: Post, text: str, waiver: Waiver | None = None) -> None:
     marker = CommandMarker(label=context.settings.label, comment=comment.id, waiver=waiver)
-    context.api.post_comment(f"{answer}\n\n{marker}", state.pull.post_ids)
-    return Skipped(outcome, report=state.report)
+    context.api.post_comment(f"{text}\n\n{marker}", state.pull.post_ids)
 
 
 def _had_result_before(state: PullState, comment: Post) -> bool:

@@ -59,7 +59,7 @@ def prepare_answer(
     decision = _decide(pending, assessment, posted.record, current.pull.head)
     decisions = []
     if decision:
-        stored = initial.posted[id_].store(decision, was_resolved=posted.is_thread_resolved)
+        stored = initial.posted[id_].to_stored(decision, was_resolved=posted.is_thread_resolved)
         decisions.append(stored.model_copy(update={"after": last_reply}))
     text = ""
     if _count_answers(posted, current) < _ANSWERS_PER_FINDING:

@@ -21,7 +21,8 @@ from reviewer.report import entries, markdown
 from reviewer.support.text import clip
 
 _BODY_CHARACTERS = 60_000  # GitHub accepts 65,536
-_SPARE_CHARACTERS = 4_000  # on top of that, for an edit that cannot move a finding to another post
+_SPARE_CHARACTERS = 4_000  # a summary may grow by this much when it is edited only to show new decisions
+_SHORTENED_REASON_CHARACTERS = (100, 1)  # tried in turn until the decisions fit in their marker
 _PAGE_CHARACTERS = 55_000  # for the findings on a page of further findings
 _SUMMARY_FINDINGS_CHARACTERS = 25_000  # for the findings whose text is in the summary
 
@@ -32,10 +33,10 @@ class PostingPlan:
 
     report: Report  # reconciled with `current`
     checkpoint: Checkpoint
-    initial: PullState
-    current: PullState
+    initial: PullState  # as it was when the run started
+    current: PullState  # as it was read just before posting
     repository_url: str
-    hosted: GitHubDiff
+    hosted: GitHubDiff  # tells which lines can take a comment
     max_comments: int
 
 
@@ -45,7 +46,7 @@ class ReviewPosts(NamedTuple):
     summary: str
     pages: Sequence[str]  # reviews with the findings for which the summary has no room
     comments: Sequence[InlineComment] = ()
-    edits: int | None = None  # the id of the summary to edit, or None to post a new one
+    summary_id: int | None = None  # the summary to edit, or None to post a new one
 
 
 def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> ReviewPosts | None:
@@ -55,8 +56,10 @@ def lay_out_review(plan: PostingPlan, decisions: Sequence[StoredDecision]) -> Re
     unposted = sort_by_worth(record for record in findings.new if not record.url)
     if summary and not (unposted or decisions) and _is_up_to_date(summary, plan):
         return None
-    if summary and _may_edit(summary, unposted, plan) and (posts := _lay_out_edit(summary, unposted, decisions, plan)):
-        return posts
+    if summary and _may_edit(summary, unposted, plan):
+        edit = _lay_out_edit(summary, unposted, decisions, plan)
+        if edit:
+            return edit
     if plan.report.coverage.status == "skipped" and not findings.all:
         return None  # there was nothing to review
     return _lay_out_new_review(unposted, decisions, plan)
@@ -66,11 +69,11 @@ def refresh_summary_body(summary: Summary, state: PullState, repository_url: str
     """Returns the summary's text with the latest findings and decisions, or None if it has them or lacks room."""
     report = state.report
     digest = digest_decisions(report.findings)
-    findings = max(summary.marker.findings, len(state.posted))  # a deleted finding must stay counted
-    if (summary.marker.shown, summary.marker.findings) == (digest, findings):
+    finding_count = max(summary.marker.finding_count, len(state.posted))  # a deleted finding must stay counted
+    if (summary.marker.decisions_digest, summary.marker.finding_count) == (digest, finding_count):
         return None
     body = summary.post.body
-    changes = {"shown": digest, "findings": findings, "written_at": summary.written_at}
+    changes = {"decisions_digest": digest, "finding_count": finding_count, "written_at": summary.written_at}
     review_marker = summary.marker.model_copy(update=changes)
     markers = [FindingsMarker.parse(body), DecisionsMarker.parse(body), review_marker]
     hidden = "\n\n".join(str(marker) for marker in markers if marker)
@@ -99,14 +102,19 @@ def _ids_stored_in(summary: Summary) -> set[str]:
 def _is_up_to_date(summary: Summary, plan: PostingPlan) -> bool:
     report = plan.report
     marker = summary.marker
-    shows_findings = marker.findings == len(report.findings.all) and marker.shown == digest_decisions(report.findings)
+    shows_findings = marker.finding_count == len(report.findings.all)
+    shows_decisions = marker.decisions_digest == digest_decisions(report.findings)
     has_read_nothing_new = plan.current.checkpoint == plan.checkpoint and not report.usage.total
     has_same_result = (marker.head, marker.status) == (report.head, report.coverage.status)
-    return shows_findings and has_read_nothing_new and has_same_result
+    return shows_findings and shows_decisions and has_read_nothing_new and has_same_result
 
 
 def _may_edit(summary: Summary, unposted: Sequence[TrackedFinding], plan: PostingPlan) -> bool:
-    """A new finding needs a new post, which notifies people, unless GitHub has just stored this run's without it."""
+    """True if the summary may be edited instead of posting a new one.
+
+    New findings need a new post, because an edit notifies nobody. The exception is a summary that this run has just
+    posted, and whose comments GitHub dropped: their findings are added to it.
+    """
     if not summary.post.is_mine:
         return False
     is_from_this_run = summary.post.id not in plan.initial.pull.post_ids and summary.marker.head == plan.report.head
@@ -116,32 +124,43 @@ def _may_edit(summary: Summary, unposted: Sequence[TrackedFinding], plan: Postin
 def _lay_out_edit(
     summary: Summary, unposted: Sequence[TrackedFinding], decisions: Sequence[StoredDecision], plan: PostingPlan
 ) -> ReviewPosts | None:
-    """Returns None if the summary has no room for all that it must keep, so that a new one must be posted."""
-    report = plan.report
-    if report.coverage.unchanged or not report.summary:  # a model that saw only the push describes less of the change
-        report = replace(report, summary=clip(plan.current.report.summary, 2000) or report.summary)
-    kept_ids = _ids_stored_in(summary)
-    kept = [record for record in report.findings.all if record.id in kept_ids]
-    kept_decisions = [
-        decision.stored
-        for posted in plan.current.posted.values()
-        for decision in posted.decisions
-        if decision.post_id == summary.post.id
-    ]
+    """Returns the edit of a summary, or None if that has no room for the findings and decisions that it must keep."""
+    kept_decisions = _decisions_stored_in(summary, plan.current)
     all_decisions = [*kept_decisions, *decisions]
     if kept_decisions and len(str(DecisionsMarker(decisions=all_decisions))) > MARKER_CHARACTERS:
         return None
+
+    kept_ids = _ids_stored_in(summary)
+    kept = [record for record in plan.report.findings.all if record.id in kept_ids]
     room = _SUMMARY_FINDINGS_CHARACTERS - sum(_size(record, plan) for record in kept)
     added, pages = _paginate(unposted, room, plan)
+
     earlier_usage = None
     if summary.post.id in plan.initial.pull.post_ids and plan.initial.summary:
         earlier_usage = plan.initial.summary.total_usage
-    body = _summary_body([*kept, *added], all_decisions, replace(plan, report=report), earlier_usage)
-    if (replies := DecisionsMarker.parse(summary.post.body)) and replies.last_read:
-        body = DecisionsMarker(last_read=replies.last_read, usage=replies.usage).add_to(body)
+    body = _summary_body([*kept, *added], all_decisions, _with_fuller_description(plan), earlier_usage)
+    old_marker = DecisionsMarker.parse(summary.post.body)
+    if old_marker and old_marker.last_read:  # the replies that it records must not be read again
+        body = DecisionsMarker(last_read=old_marker.last_read, usage=old_marker.usage).add_to(body)
     if len(body) > _BODY_CHARACTERS:
         return None
-    return ReviewPosts(body, pages, edits=summary.post.id)
+    return ReviewPosts(body, pages, summary_id=summary.post.id)
+
+
+def _decisions_stored_in(summary: Summary, state: PullState) -> list[StoredDecision]:
+    decisions = []
+    for posted in state.posted.values():
+        decisions += [decision.stored for decision in posted.decisions if decision.post_id == summary.post.id]
+    return decisions
+
+
+def _with_fuller_description(plan: PostingPlan) -> PostingPlan:
+    """Keeps the posted description of the change if this run's model saw only a push, and so describes less."""
+    report = plan.report
+    if report.summary and not report.coverage.unchanged:
+        return plan
+    description = clip(plan.current.report.summary, 2000) or report.summary
+    return replace(plan, report=replace(report, summary=description))
 
 
 def _lay_out_new_review(
@@ -220,7 +239,7 @@ def _summary_body(
 def _decisions_marker(decisions: Sequence[StoredDecision]) -> DecisionsMarker:
     """If the marker is too large, it shortens the reasons. It never leaves out a decision."""
     marker = DecisionsMarker(decisions=list(decisions))
-    for limit in (100, 1):
+    for limit in _SHORTENED_REASON_CHARACTERS:
         if len(str(marker)) > MARKER_CHARACTERS:
             shorter = [one.model_copy(update={"reason": clip(one.reason, limit), "files": ()}) for one in decisions]
             marker = DecisionsMarker(decisions=shorter)

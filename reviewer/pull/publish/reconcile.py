@@ -23,7 +23,7 @@ def collect_decisions(findings: Findings, initial: PullState, current: PullState
         before = initial.posted[record.id]
         is_resolved = record.id in current.posted and current.posted[record.id].is_thread_resolved
         for decision in record.decisions[len(before.record.decisions) :]:
-            decisions.append(before.store(decision, was_resolved=is_resolved))
+            decisions.append(before.to_stored(decision, was_resolved=is_resolved))
     return decisions
 
 

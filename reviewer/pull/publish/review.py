@@ -102,7 +102,7 @@ def refresh_summary(publisher: Publisher, state: PullState) -> None:
 
 def _repair_overlap(publisher: Publisher, initial: PullState, current: PullState) -> PullState:
     """Corrects the ids and the summary if another run posted at the same moment. Returns the state after that."""
-    if not (current.summary and len(current.posted) > current.summary.marker.findings):
+    if not (current.summary and len(current.posted) > current.summary.marker.finding_count):
         return current
     for post, body in _correct_ids(current).items():
         with publisher.optional("A finding shows the id of another one, and could not be corrected."):
@@ -179,8 +179,8 @@ def _post(publisher: Publisher, plan: PostingPlan, decisions: Sequence[StoredDec
         return
     for page in posts.pages:
         api.post_review(plan.report.head, page, (), known_posts)
-    if posts.edits:
-        api.edit_review(posts.edits, posts.summary)
+    if posts.summary_id:
+        api.edit_review(posts.summary_id, posts.summary)
     else:
         api.post_review(plan.report.head, posts.summary, posts.comments, known_posts)
 

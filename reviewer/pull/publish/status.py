@@ -29,7 +29,7 @@ def status_name(label: str | None) -> str:
     """Returns the name of a job's status, which GitHub calls its context."""
     if label is None or label == DEFAULT_LABEL:
         return "codex-review"
-    return f"codex-review/{_fit(label)}"
+    return f"codex-review/{_clean_status_text(label)}"
 
 
 def skipped_status(reason: SkipReason) -> CommitStatus:
@@ -49,7 +49,7 @@ def says_nothing_to_review(state: str, description: str) -> bool:
 
 def waived_status(waiver: Waiver) -> CommitStatus:
     """Returns the status of a commit that a maintainer has waived."""
-    return CommitStatus("success", _fit(f"Waived by {waiver.login}: {waiver.reason}"))
+    return CommitStatus("success", _clean_status_text(f"Waived by {waiver.login}: {waiver.reason}"))
 
 
 def status_for(result: RunResult, fail_on: Severity | None, waiver: Waiver | None) -> CommitStatus:
@@ -69,6 +69,6 @@ def status_for(result: RunResult, fail_on: Severity | None, waiver: Waiver | Non
     return CommitStatus("success", f"Reviewed: {phrases.headline(result.status, result.report.findings)}.")
 
 
-def _fit(text: str) -> str:
-    """GitHub refuses a description that is too long or holds an emoji."""
+def _clean_status_text(text: str) -> str:
+    """Returns the text on one line, shortened and without emoji, because GitHub refuses any other in a status."""
     return clip(re.sub("[\U00010000-\U0010ffff]", "", one_line(text)), _DESCRIPTION_CHARACTERS)

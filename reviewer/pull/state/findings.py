@@ -10,6 +10,7 @@ from reviewer.domain.finding import Finding, JudgeStatus, TrackedFinding, at_lea
 from reviewer.domain.identity import finding_id, normalize_title
 from reviewer.github.models import Post, PostTime, PullRequest, Thread
 from reviewer.pull.state import legacy
+from reviewer.pull.state.decision_order import order_decisions
 from reviewer.pull.state.keywords import KeywordAnswer, find_mentions, parse_answers
 from reviewer.pull.state.markers import DecisionsMarker, FindingsMarker, StoredDecision
 from reviewer.pull.state.summaries import Summary, find_summaries
@@ -37,7 +38,7 @@ class PostedFinding:
     answers: Sequence[KeywordAnswer]  # by maintainers, oldest first
     decisions: Sequence[PostedDecision]
     last_read_reply: PostTime  # the last reply that a model has read
-    unposted_decision: StoredDecision | None = None  # it follows from the comments, and none announces it yet
+    unposted_decision: StoredDecision | None = None  # the rejection of a claimed fix, until a reply announces it
 
     @property
     def thread(self) -> Thread | None:
@@ -62,7 +63,7 @@ class PostedFinding:
         """True if a marker already holds this decision."""
         return any(posted.stored.identity == decision.identity for posted in self.decisions)
 
-    def store(self, decision: Decision, *, was_resolved: bool) -> StoredDecision:
+    def to_stored(self, decision: Decision, *, was_resolved: bool) -> StoredDecision:
         """Returns the stored form of a new decision, ordered after all the answers and decisions known here."""
         moments = [answer.post.moment for answer in self.answers]
         moments += [posted.stored.after for posted in self.decisions]
@@ -82,6 +83,14 @@ class PostedFinding:
         )
 
 
+class _Original(NamedTuple):
+    """A finding as it was posted, before any decision, with the post that holds its text and its threads."""
+
+    record: TrackedFinding
+    post: Post
+    threads: list[Thread]
+
+
 def parse_findings(
     pull: PullRequest, trust: Trust, latest: Summary | None = None, assumed: Sequence[StoredDecision] = ()
 ) -> dict[str, PostedFinding]:
@@ -90,18 +99,18 @@ def parse_findings(
     `latest` is the summary that says where the findings are now. The `assumed` decisions are this run's, and count as
     if they were already posted.
     """
-    records, threads = _find_records(pull, trust)
-    answers = _find_answers(pull, threads, trust)
+    originals = _find_originals(pull, trust)
+    answers = _find_answers(pull, originals, trust)
     mentions = _find_mentions(pull, trust)
     decisions, last_read = _read_decision_markers(pull, trust)
     old_summaries = [summary.post for summary in find_summaries(pull, trust) if legacy.is_old_summary(summary.marker)]
     findings = {}
-    for id_, (record, post) in records.items():
-        stored = [*_old_decisions(record, threads[id_], answers[id_], old_summaries, trust), *decisions[id_]]
+    for id_, (record, post, threads) in originals.items():
+        stored = [*_old_decisions(record, threads, answers[id_], old_summaries, trust), *decisions[id_]]
         posted = PostedFinding(
             record=record,
             post=post,
-            threads=threads[id_],
+            threads=threads,
             mentions=mentions[id_],
             answers=answers[id_],
             decisions=[one for one in stored if one.stored.raised_at == record.finding.origin.commit],
@@ -111,34 +120,31 @@ def parse_findings(
     return findings
 
 
-def _find_records(
-    pull: PullRequest, trust: Trust
-) -> tuple[dict[str, tuple[TrackedFinding, Post]], Mapping[str, list[Thread]]]:
-    """Returns the findings as they were first posted, each with its post, and their threads, both by id."""
+def _find_originals(pull: PullRequest, trust: Trust) -> dict[str, _Original]:
+    """Returns the findings as they were posted, by id. Those with a thread come first."""
     thread_by_post = {thread.posts[0]: thread for thread in pull.threads if thread.posts}
     posts = [post for post in (*thread_by_post, *pull.reviews) if trust.trusts_markers(post)]
-    records: dict[str, tuple[TrackedFinding, Post]] = {}
-    threads: dict[str, list[Thread]] = defaultdict(list)
+    originals: dict[str, _Original] = {}
     for post in sorted(posts, key=lambda post: post.moment):
         thread = thread_by_post.get(post)
         for as_posted in _records_in(post):
-            finding = _give_own_id(as_posted.finding, records)
-            is_first_thread = thread is not None and not threads[finding.id]
-            if is_first_thread or finding.id not in records:
-                records[finding.id] = (replace(as_posted, finding=finding, has_thread=is_first_thread), post)
+            finding = _give_own_id(as_posted.finding, originals)
+            first = originals.get(finding.id)
+            if first is None or (thread and not first.threads):  # a thread is preferred to an entry in a summary
+                record = replace(as_posted, finding=finding, has_thread=thread is not None)
+                originals[finding.id] = _Original(record, post, threads=[])
             if thread:
-                threads[finding.id].append(thread)
-    with_threads_first = sorted(records, key=lambda id_: not threads[id_])
-    return {id_: records[id_] for id_ in with_threads_first}, threads
+                originals[finding.id].threads.append(thread)
+    return dict(sorted(originals.items(), key=lambda item: not item[1].threads))
 
 
-def _give_own_id(finding: Finding, earlier: Mapping[str, tuple[TrackedFinding, Post]]) -> Finding:
+def _give_own_id(finding: Finding, earlier: Mapping[str, _Original]) -> Finding:
     """Gives a finding a new id if another bug has its id. That happens when two runs post at the same time."""
     taken = []
     while finding.id in earlier:
-        other = earlier[finding.id][0].finding
+        other = earlier[finding.id].record.finding
         has_same_title = normalize_title(finding.title) == normalize_title(other.title)
-        if has_same_title and at_least(other.severity, finding.severity):
+        if has_same_title and at_least(other.severity, finding.severity):  # a milder finding must not hide this one
             break
         taken.append(finding.id)
         finding = replace(finding, id=finding_id(replace(finding.origin, quote=()), finding.title, taken))
@@ -167,14 +173,14 @@ def _records_in(post: Post) -> Iterator[TrackedFinding]:
 
 
 def _find_answers(
-    pull: PullRequest, threads: Mapping[str, list[Thread]], trust: Trust
+    pull: PullRequest, originals: Mapping[str, _Original], trust: Trust
 ) -> Mapping[str, list[KeywordAnswer]]:
     """Returns the maintainers' keyword answers by finding id, oldest first."""
     answers: list[KeywordAnswer] = []
     for post in pull.comments:
         answers += parse_answers(post)
-    for id_, own_threads in threads.items():
-        for thread in own_threads:
+    for id_, original in originals.items():
+        for thread in original.threads:
             for post in thread.posts[1:]:
                 answers += parse_answers(post, id_)
     by_id = defaultdict(list)
@@ -204,8 +210,7 @@ def _read_decision_markers(
     """Returns the stored decisions, and the last reply that a model has read, both by finding id."""
     decisions = defaultdict(list)
     last_read: dict[str, PostTime] = defaultdict(PostTime)
-    # Release 0.2.0 stored when a reply was drafted, and not when it was published.
-    published = {PostTime(post.created, post.id): post.moment for post in pull.posts}
+    published = legacy.map_drafted_to_published(pull.posts)
     for post in pull.posts:
         if trust.trusts_markers(post) and (marker := DecisionsMarker.parse(post.body)):
             for stored in marker.decisions:
@@ -241,7 +246,8 @@ def _apply_decisions(
     rejection = _reject_late_claim(posted, stored, latest)
     if rejection:
         stored.append(rejection)
-    decisions = _order_decisions(posted, stored, trust)
+    resolvers = [thread.resolved_by for thread in posted.threads if trust.is_maintainer(thread.resolved_by)]
+    decisions = order_decisions(posted.answers, stored, resolved_by=resolvers[0] if resolvers else None)
 
     check = record.check
     if latest and record.id in latest.marker.unjudged:
@@ -257,7 +263,7 @@ def _apply_decisions(
 def _reject_late_claim(
     posted: PostedFinding, stored: Sequence[StoredDecision], latest: Summary | None
 ) -> StoredDecision | None:
-    """Reopens a finding that is answered "Fixed in COMMIT" after the judge has already confirmed it in that commit."""
+    """Rejects the answer "Fixed in COMMIT" if the judge has already found the bug still present in that commit."""
     if not (posted.answers and latest and posted.record.id in latest.marker.upheld):
         return None
     claim = posted.answers[-1]
@@ -266,37 +272,4 @@ def _reject_late_claim(
     if not names_head or any(one.after >= claim.post.moment for one in stored):
         return None
     rejection = Decision(DecisionKind.REOPENED, Role.JUDGE, _REJECTED_CLAIM, commit=head)
-    return posted.store(rejection, was_resolved=posted.is_thread_resolved)
-
-
-def _order_decisions(posted: PostedFinding, stored: Sequence[StoredDecision], trust: Trust) -> tuple[Decision, ...]:
-    """Returns the decisions in order: each keyword answer, and then the stored ones that were made after reading it."""
-    stored = list({one.identity: one for one in stored}.values())
-    timeline = [((answer.post.moment, -1), answer.decision) for answer in posted.answers]
-    timeline += [((one.after, one.number), one.to_decision()) for one in stored]
-    decisions: list[Decision] = []
-    for _, decision in sorted(timeline, key=lambda entry: entry[0]):
-        # The writer pushes and then answers, so its `Fixed` often comes after the judge has closed the finding.
-        is_closed = bool(decisions) and decisions[-1].kind in (DecisionKind.FIXED, DecisionKind.WITHDRAWN)
-        if not (decision.kind is DecisionKind.CLAIMED and is_closed):
-            decisions.append(decision)
-
-    resolver = next((thread.resolved_by for thread in posted.threads if trust.is_maintainer(thread.resolved_by)), None)
-    if resolver and _resolving_counts_as_skip(decisions, stored):
-        is_skipped = bool(decisions) and decisions[-1].kind is DecisionKind.DECLINED
-        reason = decisions[-1].reason if is_skipped else ""
-        decisions.append(Decision(DecisionKind.DECLINED, Role.PERSON, reason, login=resolver, by_resolving=True))
-    return tuple(decisions)
-
-
-def _resolving_counts_as_skip(decisions: Sequence[Decision], stored: Sequence[StoredDecision]) -> bool:
-    """True if resolving the thread is the latest decision.
-
-    GitHub does not say when a thread was resolved, so in doubt a written answer counts for more.
-    """
-    if not decisions:
-        return True
-    last = decisions[-1]
-    if last.kind is DecisionKind.REOPENED and last.role is Role.JUDGE:
-        return not max(stored, key=lambda one: (one.after, one.number)).was_resolved
-    return last.kind is DecisionKind.DECLINED and last.role is Role.WRITER
+    return posted.to_stored(rejection, was_resolved=posted.is_thread_resolved)

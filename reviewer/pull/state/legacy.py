@@ -1,4 +1,7 @@
-"""Converts what earlier releases stored to today's form, as it is read. No other module knows the old formats."""
+"""Converts what releases 0.1.0 and 0.2.0 stored in pull requests and in the writer's notes, as it is read.
+
+Data that only lacks a newer field needs no conversion: that field has a default.
+"""
 
 import base64
 import hashlib
@@ -50,7 +53,7 @@ class FileDigests:
     """The files that release 0.1.0 read: for each, a digest of its diff without line numbers and one of its content."""
 
     digests: str
-    packed: str = ""  # they cannot be written in today's form
+    packed: str = ""  # what a new marker stores of them: nothing, because today's format has no digests
 
     def unchanged_in(self, change: Change, read_at: Version) -> frozenset[str]:
         """Returns the files of `change` whose digests are among these."""
@@ -97,7 +100,7 @@ def locate_finding(finding: Finding, summary: Post, head: str) -> Anchor:
 
 
 def find_footer(summary_body: str) -> str:
-    """Returns an old summary's footer. It has no hidden bounds, and follows the heading and all of the model's text."""
+    """Returns an old summary's footer. No markers enclose it, so it is recognised by how its first line starts."""
     after_heading = summary_body.replace("\r\n", "\n").partition("### Codex review")[2]
     rest = after_heading.rpartition(f"<!-- {MARKER_PREFIX}end -->")[2]
     if start := _FOOTER_START.search(rest):
@@ -105,10 +108,15 @@ def find_footer(summary_body: str) -> str:
     return ""
 
 
-def find_closed_ids(summary_body: str) -> list[str]:
+def closed_ids_in_old_summary(summary_body: str) -> list[str]:
     """Returns the findings that the judge had closed. Releases 0.1.0 and 0.2.0 showed them only in a summary's text."""
     body = summary_body.replace("\r\n", "\n")
     return _CONFIRMED_FIX.findall("".join(_FIXED_LIST.findall(body))) + _WITHDRAWAL.findall(body)
+
+
+def map_drafted_to_published(posts: Sequence[Post]) -> dict[PostTime, PostTime]:
+    """Maps when each post was drafted, which release 0.2.0 stored, to when it was published."""
+    return {PostTime(post.created, post.id): post.moment for post in posts}
 
 
 def decisions_in_reply(reply: Post, finding: Finding) -> Iterator[StoredDecision]:

@@ -292,8 +292,8 @@ class ReviewMarker(Marker):
     spent: Usage | None = None  # of all the runs that wrote this summary, if there were several
     turn: int = 0  # counts the writes of summaries, because an edited summary may be newer than a later one
     written_at: str = ""  # when the summary was written for its head, if it has since been edited for an answer
-    shown: str = ""  # a digest of the decisions that the summary's text shows
-    findings: int = 0  # the number of findings on the pull request, whatever their state
+    decisions_digest: str = Field(default="", validation_alias="shown", serialization_alias="shown")  # of those shown
+    finding_count: int = Field(default=0, validation_alias="findings", serialization_alias="findings")  # in any state
     located: dict[str, StoredLocation] = {}  # by id: where a finding that was raised at another head is now
     closed: tuple[str, ...] = ()  # the ids of the findings that the judge closed, in case its reply is deleted
 

@@ -73,7 +73,7 @@ class PullState:
         if not self.head_summary or self.head_summary.marker.status != "reviewed":
             return False
         marker = self.head_summary.marker
-        if len(self.posted) < marker.findings:  # deleting a finding's comment must not unblock merging
+        if len(self.posted) < marker.finding_count:  # deleting a finding's comment must not unblock merging
             return False
         return not self._has_left_base(marker.merge_base)
 
@@ -191,7 +191,7 @@ def parse_state(pull: PullRequest, trust: Trust, job: Job, assumed: Sequence[Sto
         if lost := [id_ for id_ in latest.closed_ids if id_ in posted and _has_lost_its_closing(posted[id_].record)]:
             checkpoint = replace(checkpoint, unjudged=(*checkpoint.unjudged, *lost))
         # Read everything again if another job did the reading, or if a finding's comment was deleted.
-        if latest is not summary or len(posted) < latest.marker.findings:
+        if latest is not summary or len(posted) < latest.marker.finding_count:
             checkpoint = replace(checkpoint, settings="")
     return PullState(
         pull=pull,

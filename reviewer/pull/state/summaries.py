@@ -34,7 +34,7 @@ class Summary(NamedTuple):
     @property
     def closed_ids(self) -> Sequence[str]:
         """The ids of the findings that the judge had closed when the summary was written."""
-        return self.marker.closed or legacy.find_closed_ids(self.post.body)
+        return self.marker.closed or legacy.closed_ids_in_old_summary(self.post.body)
 
     @property
     def checkpoint(self) -> Checkpoint:
