@@ -123,3 +123,15 @@ def test_a_refused_status_is_not_tried_again(world):
     world.github.can_set_status = False
     world.action()
     assert world.labelled and sum("/statuses/" in request.path for request in world.github.server.requests) == 1
+
+
+@pytest.mark.parametrize("path", ["uv.lock", "notes.snap"])
+def test_nothing_to_review_does_not_stay_green_against_another_base(world, path):
+    world.github.base = "stack"
+    world.open_pull({"lower.py": "unread()\n"}, {path: 'version = "2"\n'})
+    world.action(exclude="*.snap")
+    world.run_command("/codex-review pause")
+    assert (world.status(), world.gate()) == ("success", 0)
+    world.github.base = "main"
+    world.action(world.event("edited") | {"changes": {"base": {}}}, exclude="*.snap")
+    assert (world.status(), world.gate()) == ("pending", 3)

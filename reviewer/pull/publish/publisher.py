@@ -9,13 +9,21 @@ from reviewer.domain.result import RunResult
 from reviewer.github.client import Forbidden, GitHubError, NotFound
 from reviewer.github.models import Post
 from reviewer.github.pulls import PullApi
-from reviewer.pull.publish.status import IN_PROGRESS, CommitStatus, skipped_status, status_for, status_name
+from reviewer.pull.publish.status import (
+    IN_PROGRESS,
+    CommitStatus,
+    says_nothing_to_review,
+    skipped_status,
+    status_for,
+    status_name,
+)
 from reviewer.pull.publish.threads import resolve_thread
 from reviewer.pull.state.findings import PostedFinding
 from reviewer.pull.state.markers import ErrorMarker
 from reviewer.pull.state.pull_state import PullState, read_state
 from reviewer.pull.state.summaries import Job
 from reviewer.pull.trigger import SkipReason, Trigger
+from reviewer.pull.unreviewed import explain_missing_review
 from reviewer.report import markdown
 from reviewer.support.errors import ReviewError
 from reviewer.support.process import in_background
@@ -110,12 +118,20 @@ class Publisher:
             with self.optional():
                 self.remove_label()
         if state.head_summary:  # the review is incomplete, or the same commit was reviewed on another base
-            self.show_status(state, state.result, is_optional=True)
+            self.show_status(state, explain_missing_review(self.api, state).result, is_optional=True)
         elif self.trigger.sets_status:
             with self.optional():
-                statuses = self.api.read_statuses(state.pull.head, status_name(self.label))
-                if not statuses or statuses[0].state == "pending":  # any other is a review's result or a waiver
+                if not self._has_final_status(state):
                     self.set_status(state.pull.head, skipped_status(reason), state.pull.url, is_required=False)
+
+    def _has_final_status(self, state: PullState) -> bool:
+        """True if the head's status is a review's result, a waiver, or a "nothing to review" that is still true."""
+        statuses = self.api.read_statuses(state.pull.head, status_name(self.label))
+        if not statuses or statuses[0].state == "pending":
+            return False
+        if says_nothing_to_review(statuses[0].state, statuses[0].description):  # the base branch may have changed
+            return explain_missing_review(self.api, state).result.is_complete
+        return True
 
     def resolve_threads(self, state: PullState, posted: PostedFinding, answered: Collection[Post] = ()) -> None:
         """Resolves a closed finding's threads, where that is allowed. `answered` are the comments that closed it."""
@@ -179,7 +195,10 @@ class Publisher:
     ) -> None:
         """Posts the error comment, or edits the `existing` one. `review_stands` if the head's review is unaffected."""
         error = result.error.kind if result.error else None
-        marker = ErrorMarker(label=self.label, head=result.report.head, status=result.status, error=error)
+        report = result.report
+        marker = ErrorMarker(
+            label=self.label, head=report.head, merge_base=report.merge_base, status=result.status, error=error
+        )
         body = f"{markdown.error_comment(result, self.trigger.run_url, review_stands)}\n\n{marker}"
         with self.optional("The error comment could not be posted."):
             with contextlib.suppress(NotFound):  # somebody has deleted it meanwhile
