@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reviewer.changes.early_fetch import LikelyChange
+from reviewer.changes.early_fetch import EventCommits
 from reviewer.github.client import Json
 from reviewer.github.models import Post, parse_rest_post
 from reviewer.pull.state.keywords import find_mentions, parse_answers
@@ -31,7 +31,7 @@ class PushEvent:
 
     number: int
     is_dependabot: bool
-    likely_change: LikelyChange | None
+    event_commits: EventCommits | None
 
 
 @dataclass(frozen=True)
@@ -97,15 +97,15 @@ def _read_push(payload: Json, actor: str) -> Event:
     pull = payload["pull_request"]
     logins = [actor, *(user.get("login", "") for user in (pull.get("user"), payload.get("sender")) if user)]
     is_dependabot = "dependabot[bot]" in logins
-    return PushEvent(pull["number"], is_dependabot, _read_likely_change(payload))
+    return PushEvent(pull["number"], is_dependabot, _read_event_commits(payload))
 
 
-def _read_likely_change(payload: Json) -> LikelyChange | None:
+def _read_event_commits(payload: Json) -> EventCommits | None:
     base = payload["pull_request"].get("base", {})
     head = payload["pull_request"].get("head", {})
     if not (head.get("sha") and base.get("ref")):
         return None
-    return LikelyChange(
+    return EventCommits(
         head=head["sha"],
         base_branch=base["ref"],
         other_commits=tuple(commit for commit in (base.get("sha"), payload.get("before")) if commit),

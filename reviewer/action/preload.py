@@ -13,6 +13,7 @@ _LOADED_LATE = (
     "openai._retry",
     "openai._utils._json",
     "openai._utils._typing",
+    "github.Auth",
     "genai_prices.decompose",
     "genai_prices.validation",
 )

@@ -76,7 +76,7 @@ def respond(
                 trigger,
                 mode=ReviewMode.PUSH,
                 is_dependabot=event.is_dependabot,
-                likely_change=event.likely_change,
+                event_commits=event.event_commits,
             )
     in_background(lambda: warm_up(settings.engine))  # imports the SDK while GitHub answers
     return review_pull(api, reviewer, trigger, scratch, setup_error)

@@ -17,7 +17,7 @@ from reviewer.support.retry import Deadline
 _SMALL_REPOSITORY_KB = 10_000  # with its history, so the files of one commit are usually far smaller
 
 
-class LikelyChange(NamedTuple):
+class EventCommits(NamedTuple):
     """This is what an event says about the commits of a pull request."""
 
     head: str
@@ -26,29 +26,29 @@ class LikelyChange(NamedTuple):
     repository_kb: int | None
 
 
-def open_remote(repo: RepositoryApi, folder: Path, deadline: Deadline) -> Remote:
+def create_fetch_repository(repo: RepositoryApi, folder: Path, deadline: Deadline) -> Remote:
     """Creates a scratch repository in the new `folder` that fetches from this repository on GitHub."""
     return Remote(folder, url=f"{repo.url}.git", token=repo.client.token, deadline=deadline)
 
 
-def start_early_fetch(repo: RepositoryApi, likely: LikelyChange, scratch: Path, deadline: Deadline) -> Future[Remote]:
-    """Fetches the event's commits, and beside them the merge base as soon as GitHub has named it."""
-    comparison = repo.start_comparing(likely.base_branch, likely.head)
-    commits = {likely.head, *likely.other_commits}
-    is_small = likely.repository_kb is not None and likely.repository_kb <= _SMALL_REPOSITORY_KB
+def start_early_fetch(repo: RepositoryApi, event: EventCommits, scratch: Path, deadline: Deadline) -> Future[Remote]:
+    """Fetches the event's commits, and the merge base in parallel as soon as GitHub has named it."""
+    comparison = repo.start_comparing(event.base_branch, event.head)
+    commits = {event.head, *event.other_commits}
+    is_small = event.repository_kb is not None and event.repository_kb <= _SMALL_REPOSITORY_KB
 
     def fetch_bases() -> Remote | None:
         with contextlib.suppress(GitHubError, UnknownCommitError):
             if missing := set(comparison.result()) - commits:
                 # git allows only one shallow fetch at a time in a repository, so this one has its own.
-                remote = open_remote(repo, scratch / "bases", deadline)
+                remote = create_fetch_repository(repo, scratch / "bases", deadline)
                 remote.fetch_commits(missing)
                 return remote
         return None
 
     def fetch_all() -> Remote:
         bases_task = in_background(fetch_bases)
-        remote = open_remote(repo, scratch / "pull", deadline)
+        remote = create_fetch_repository(repo, scratch / "pull", deadline)
         with contextlib.suppress(UnknownCommitError):
             remote.fetch_commits(commits, with_files=is_small)
         if bases := bases_task.result():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reviewer.changes.build import build_change
-from reviewer.changes.early_fetch import open_remote
+from reviewer.changes.early_fetch import create_fetch_repository
 from reviewer.changes.fetch import Remote
 from reviewer.changes.issues import read_linked_issues
 from reviewer.changes.patches import build_from_patches
@@ -73,10 +73,13 @@ def load_change(
     tree = None
     try:
         if not bases.merge_base:
-            history = open_remote(repo, scratch / "history", deadline)
+            history = create_fetch_repository(repo, scratch / "history", deadline)
             bases = BaseCommits(*history.find_merge_base(pull.head, _base_revision(pull)))
             api.set_bases(pull, bases)
-        remote = early_fetch.result() if early_fetch else open_remote(repo, scratch / "pull", deadline)
+        if early_fetch:
+            remote = early_fetch.result()
+        else:
+            remote = create_fetch_repository(repo, scratch / "pull", deadline)
         version = Version(pull.head, bases.merge_base)
         source = remote.fetch_change(version, bases.tip, since, excluded, with_nearby=with_nearby)
         change, tree = build_change(_outline(pull, bases), source, excluded)

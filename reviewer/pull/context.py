@@ -53,8 +53,8 @@ def load_context(
 ) -> tuple[PullContext, PullState]:
     """Reads the team's policy and the pull request in one request. Returns the run's context and initial state."""
     early_fetch = None
-    if trigger.likely_change:
-        early_fetch = start_early_fetch(api.repo, trigger.likely_change, scratch, reviewer.deadline)
+    if trigger.event_commits:
+        early_fetch = start_early_fetch(api.repo, trigger.event_commits, scratch, reviewer.deadline)
     pull, policy = api.read_with_policy()
     settings = reviewer.settings
     try:

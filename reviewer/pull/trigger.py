@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from reviewer.changes.early_fetch import LikelyChange
+from reviewer.changes.early_fetch import EventCommits
 from reviewer.config.settings import Settings
 from reviewer.domain.history import ReviewMode
 from reviewer.pull.state import legacy
@@ -37,7 +37,7 @@ class Trigger:
     is_rerun: bool = False
     run_url: str = ""
     reviewer_login: str = ""  # another account whose reviews count
-    likely_change: LikelyChange | None = None  # from the event; it only lets the run start its requests early
+    event_commits: EventCommits | None = None  # from the event; it only lets the run start its requests early
 
     @property
     def is_automatic(self) -> bool:
