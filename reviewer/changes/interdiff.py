@@ -1,12 +1,6 @@
 """Works out which lines of one file the author changed between two versions of a change. It does no I/O.
 
-The two versions have four texts of the file, with a diff between each pair:
-
-    earlier base --- earlier ---> earlier head
-         |                             |
-       bases                         heads
-         v                             v
-    current base --- current ---> current head
+Its four diffs are named as in `compared_file.py`.
 
 A changed line of `current` is left out of the result only if it is the same line, with the same text, as one of
 `earlier`. So whoever has read `earlier` and the result has read all of `current`.

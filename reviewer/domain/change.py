@@ -77,7 +77,7 @@ class Push:
 
     since: Version
     earlier_paths: frozenset[str]  # `Change.paths` of that version
-    # For each file whose changed lines are all in `files` or were in that version's diff: its path in that version.
+    # Maps a file's path to its path in that version, if reading it then and reading `files` now covers its whole diff.
     earlier_names: Mapping[str, str]
     files: tuple[FileChange, ...] = ()  # the author's edits to reviewable files, and resolved merge conflicts
     left_out_files: tuple[FileChange, ...] = ()  # the same for lock files, data and images; only a recheck sees these

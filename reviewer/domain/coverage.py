@@ -11,7 +11,8 @@ from reviewer.support.text import count
 Status = Literal["reviewed", "incomplete", "failed", "skipped", "pending"]  # only `findings` reports "pending"
 
 _VENDORED_FOLDER = re.compile(
-    r"(?:[\w.+-]+/)*?_?(?:vendor(?:s|ed)?|(?:third|3rd)[-_]?party|extern(?:al)?|deps|node_modules|pods)/", re.IGNORECASE
+    r"(?:[\w.+@-]+/)*?_?(?:vendor(?:s|ed)?|(?:third|3rd)[-_]?party|extern(?:al)?|deps|node_modules|pods)/",
+    re.IGNORECASE,
 )
 
 

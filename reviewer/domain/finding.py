@@ -1,5 +1,8 @@
 """A finding, its severity and location, and what has happened to it since it was reported.
 
+An `Anchor` points at lines in one version of a change. A finding has one anchor for each of its **places**: where it
+was reported. The main place is its **origin**. A **location** is where the code of a place is now.
+
 The memory of `diff` stores the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `JudgeStatus`,
 so they must not change.
 """
@@ -7,7 +10,7 @@ so they must not change.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import Enum
 from typing import Literal, Self, get_args
 
 from reviewer.domain.change import Side
@@ -48,9 +51,10 @@ class Anchor:
     side: Side = "new"
     quote: tuple[str, ...] = ()  # the first lines of the quoted code, without indentation
     length: int = 1  # the number of lines in the whole quote
-    around: str = ""  # short hashes of the lines before and after, which tell identical quotes apart
-    copy: int = 0  # which occurrence of the quote in the file this is, counted from 0
-    copies: int = 1  # how many occurrences there were
+    # A file may hold the same lines several times. These three fields tell the copies apart.
+    around: str = ""  # short hashes of the three lines above and the three below; empty if the quote was not found
+    copy: int = 0  # which copy this is, counted from 0
+    copies: int = 1  # how many copies the file had
     commit: str = ""  # the head at which the line number is valid
     cell: int | None = field(default=None, compare=False)  # the notebook cell; known only if the file was loaded
 
@@ -111,7 +115,7 @@ class Finding:
     other_places: tuple[Anchor, ...] = ()  # the locations of the findings that were merged into this one
     cell: int | None = None  # in a notebook: the cell's number, counted from 1
     is_on_changed_lines: bool = False  # when it was reported
-    # A pull request does not store the last two fields.
+    # A pull request does not store `code` or `is_applicable`.
     code: tuple[str, ...] = ()  # the quoted lines, exactly as they are in the file
     is_applicable: bool = False  # the suggestion can be committed as it is
 
@@ -127,14 +131,11 @@ class Finding:
 
 
 class JudgeStatus(Enum):
-    """The result of the last request to the judge about a finding.
+    """The result of the last request to the judge about a finding."""
 
-    The values are stored as numbers, so the order must not change.
-    """
-
-    NOT_ASKED = auto()
-    NO_VERDICT = auto()  # the request failed, or the answer left this finding out
-    ANSWERED = auto()
+    NOT_ASKED = 1
+    NO_VERDICT = 2  # the request failed, or the answer left this finding out
+    ANSWERED = 3
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class TrackedFinding:
     finding: Finding
     location: Anchor  # where its code is now
     decisions: tuple[Decision, ...] = ()  # oldest first; the last one determines the state
-    check: JudgeStatus = JudgeStatus.NOT_ASKED
+    check: JudgeStatus = JudgeStatus.NOT_ASKED  # whether the judge answered when it was last asked
     remark: str = ""  # the judge's reason why it still applies; known only in the run that asked
     url: str = ""  # the comment or review in which it was posted
     has_thread: bool = False  # it has a review thread of its own

@@ -52,8 +52,9 @@ def limit_files(files: Sequence[FileChange], max_bytes: int) -> list[FileChange]
 
 
 def plan_chunks(files: Sequence[FileChange], affordable_bytes: int) -> list[Chunk]:
-    """Splits files into chunks, in the order in which they are read. The lines of a push come first.
+    """Splits files into chunks, in the order in which they are read.
 
+    The diffs of a push (`is_push`) come first, so that the budget does not run out before they are read.
     A source file shares a chunk with its tests. If the budget may run out, all source files come before any test.
     """
     groups = []

@@ -60,8 +60,7 @@ def prepare_review(
     # Every request repeats the text that all of them share.
     diff_share = CHUNK_BYTES / (CHUNK_BYTES + BasePrompt(change, tree, settings.instructions).fixed_bytes)
     affordable_bytes = int(token_budget * BYTES_PER_TOKEN * diff_share / 2)
-    # A push that is not read in full is read again from its start, so it must fit the budget of one run.
-    plan = plan_review(change_index, history, earlier, mode, settings, push_bytes=affordable_bytes // 2)
+    plan = plan_review(change_index, history, earlier, mode, settings, max_push_bytes=affordable_bytes // 2)
     # A finding's text quotes its file, which may have been excluded since.
     showable = [record for record in earlier if all(change_index.can_show(path) for path in record.paths)]
     prompt = FindPrompt(change, tree, settings.instructions, showable, plan.diffs, focus=focus)
