@@ -42,7 +42,7 @@ def start_early_fetch(repo: RepositoryApi, event: EventCommits, scratch: Path, d
             if missing := set(comparison.result()) - commits:
                 # git allows only one shallow fetch at a time in a repository, so this one has its own.
                 remote = create_fetch_repository(repo, scratch / "bases", deadline)
-                remote.fetch_commits(missing)
+                remote.fetch_commits(missing, with_files=is_small)
                 return remote
         return None
 

@@ -31,8 +31,8 @@ def test_git_does_not_wait_for_the_api_and_fetches_a_small_repository_in_one_ste
     assert "Money is in cents." in world.model.prompts() and world.model.calls[0].tools
 
 
-@pytest.mark.parametrize("kilobytes", [SMALL, LARGE])
-def test_the_merge_base_is_fetched_beside_the_events_commits(world, kilobytes):
+@pytest.mark.parametrize(("kilobytes", "total"), [(SMALL, 2), (LARGE, 3)])
+def test_the_merge_base_is_fetched_in_parallel_with_the_events_commits(world, kilobytes, total):
     world.open_buggy_pull(before={"shared.py": "a = 1\n"}, after={"shared.py": "a = 2\n"})
     world.repo.commit("main", {"shared.py": "a = 3\n"})
     event = event_of(world, kilobytes)
@@ -41,7 +41,7 @@ def test_the_merge_base_is_fetched_beside_the_events_commits(world, kilobytes):
     world.github.inject(faults.call(lambda _: both_arrived.wait()), path="/git-upload-pack", times=2)
     assert (world.action(event).outcome, world.result["notes"], both_arrived.broken) == (REVIEWED, [], False)
     assert all(text in world.model.prompts() for text in ("a = 1", "a = 2", "Money is in cents."))
-    assert "a = 3" not in world.model.prompts()
+    assert "a = 3" not in world.model.prompts() and fetches(world) == total
 
 
 def test_a_later_push_to_a_small_repository_needs_one_fetch(world):
