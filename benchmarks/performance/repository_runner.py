@@ -10,6 +10,7 @@ from typing import NamedTuple
 from benchmarks.performance.cached_github import size_in_kilobytes
 from benchmarks.performance.sample_project import ProjectGenerator, texts_by_path
 from benchmarks.performance.timing import TimedRun, run_timed
+from reviewer.files.paths import is_program
 from reviewer.git.command import Git
 from reviewer.support.retry import Deadline
 from tests.support.author_machine import DRAFT, FINAL, ISSUE, TASK, AuthorMachine
@@ -36,12 +37,17 @@ def generate_case(files: int, other_files: int, seed: int) -> Case:
 
 
 def read_case(source: str) -> Case:
-    """Returns what the commit at `PATH[@COMMIT]` adds and edits. Files that the clone lacks are left out."""
+    """Returns the source files that the commit at `PATH[@COMMIT]` adds or edits, and the files of its parent.
+
+    Other changed files are left out, because `merge` refuses a lock file or an image, which no model has read.
+    """
     path, _, commit = source.partition("@")
     commit = commit or "HEAD"
     git = Git(Path(path), os.environ, Deadline(600))
     before = _list_files(git, f"{commit}^")
-    after = {name: oid for name, oid in _list_files(git, commit).items() if before.get(name) != oid}
+    after = {
+        name: oid for name, oid in _list_files(git, commit).items() if before.get(name) != oid and is_program(name)
+    }
     blobs = git.blobs(git.sizes({*before.values(), *after.values()}))
     return Case(
         name=git.text("rev-parse", "--short", commit),
