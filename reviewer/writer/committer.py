@@ -10,11 +10,12 @@ from reviewer.config.policy import POLICY_FILE
 from reviewer.git.command import GitError
 from reviewer.github.models import PullRequest
 from reviewer.support.errors import UsageError
+from reviewer.writer.errors import UserActionNeeded, format_names
 from reviewer.writer.messages import commit_message
-from reviewer.writer.report import CheckRun, UserActionNeeded, format_names
+from reviewer.writer.report import CheckRun
 from reviewer.writer.resume_state import ResumeState
-from reviewer.writer.workspace.checkout import CommandResult
 from reviewer.writer.workspace.remote_branch import RemoteBranch
+from reviewer.writer.workspace.runner import CommandResult
 from reviewer.writer.writer import MAX_REPAIRS, Task, Writer
 
 _MAX_CATCH_UPS = 5

@@ -17,10 +17,10 @@ from reviewer.review.pipeline import review_change
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import BadOutputError
 from reviewer.support.text import count
-from reviewer.writer.feedback import Feedback
-from reviewer.writer.report import ReviewRound, UserActionNeeded, format_names
+from reviewer.writer.errors import UserActionNeeded, format_names
+from reviewer.writer.report import ReviewRound
 from reviewer.writer.workspace.scratch_index import is_file
-from reviewer.writer.writer import Task, Writer
+from reviewer.writer.writer import Feedback, Task, Writer
 
 _DEFAULT_TASK = "Finish the changes that are in the working tree and on this branch."
 
@@ -76,9 +76,9 @@ class Loop:
     def _save_user_work(self) -> None:
         """Saves the user's uncommitted work. This runs before each turn, since the user may still be editing."""
         self._check_gitignore()
-        already_saved = len(self._report.saved)
+        already_saved = len(self._report.backup_refs)
         self._pending_edits.adopt_uncommitted_work()
-        for ref in self._report.saved[already_saved:]:
+        for ref in self._report.backup_refs[already_saved:]:
             self._writer.warn(f"Your uncommitted work is saved as {ref}")
 
     def _check_gitignore(self) -> None:

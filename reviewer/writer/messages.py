@@ -76,7 +76,8 @@ def pull_description(summary: str, *, template: str, filled: str, unfinished: Se
     """
     template = _clean_template(template)
     filled = _clean_template(filled)
-    template_lines = {line.strip() for line in template.split("\n") if re.match(r"(?!\s*(```|~~~)).*\S", line)}
+    stripped_lines = [line.strip() for line in template.split("\n")]
+    template_lines = {line for line in stripped_lines if line and not line.startswith(("```", "~~~"))}
 
     def is_from_template(line: str) -> bool:
         return _CHECKED_BOX.sub(r"\1[ ]", line).strip() in template_lines
@@ -98,7 +99,10 @@ def _clean_template(text: str) -> str:
 
 
 def format_unfinished(items: Sequence[str]) -> str:
-    """Formats unfinished work as a task list. The boxes keep an item from being read as an answer to a finding."""
+    """Formats unfinished work as a task list.
+
+    Without a checkbox, an item that starts with "Fixed F-..." would be parsed as an answer.
+    """
     if not items:
         return ""
     boxes = [f"- [ ] {escape_inline(sanitize(item))}" for item in items]

@@ -9,16 +9,8 @@ from reviewer.domain.finding import TrackedFinding
 from reviewer.domain.usage import Usage
 from reviewer.support.errors import ReviewError
 
+# The writer may repair a failed `--check` or git hook. A failed `--guard` stops the run.
 CheckKind = Literal["check", "guard", "hook"]
-
-
-class UserActionNeeded(Exception):
-    """Raised when nothing has failed, but the user must act before the command can continue. The exit code is 1."""
-
-    def __init__(self, message: str, *, can_resume: bool = True) -> None:
-        """`can_resume` is False if running the same command again cannot help, whatever the user does first."""
-        super().__init__(message)
-        self.can_resume = can_resume
 
 
 class CheckRun(NamedTuple):
@@ -48,6 +40,7 @@ class WorkLog:
     checks: list[CheckRun] = field(default_factory=list)
     checked: bool = False  # the checks have passed since the writer's last edit
     notes: list[str] = field(default_factory=list)
+    unanswered: dict[str, str] = field(default_factory=dict)  # why a finding got no answer, by its id
     usage: Usage = field(default_factory=Usage)
 
 
@@ -61,7 +54,7 @@ class WriterReport(WorkLog):
     resume_command: str = ""  # the command that resumes this run
     url: str = ""
     merged: bool = False
-    saved: list[str] = field(default_factory=list)  # the git refs that hold the user's uncommitted work
+    backup_refs: list[str] = field(default_factory=list)  # the git refs that hold the user's uncommitted work
     review_notes: list[str] = field(default_factory=list)  # from the latest review of `loop`
     rounds: list[ReviewRound] = field(default_factory=list)
     seconds: float = 0.0
@@ -72,8 +65,8 @@ class WriterReport(WorkLog):
         sentences = list(dict.fromkeys([*self.notes, *self.review_notes]))
         for review_round in self.rounds:
             for record in review_round.findings:
-                if not record.needs_answer:  # any note that it has no answer is out of date
-                    sentences = [sentence for sentence in sentences if record.id not in sentence]
+                if record.needs_answer and record.id in self.unanswered:
+                    sentences.append(self.unanswered[record.id])
                 if record.kind is DecisionKind.CLAIMED:
                     sentences.append(f"{record.id} is answered as fixed, but no review has confirmed it.")
         if self.changed and not self.checked:
@@ -89,11 +82,3 @@ class WriterReport(WorkLog):
         latest = {record.id: record for record in records}
         for review_round in self.rounds:
             review_round.findings = [latest.get(record.id, record) for record in review_round.findings]
-
-
-def format_names(names: Iterable[str]) -> str:
-    """Joins the first few names for use in a sentence. A byte that is not UTF-8 is shown as a question mark."""
-    ordered = sorted(name.encode(errors="replace").decode() for name in names)
-    if len(ordered) > 8:
-        return f"{', '.join(ordered[:7])} and {len(ordered) - 7:,} more"
-    return ", ".join(ordered)

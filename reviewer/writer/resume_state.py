@@ -3,17 +3,40 @@
 It is stored under `.git/codex-review`. Field names must not change, because later releases read these files.
 """
 
+import fcntl
 import json
+import os
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, PrivateAttr
 
 from reviewer.engines.protocol import ModelOutput
+from reviewer.git.repository import Repository
 from reviewer.pull.state.legacy import upgrade_notes
 from reviewer.support.errors import UsageError
 from reviewer.support.storage import write_atomically
 from reviewer.writer.report import WorkLog, WriterReport
+
+
+def shared_state_path(repository: Repository, name: str) -> Path:
+    """Returns the path of a file under `.git/codex-review` that all of the repository's worktrees share."""
+    return repository.root / repository.git.text("rev-parse", "--git-common-dir") / "codex-review" / name
+
+
+def private_state_path(repository: Repository, name: str) -> Path:
+    """Returns the path of a file under `.git` that belongs to this worktree alone."""
+    return repository.root / repository.git.text("rev-parse", "--git-dir") / "codex-review" / name
+
+
+def lock_worktree(repository: Repository) -> None:
+    """Takes a lock that refuses a second run in this worktree until this process ends."""
+    file = private_state_path(repository, "running")
+    file.parent.mkdir(exist_ok=True)
+    try:
+        fcntl.flock(os.open(file, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UsageError("Another `fix`, `ship` or `loop` is running in this checkout. Wait for it to end.") from None
 
 
 class EditState(BaseModel):

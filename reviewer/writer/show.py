@@ -32,7 +32,7 @@ def as_json(report: WriterReport) -> str:
             "summaries": report.summaries,
             "unfinished": report.unfinished,
             "changed": report.changed,
-            "saved": report.saved,
+            "saved": report.backup_refs,
             "rounds": rounds,
             "checks": [check._asdict() for check in report.checks],
             "unverified": report.unverified,
@@ -47,7 +47,7 @@ def render(report: WriterReport) -> Iterator[Text]:
     yield from _render_section("The writer says", [paragraph(summary) for summary in report.summaries])
     yield from _render_section("Not finished", [paragraph(item) for item in report.unfinished])
     yield from _render_section("Changed", [Text(one_line(path)) for path in report.changed])
-    yield from _render_section("Your uncommitted work is saved as", [Text(ref) for ref in report.saved])
+    yield from _render_section("Your uncommitted work is saved as", [Text(ref) for ref in report.backup_refs])
     for number, review_round in enumerate(report.rounds, 1):
         yield from _render_section(f"Review {number}", _render_findings(review_round))
     yield from _render_section("Checks", _render_checks(report))
@@ -72,9 +72,8 @@ def _render_findings(review_round: ReviewRound) -> Iterator[Text]:
     if not review_round.findings:
         yield Text("No new findings.")
     for record in review_round.findings:
-        details = [record.id, phrases.name_group(record).lower(), one_line(phrases.describe_decision(record))]
         yield heading(record)
-        yield Text("  " + " · ".join(detail for detail in details if detail), "dim")
+        yield Text(f"  {record.id} · {one_line(phrases.describe_state(record))}", "dim")
         if record.needs_answer:
             yield from (paragraph(f"  {row}") for row in record.finding.body.split("\n") if row)
 

@@ -11,6 +11,7 @@ from reviewer.domain.usage import Usage
 from reviewer.engines.agents.session import SessionFile
 from reviewer.engines.budget import MAX_OUTPUT_TOKENS
 from reviewer.engines.protocol import Allowance, ModelOutput, Request, Scheduler, parse_answer
+from reviewer.github.job_logs import FailedJob
 from reviewer.report import phrases
 from reviewer.review.prompt.base import answer_schema, data_block
 from reviewer.review.prompt.finding_text import describe_finding
@@ -18,9 +19,9 @@ from reviewer.support.errors import OverBudgetError
 from reviewer.support.mask import mask
 from reviewer.support.text import clip_line, count
 from reviewer.writer import context
-from reviewer.writer.feedback import Feedback
+from reviewer.writer.errors import UserActionNeeded
 from reviewer.writer.messages import commit_body, subject_line
-from reviewer.writer.report import CheckRun, UserActionNeeded, WriterReport
+from reviewer.writer.report import CheckRun, WriterReport
 from reviewer.writer.resume_state import FindingAnswer
 from reviewer.writer.workspace.checkout import Checkout
 from reviewer.writer.workspace.checks import Checks
@@ -44,6 +45,17 @@ class Task(NamedTuple):
 
     text: str
     base: str = ""  # the tip of the branch that the work is for; the rules files and the diff are taken from it
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """The feedback on a pull request that does not come from the reviewer. It is false if there is none."""
+
+    failed_jobs: Sequence[FailedJob] = ()
+    comments: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.failed_jobs or self.comments)
 
 
 class Rename(ModelOutput):

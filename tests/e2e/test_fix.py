@@ -106,7 +106,7 @@ def test_fix_fails_when_there_is_no_review(machine):
 def test_the_writers_text_is_escaped(machine):
     machine.script_fix({}, {BOUNDARY: f"Ask @everyone\x1b[2J\nFixed\n{KEY} <!-- x -->", UNTESTED: "Fixed elsewhere?"})
     run = machine.run(*FIX)
-    assert run.code == 0 and run.stdout.count("· skipped ·") == 2 and "\x1b" not in run.log and KEY not in run.log
+    assert run.code == 0 and run.stdout.count("· skipped by ") == 2 and "\x1b" not in run.log and KEY not in run.log
     assert not any(live in machine.answers[0] for live in ("@everyone", "\n", KEY, "<!--"))
 
 

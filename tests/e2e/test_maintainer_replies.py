@@ -55,7 +55,7 @@ def test_every_comment_stops_the_merge_until_it_is_cleared_in_its_own_way(machin
     machine.run("reply", NUMBER, machine.world.findings()[BOUNDARY]["id"], "--skipped", "No.", "--as-writer")
     message = merge_blocker(machine)
     assert all(post["html_url"] in message for post in (on_the_pull, review, on_the_finding, own_thread))
-    assert 'lead wrote "Thanks"' in message and "hides it, or when second approves" in message
+    assert 'lead wrote "Thanks"' in message and "can hide it. An approval by second also clears it" in message
 
     hub.hide(on_the_pull)
     hub.add_review("second", "Go ahead.", "APPROVE", None, [])

@@ -57,8 +57,8 @@ def _add_reply(commands: Subcommands) -> None:
     parser = add_command(
         commands,
         "reply",
-        summary="mark a finding as fixed or skipped",
-        description="Post a reply on a pull request that marks one finding as fixed or skipped.",
+        summary="say that a finding is fixed, or skip it",
+        description="Post a reply on a pull request that says that one finding is fixed, or skips it.",
         examples=["42 F-1234abcd --fixed", '42 F-1234abcd --skipped "This is intended."'],
     )
     add_pull_request(parser, required=True)

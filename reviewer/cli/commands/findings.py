@@ -3,7 +3,7 @@
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.github.pulls import PullApi
-from reviewer.writer import answers
+from reviewer.writer.fix import answers
 
 _EXTRA_REQUEST_SECONDS = 60  # The last request may start just before `--wait` runs out.
 

@@ -6,9 +6,9 @@ from reviewer.cli.commands import writer_setup
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.github.pulls import PullApi
-from reviewer.writer import answers
-from reviewer.writer.fix import fix
-from reviewer.writer.resume_state import FixState
+from reviewer.writer.fix import answers
+from reviewer.writer.fix.run import fix
+from reviewer.writer.resume_state import FixState, shared_state_path
 
 
 def run(session: CommandSession) -> int:
@@ -18,7 +18,7 @@ def run(session: CommandSession) -> int:
         repo, number = resolve_reference(args.pr, "pull", writer_setup.WHOLE_RUN_SECONDS)
         api = PullApi(repo, number)
         checkout = writer_setup.open_checkout(session, repo)
-        resume_state = FixState.load(checkout.state_file(f"fix-{number}"))
+        resume_state = FixState.load(shared_state_path(checkout.repository, f"fix-{number}.json"))
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         committer = writer_setup.create_committer(session, writer, repo, require_remote=False)
         state = answers.read_pull_state(api, args.reviewer)

@@ -7,7 +7,7 @@ from reviewer.cli.commands import writer_setup
 from reviewer.cli.session import CommandSession
 from reviewer.support.errors import UsageError
 from reviewer.writer.loop import Loop
-from reviewer.writer.resume_state import LoopState
+from reviewer.writer.resume_state import LoopState, private_state_path, shared_state_path
 from reviewer.writer.workspace.checkout import Checkout
 
 
@@ -21,7 +21,7 @@ def run(session: CommandSession) -> int:
         session.apply_policy(checkout.repository.read_policy(otherwise=span.rules_from))
         conversation = _get_conversation_file(checkout, args.session)
         engines = session.create_engines(prefer_subscription=True, conversation=conversation)
-        resume_state = LoopState.load(checkout.work_tree_file("loop.json"))
+        resume_state = LoopState.load(private_state_path(checkout.repository, "loop.json"))
         resume_state.start_run(checkout.untracked_paths(), resume=args.resume)
         report.unfinished = list(resume_state.edits.unfinished)
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
@@ -36,7 +36,7 @@ def run(session: CommandSession) -> int:
             resume_state.save()
             edits = resume_state.edits
             new_files = checkout.untracked_paths() & (edits.touched | edits.pending.keys())
-            report.changed = sorted(checkout.modified_paths(span.base) | new_files)
+            report.changed = sorted(checkout.paths_changed_since(span.base) | new_files)
     return writer_setup.print_report(session, report)
 
 
@@ -46,4 +46,4 @@ def _get_conversation_file(checkout: Checkout, name: str | None) -> Path | None:
         return None
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise UsageError("--session takes a name of up to 64 letters, digits, dots and dashes.")
-    return checkout.state_file(f"sessions/{name.casefold()}")
+    return shared_state_path(checkout.repository, f"sessions/{name.casefold()}.json")

@@ -1,11 +1,11 @@
-"""The `reply` command marks one finding on a pull request as fixed or skipped."""
+"""The `reply` command answers one finding on a pull request: it claims a fix, or skips the finding."""
 
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
 from reviewer.domain.decision import Decision, DecisionKind
 from reviewer.github.pulls import PullApi
 from reviewer.support.errors import UsageError
-from reviewer.writer import answers
+from reviewer.writer.fix import answers
 
 
 def run(session: CommandSession) -> int:

@@ -3,7 +3,7 @@
 from reviewer.cli.commands import writer_setup
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession
-from reviewer.writer.resume_state import ShipState
+from reviewer.writer.resume_state import ShipState, shared_state_path
 from reviewer.writer.ship.opening import ShipRequest
 from reviewer.writer.ship.reviews import ActionReviews, LocalReviews, ReviewSource
 from reviewer.writer.ship.run import Ship
@@ -16,7 +16,7 @@ def run(session: CommandSession) -> int:
         repo, issue_number = resolve_reference(args.issue, "issues", writer_setup.WHOLE_RUN_SECONDS)
         checkout = writer_setup.open_checkout(session, repo)
         review_source = _choose_review_source(session)
-        resume_state = ShipState.load(checkout.state_file(f"ship-{issue_number}"))
+        resume_state = ShipState.load(shared_state_path(checkout.repository, f"ship-{issue_number}.json"))
         writer = writer_setup.create_writer(session, checkout, resume_state=resume_state, report=report)
         committer = writer_setup.create_committer(session, writer, repo, require_remote=True)
         request = ShipRequest(

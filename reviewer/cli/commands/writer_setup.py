@@ -20,11 +20,13 @@ from reviewer.support.errors import UsageError
 from reviewer.support.retry import Deadline
 from reviewer.writer import show
 from reviewer.writer.committer import Committer
-from reviewer.writer.report import UserActionNeeded, WriterReport
-from reviewer.writer.resume_state import ResumeState
+from reviewer.writer.errors import UserActionNeeded
+from reviewer.writer.report import WriterReport
+from reviewer.writer.resume_state import ResumeState, lock_worktree
 from reviewer.writer.workspace.checkout import Checkout
 from reviewer.writer.workspace.checks import Checks
 from reviewer.writer.workspace.pending_edits import PendingEdits
+from reviewer.writer.workspace.runner import CommandRunner
 from reviewer.writer.writer import CodingAgent, Writer
 
 WHOLE_RUN_SECONDS = 7 * 24 * 3600  # In effect there is no overall limit, because each step has its own.
@@ -40,8 +42,8 @@ def open_checkout(session: CommandSession, repo: RepositoryApi | None) -> Checko
             *auth_settings(repo.url, repo.client.token),
             *auth_settings(f"{repo.url}.git", repo.client.token),
         ]
-    checkout = Checkout(repository, session.timeout_seconds, credentials)
-    checkout.lock()
+    checkout = Checkout(repository, CommandRunner(repository.root, session.timeout_seconds, credentials))
+    lock_worktree(repository)
     register_local_secrets(repository.git)
     if repo:
         session.apply_policy(repo.read_policy())

@@ -20,9 +20,9 @@ from reviewer.pull.state.keywords import unquoted_text, visible_text
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import WaitingComment
 from reviewer.support.text import clip_line, count
-from reviewer.writer.feedback import list_waiting_comments
+from reviewer.writer.errors import format_names
+from reviewer.writer.fix.feedback import list_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING, parse_unfinished
-from reviewer.writer.report import format_names
 from reviewer.writer.ship import conventions
 
 _MAX_LISTED_COMMENTS = 10
@@ -102,19 +102,19 @@ def _describe_comment(api: PullApi, comment: WaitingComment) -> str:
     post = comment.post
     ways = []
     if comment.thread and not comment.thread.resolved_by:
-        ways.append("resolves its thread")
+        ways.append("resolve its thread")
     commands = []
     for posted in comment.findings:
         is_fixed = posted.record.kind in (DecisionKind.CLAIMED, DecisionKind.FIXED)
         answer = "--fixed" if is_fixed else "--skipped REASON"
         commands.append(f"`codex-review reply {api.number} {posted.record.id} {answer}`")
     if commands:
-        ways.append(f"runs {' and '.join(commands)}")
-    ways.append("hides it")
+        ways.append(f"run {' and '.join(commands)}")
+    ways.append("hide it")
     text = clip_line(unquoted_text(post) or visible_text(post), _MAX_QUOTED_CHARACTERS)
     return (
         f'{post.author} wrote "{text}" ({post.url}). '
-        f"That is cleared when a maintainer {' or '.join(ways)}, or when {post.author} approves"
+        f"To clear this comment, a maintainer can {', or '.join(ways)}. An approval by {post.author} also clears it"
     )
 
 

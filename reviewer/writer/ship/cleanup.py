@@ -95,6 +95,8 @@ def _delete_local_branch(pull: PullRequest, clone: Clone) -> None:
             checkout.switch("--detach", base_tip)
         else:
             checkout.switch(base)
-    checkout.run("branch", "--quiet", "-D", pull.branch)
+    checkout.runner.git_with_hooks("branch", "--quiet", "-D", pull.branch)
     if base_tip:
-        checkout.run("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", base_tip)
+        checkout.runner.git_with_hooks(
+            "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", base_tip
+        )

@@ -14,8 +14,9 @@ from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.retry import Deadline
 from reviewer.support.text import count
-from reviewer.writer.answers import poll_with_backoff, read_pull_state, resolve_confirmed_fixes
-from reviewer.writer.report import ReviewRound, UserActionNeeded, WriterReport, format_names
+from reviewer.writer.errors import UserActionNeeded, format_names
+from reviewer.writer.fix.answers import poll_with_backoff, read_pull_state, resolve_confirmed_fixes
+from reviewer.writer.report import ReviewRound, WriterReport
 from reviewer.writer.ship import blockers
 from reviewer.writer.ship.cleanup import Clone, clean_up
 from reviewer.writer.ship.reviews import HeadReview, ReviewSource

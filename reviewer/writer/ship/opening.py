@@ -11,7 +11,7 @@ from reviewer.support.errors import UsageError
 from reviewer.support.text import one_line
 from reviewer.writer import messages
 from reviewer.writer.committer import CommitRequest, Committer
-from reviewer.writer.report import UserActionNeeded
+from reviewer.writer.errors import UserActionNeeded
 from reviewer.writer.resume_state import ShipState
 from reviewer.writer.ship import conventions
 from reviewer.writer.writer import Task
@@ -45,7 +45,7 @@ class PullOpener:
         self._request = request
         self._saved = saved
         self._checkout = committer.writer.checkout
-        self._last_branch = self._checkout.branch  # where this run found the checkout, or put it
+        self._expected_branch = self._checkout.branch  # on any other, the user has switched during this run
 
     def read_task(self) -> Task:
         """Returns the issue as it now stands, with its maintainers' comments. The reviewer gets the same text."""
@@ -66,13 +66,13 @@ class PullOpener:
         if (title, issue.body) == (saved.title, saved.body):
             return
         editors = set()
-        if title != saved.title:  # GitHub does not name who changed a title, and the author may
+        if title != saved.title:  # GitHub does not say who changed a title, so assume the issue's author
             editors.add(issue.author)
         if issue.body != saved.body:
             editors.add(shipping.read_issue_editor(request.repo, request.issue) or issue.author)
         outsiders = [login for login in editors if not is_maintainer(request.repo, login)]
         if outsiders and not trust_issue:
-            self._confirm(issue, f"was edited by {outsiders[0]}")
+            self._confirm(issue, action="edited", login=outsiders[0])
         saved.title = title
         saved.body = issue.body
         saved.save()
@@ -91,7 +91,7 @@ class PullOpener:
             raise UsageError(f"#{request.issue} is not an open issue.")
         checkout.require_clean()
         if not (request.trust_issue or is_maintainer(request.repo, issue.author)):
-            self._confirm(issue, f"was opened by {issue.author}")
+            self._confirm(issue, action="opened", login=issue.author)
         saved.title = one_line(issue.title)
         saved.body = issue.body
 
@@ -105,9 +105,9 @@ class PullOpener:
         saved.start = checkout.fetch(remote, saved.base)
         saved.save()
 
-    def _confirm(self, issue: shipping.IssueDetails, source: str) -> None:
+    def _confirm(self, issue: shipping.IssueDetails, *, action: str, login: str) -> None:
         warning = (
-            f"#{self._request.issue} {source}, who has no write access. "
+            f"#{self._request.issue} was {action} by {login}, who has no write access. "
             "The writer will follow its text, and the resulting code will run on this machine."
         )
         if not self._request.confirm(f"{one_line(issue.title)}\n\n{issue.body}\n\n{warning}"):
@@ -120,18 +120,18 @@ class PullOpener:
         """
         checkout = self._checkout
         branch = self._request.branch
-        if checkout.branch not in (branch, self._last_branch):
+        if checkout.branch not in (branch, self._expected_branch):
             raise UserActionNeeded(
                 f"The next step needs the branch {branch}, and you have switched to another. "
                 "Resume when this checkout is free."
             )
         if not checkout.tip(branch):
             checkout.switch("--create", branch, start)
-            checkout.run("config", f"branch.{branch}.remote", self._committer.remote)
-            checkout.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
+            checkout.runner.git_with_hooks("config", f"branch.{branch}.remote", self._committer.remote)
+            checkout.runner.git_with_hooks("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
         elif checkout.branch != branch:
             checkout.switch(branch)
-        self._last_branch = branch
+        self._expected_branch = branch
 
     def open_pull(self) -> shipping.PullReference:
         """Implements the issue, commits, pushes and opens the pull request, skipping what an earlier run did."""
@@ -144,7 +144,8 @@ class PullOpener:
         template = self._read_template()
         task = self.read_task()
         is_pushed = bool(self._checkout.remote_tip(committer.remote, request.branch))
-        if not (is_pushed or committer.has_work(saved.start)):  # also when the user discarded the edits
+        if not (is_pushed or committer.has_work(saved.start)):
+            # The writer has not started, or the user has discarded its edits.
             self._checkout.require_clean()
             pending_edits.forget_edits()
             saved.summary = None

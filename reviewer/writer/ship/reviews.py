@@ -14,7 +14,7 @@ from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.trigger import Trigger
 from reviewer.review.reviewer import Reviewer
 from reviewer.support.errors import GitHubUnavailableError, ReviewError
-from reviewer.writer.answers import poll_with_backoff, read_pull_state, wait_for_review
+from reviewer.writer.fix.answers import poll_with_backoff, read_pull_state, wait_for_review
 
 
 class HeadReview(NamedTuple):

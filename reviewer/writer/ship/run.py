@@ -7,11 +7,11 @@ from reviewer.github import shipping
 from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.errors import NoReviewError, UsageError
-from reviewer.writer.answers import read_pull_state
 from reviewer.writer.committer import Committer
-from reviewer.writer.feedback import read_feedback
-from reviewer.writer.fix import FIX_COMMIT_PREFIX, FixRound, findings_to_fix, start_fix
-from reviewer.writer.report import UserActionNeeded
+from reviewer.writer.errors import UserActionNeeded
+from reviewer.writer.fix.answers import read_pull_state
+from reviewer.writer.fix.feedback import read_feedback
+from reviewer.writer.fix.run import FIX_COMMIT_PREFIX, FixRound, findings_to_fix, start_fix
 from reviewer.writer.resume_state import FixProgress, ShipState
 from reviewer.writer.ship import conventions
 from reviewer.writer.ship.cleanup import Clone

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from reviewer.writer.report import CheckKind, CheckRun, UserActionNeeded, WriterReport, format_names
-from reviewer.writer.workspace.checkout import Checkout, CommandResult
+from reviewer.writer.errors import UserActionNeeded, format_names
+from reviewer.writer.report import CheckKind, CheckRun, WriterReport
+from reviewer.writer.workspace.checkout import Checkout
+from reviewer.writer.workspace.runner import CommandResult
 
 _CANNOT_RUN = (126, 127)  # a shell's exit codes for a command that is not executable, or not found
 _LFS_FAILURE = re.compile(
@@ -37,7 +39,7 @@ class Checks:
 
     def stop_if_environment_failed(self, command: str, result: CommandResult) -> None:
         """Stops if the failure of a check, a guard or a hook was caused by this machine and not by the code."""
-        if result.code in _CANNOT_RUN or self.checkout.has_syntax_error(command):
+        if result.code in _CANNOT_RUN or self.checkout.runner.has_syntax_error(command):
             last_line = result.output.strip().rpartition("\n")[2]
             raise UserActionNeeded(
                 f"`{command}` could not be run ({last_line}). Install what is missing, or correct the command."
@@ -58,7 +60,7 @@ class Checks:
     def _run_until_failure(self, commands: Sequence[str], kind: CheckKind) -> CheckRun | None:
         for command in commands:
             self.progress(f"Running the {kind}: {command}")
-            result = self.checkout.check(command)
+            result = self.checkout.runner.check(command)
             run = CheckRun(command=command, kind=kind, passed=result.code == 0, output=result.output)
             self.report.checks.append(run)
             if not run.passed:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from reviewer.changes.local_exclusions import LocalExclusions
 from reviewer.files.paths import is_source_or_build_file
 from reviewer.support.text import clip_line
-from reviewer.writer.report import UserActionNeeded, WriterReport, format_names
+from reviewer.writer.errors import UserActionNeeded, format_names
+from reviewer.writer.report import WriterReport
 from reviewer.writer.resume_state import EditState, ResumeState
-from reviewer.writer.workspace.checkout import Checkout, CommandResult
+from reviewer.writer.workspace.checkout import Checkout
 from reviewer.writer.workspace.copy import WriterCopy, files_visible_to_writer, writer_may_change
+from reviewer.writer.workspace.runner import CommandResult
 from reviewer.writer.workspace.scratch_index import ABSENT, ScratchIndex, find_disk_files, is_file
 
 _MAX_COMMIT_ATTEMPTS = 3  # after one hook reformats a file, the next hook may change it again
@@ -123,7 +125,7 @@ class PendingEdits:
     def adopt_uncommitted_work(self) -> None:
         """Saves the user's uncommitted work under a ref, then lets the writer build on it."""
         root = self._checkout.root
-        uncommitted = self._checkout.modified_paths(self._checkout.head)
+        uncommitted = self._checkout.paths_changed_since(self._checkout.head)
         for path in self._checkout.untracked_paths():
             if path in self.edits.touched or is_source_or_build_file(path):  # any other may be private data
                 uncommitted.add(path)
@@ -135,7 +137,7 @@ class PendingEdits:
             ref = self._index.save_as_ref(
                 "saved", self._checkout.head, states, "Uncommitted work, saved by codex-review loop"
             )
-            self._report.saved.append(ref)
+            self._report.backup_refs.append(ref)
         self._set_pending(states)
 
     @contextlib.contextmanager
@@ -221,7 +223,7 @@ class PendingEdits:
             others = self.changes_by_others()
             before = self.edits.pending
             with self._index.temporary_index(parent, before) as index_file:
-                result = self._checkout.commit(index_file, message, options)
+                result = self._checkout.runner.commit(index_file, message, options)
                 staged = self._index.staged_in(index_file, parent)
             formatted = before | self._states_on_disk(before.keys() - others)
             if result.code == 0:
@@ -243,7 +245,7 @@ class PendingEdits:
         states = self._states_at_head(checkout.committed_since(parent) - others) | dict(writer_states)
         if self._index.write_tree(parent, states) != checkout.git.text("rev-parse", "HEAD^{tree}"):
             with self._index.temporary_index(parent, states) as index_file:
-                checkout.amend_without_hooks(index_file)
+                checkout.runner.amend_without_hooks(index_file)
         self._index.stage(states)
         self.edits.touched |= states.keys()
         self.edits.commit = checkout.head

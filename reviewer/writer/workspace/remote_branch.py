@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reviewer.github.models import PullRequest
 from reviewer.support.errors import UsageError
-from reviewer.writer.report import UserActionNeeded, format_names
+from reviewer.writer.errors import UserActionNeeded, format_names
 from reviewer.writer.workspace.checkout import Checkout
 from reviewer.writer.workspace.pending_edits import PendingEdits
 

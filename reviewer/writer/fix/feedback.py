@@ -1,12 +1,10 @@
 """Reads what people and CI say about a pull request. Only the comments of maintainers reach the writer."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from reviewer.changes.issues import format_comments, is_maintainer
 from reviewer.github import shipping
-from reviewer.github.job_logs import FailedJob, read_failed_jobs
+from reviewer.github.job_logs import read_failed_jobs
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
 from reviewer.pull.state.findings import PostedFinding
@@ -15,17 +13,7 @@ from reviewer.pull.state.markers import has_marker
 from reviewer.pull.state.pull_state import PullState
 from reviewer.pull.state.waiting_comments import IsMaintainer, WaitingComment, find_waiting_comments
 from reviewer.writer.messages import UNFINISHED_HEADING
-
-
-@dataclass(frozen=True)
-class Feedback:
-    """The feedback on a pull request that does not come from the reviewer. It is false if there is none."""
-
-    failed_jobs: Sequence[FailedJob] = ()
-    comments: Sequence[str] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.failed_jobs or self.comments)
+from reviewer.writer.writer import Feedback
 
 
 def read_feedback(api: PullApi, state: PullState) -> Feedback:

@@ -11,13 +11,14 @@ from reviewer.github.pulls import PullApi
 from reviewer.pull.state.pull_state import PullState
 from reviewer.support.errors import UsageError
 from reviewer.support.text import count
-from reviewer.writer.answers import post_answers, read_pull_state, resolve_confirmed_fixes
 from reviewer.writer.committer import CommitRequest, Committer
-from reviewer.writer.feedback import Feedback, read_feedback, read_finding_comments
+from reviewer.writer.errors import UserActionNeeded
+from reviewer.writer.fix.answers import post_answers, read_pull_state, resolve_confirmed_fixes
+from reviewer.writer.fix.feedback import read_feedback, read_finding_comments
 from reviewer.writer.messages import format_unfinished
-from reviewer.writer.report import ReviewRound, UserActionNeeded, WorkLog, WriterReport
+from reviewer.writer.report import ReviewRound, WorkLog, WriterReport
 from reviewer.writer.resume_state import FixProgress, FixState, ResumeState
-from reviewer.writer.writer import Task
+from reviewer.writer.writer import Feedback, Task
 
 FIX_COMMIT_PREFIX = "Address the review of"  # later runs look for this text in commit messages
 
@@ -132,7 +133,7 @@ class FixRound:
 
     def _post_answers(self, state: PullState) -> None:
         commit = self.progress.commit
-        notes = self.committer.writer.report.notes
+        report = self.committer.writer.report
         outcomes = {answer.id: answer for answer in self.progress.outcomes or ()}
         decisions = {}
         for finding_id in self.progress.ids:
@@ -140,14 +141,14 @@ class FixRound:
                 continue
             answer = outcomes.get(finding_id)
             if answer is None:
-                notes.append(f"The writer gave no answer to {finding_id}.")
+                report.unanswered[finding_id] = f"The writer gave no answer to {finding_id}."
             elif answer.outcome == "skipped":
                 decisions[finding_id] = Decision(DecisionKind.DECLINED, Role.WRITER, answer.reason)
             elif commit:
                 decisions[finding_id] = Decision(DecisionKind.CLAIMED, Role.WRITER, answer.reason, commit=commit)
             else:
-                notes.append(f"The writer called {finding_id} fixed, but changed nothing.")
-        notes += post_answers(self.api, state, decisions)
+                report.unanswered[finding_id] = f"The writer called {finding_id} fixed, but changed nothing."
+        report.notes += post_answers(self.api, state, decisions)
 
 
 def fix(committer: Committer, api: PullApi, state: PullState, saved: FixState, only: Sequence[str], push: bool) -> None:
