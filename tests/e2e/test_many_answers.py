@@ -24,7 +24,7 @@ def machine(world, machine):
 
 def test_claims_without_a_thread_share_a_comment_and_a_skip_has_its_own(machine):
     (states,) = states_by_round(machine.report("fix", NUMBER))
-    assert [states[title] for title in OUTCOMES] == ["fixed", "fixed", "skipped"]
+    assert [states[title] for title in OUTCOMES] == ["open", "open", "skipped"]  # a claimed fix is still open
     assert [answer.count("F-") for answer in machine.answers] == [1, 2]
     assert all(answer.endswith("(the writer model)") for answer in machine.answers)
 
