@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, PrivateAttr
 
 from reviewer.engines.protocol import ModelOutput
 from reviewer.git.repository import Repository
-from reviewer.pull.state.legacy import upgrade_notes
+from reviewer.pull.state.legacy import upgrade_resume_state
 from reviewer.support.errors import UsageError
 from reviewer.support.storage import write_atomically
 from reviewer.writer.report import WorkLog, WriterReport
@@ -97,7 +97,7 @@ class ResumeState(BaseModel):
         state = cls()
         try:
             if file.exists():
-                state = cls.model_validate(upgrade_notes(json.loads(file.read_bytes())))
+                state = cls.model_validate(upgrade_resume_state(json.loads(file.read_bytes())))
         except ValueError:
             raise UsageError(f"{file} cannot be read, or is from a newer release. Delete it to start over.") from None
         state._file = file

@@ -152,7 +152,7 @@ def _decision(finding: Finding, kind: DecisionKind, *, reason: str, after: PostT
     )
 
 
-def upgrade_notes(notes: dict[str, Any]) -> dict[str, Any]:
+def upgrade_resume_state(notes: dict[str, Any]) -> dict[str, Any]:
     """Converts the JSON of a stopped `fix` or `ship`. It listed the changed paths, but not their content."""
     match notes:
         case {"work": {"changed": changed}} if changed and "edits" not in notes:
