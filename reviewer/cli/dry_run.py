@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reviewer.changes.untracked import describe_masked_secrets
+from reviewer.changes.local.untracked import describe_masked_secrets
 from reviewer.cli.session import CommandSession
 from reviewer.config.settings import DEFAULT_MODEL, Settings, settings_digest
 from reviewer.domain.change import Change

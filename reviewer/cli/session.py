@@ -7,7 +7,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from reviewer.changes.local_exclusions import LocalExclusions
+from reviewer.changes.local.exclusions import LocalExclusions
 from reviewer.cli.api_keys import JUDGE_KEY, OPENAI_KEY, SERVER_KEY, KeyVariables, choose_key_variables, read_key
 from reviewer.cli.screen import Screen
 from reviewer.config.policy import apply_policy

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from reviewer.changes.local import load_local_change
+from reviewer.changes.local.load import load_local_change
 from reviewer.changes.rules import RulesReader
 from reviewer.config.exclusions import Exclusions
 from reviewer.domain.change import Change

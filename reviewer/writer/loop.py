@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.changes.local import load_local_change
+from reviewer.changes.local.load import load_local_change
 from reviewer.domain.change import Change
 from reviewer.domain.decision import Decision, DecisionKind, Role
 from reviewer.domain.finding import JudgeStatus

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from reviewer.changes.local import load_local_change
+from reviewer.changes.local.load import load_local_change
 from reviewer.config.exclusions import Exclusions
 from reviewer.git.repository import Repository
 from reviewer.support.retry import Deadline

@@ -5,7 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from reviewer.changes.local import load_local_change
+from reviewer.changes.local.load import load_local_change
 from reviewer.config.exclusions import Exclusions
 from reviewer.config.settings import read_settings
 from reviewer.engines.choose import make_engines

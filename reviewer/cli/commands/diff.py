@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from reviewer.changes.local import load_local_change
-from reviewer.changes.untracked import describe_masked_secrets
+from reviewer.changes.local.load import load_local_change
+from reviewer.changes.local.untracked import describe_masked_secrets
 from reviewer.cli import dry_run
 from reviewer.cli.memory.branch_memory import ONE_OFF, STAGED, BranchMemory
 from reviewer.cli.session import CommandSession

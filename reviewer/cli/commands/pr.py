@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from reviewer.changes.local.untracked import describe_masked_secrets, register_local_secrets
 from reviewer.changes.pull_request import load_change
-from reviewer.changes.untracked import describe_masked_secrets, register_local_secrets
 from reviewer.cli import dry_run
 from reviewer.cli.github_lookup import resolve_reference
 from reviewer.cli.session import CommandSession

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from reviewer.changes.untracked import describe_masked_secrets, register_local_secrets
+from reviewer.changes.local.untracked import describe_masked_secrets, register_local_secrets
 from reviewer.cli.github_lookup import find_remotes
 from reviewer.cli.session import CommandSession, to_review_error
 from reviewer.engines.agents.session import SessionFile

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.changes.local import is_hidden_on_disk
+from reviewer.changes.local.load import is_hidden_on_disk
 from reviewer.cli.memory import memory_file
 from reviewer.cli.memory.dismissals import Dismissals
 from reviewer.cli.memory.memory_file import MemoryFile, StoredCheckpoint, StoredReview

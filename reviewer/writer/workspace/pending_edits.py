@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from reviewer.changes.local_exclusions import LocalExclusions
+from reviewer.changes.local.exclusions import LocalExclusions
 from reviewer.files.paths import is_source_or_build_file
 from reviewer.support.text import clip_line
 from reviewer.writer.errors import UserActionNeeded, format_names

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from reviewer.changes.untracked import classify_untracked
+from reviewer.changes.local.untracked import classify_untracked
 from reviewer.config.exclusions import Exclusions
 from reviewer.domain.coverage import LeftOut, Unread
 from reviewer.git.command import Entry, Git, decode_path

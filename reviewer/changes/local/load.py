@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from reviewer.changes import narrowing, rules, worktree
+from reviewer.changes import rules
 from reviewer.changes.build import ChangeSource, build_change
-from reviewer.changes.untracked import register_local_secrets
-from reviewer.changes.worktree import WorkSnapshot
+from reviewer.changes.local import narrowing, worktree
+from reviewer.changes.local.untracked import register_local_secrets
+from reviewer.changes.local.worktree import WorkSnapshot
 from reviewer.config.exclusions import Exclusions
 from reviewer.config.policy import POLICY_FILE, check_changed_policy
 from reviewer.domain.change import Change, FileChange, Version
