@@ -174,11 +174,11 @@ def _leave_out(delta: Delta, facts: FileFacts) -> LeftOut | None:
 
 
 def _left_out_with_mode(delta: Delta, reason: str) -> LeftOut:
-    return leave_out(delta, _join_remarks(reason, delta.mode_remark))
+    return leave_out(delta, _join_notes(reason, delta.mode_note))
 
 
-def _join_remarks(*remarks: str) -> str:
-    return "; ".join(remark for remark in remarks if remark)
+def _join_notes(*notes: str) -> str:
+    return "; ".join(note for note in notes if note)
 
 
 def _diff_inputs(text: _TextPair) -> tuple[str | bytes, str | bytes]:
@@ -208,7 +208,7 @@ def _classify_patch(text: _TextPair, patch: bytes, *, keeps_bulk: bool) -> Class
     except ReviewError as error:
         return Unread(delta.path, error.cause, error.kind)
     file = _to_file_change(delta, hunks)
-    if new.cells is not None and not (hunks or file.remark):
+    if new.cells is not None and not (hunks or file.note):
         return LeftOut(delta.path, "no cell's source changed", has_no_lines=True)
     has_nul_byte = b"\0" in (text.facts.content or b"")
     file = replace(
@@ -218,7 +218,7 @@ def _classify_patch(text: _TextPair, patch: bytes, *, keeps_bulk: bool) -> Class
         has_lost_characters=new.has_lost_characters and "\ufffd" in "".join(file.line_texts("+")),
         is_plain_diff=file.is_plain_diff and not (old.is_converted or new.is_converted or has_nul_byte),
     )
-    return replace(file, remark=_join_remarks(file.remark, *_remarks(text, file)))
+    return replace(file, note=_join_notes(file.note, *_notes(text, file)))
 
 
 def _to_file_change(delta: Delta, hunks: tuple[Hunk, ...] = ()) -> FileChange:
@@ -233,12 +233,12 @@ def _to_file_change(delta: Delta, hunks: tuple[Hunk, ...] = ()) -> FileChange:
         old_path=old_path,
         blob=delta.new.oid,
         hunks=hunks,
-        remark=delta.mode_remark,
+        note=delta.mode_note,
         is_plain_diff=is_plain_diff,
     )
 
 
-def _remarks(text: _TextPair, file: FileChange) -> Iterator[str]:
+def _notes(text: _TextPair, file: FileChange) -> Iterator[str]:
     """Yields what the model must know in order to read the lines correctly."""
     if not text.delta.new.is_file:
         return

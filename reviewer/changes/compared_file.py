@@ -49,7 +49,7 @@ class ComparedFile:
         if not (self.earlier_diff and self._has_every_diff):
             return False
         # A diff's heading can say what no line shows, such as a new mode. If that has changed, it must be read again.
-        return self.current_diff is None or self.current_diff.remark == self.earlier_diff.remark
+        return self.current_diff is None or self.current_diff.note == self.earlier_diff.note
 
     def find_edits(self, upstream: frozenset[str]) -> FileChange | None:
         """Returns what the author did to the file, if anything. `upstream` has the paths that the base changed."""

@@ -72,7 +72,7 @@ def _to_file_change(file: ListedFile, secrecy: Secrecy | None) -> FileChange:
     )
     change = replace(change, has_lost_characters="\ufffd" in "".join(change.line_texts("+")))
     if secrecy:
-        return replace(change, hides_values=True, remark=VALUES_MASKED)
+        return replace(change, hides_values=True, note=VALUES_MASKED)
     return change
 
 

@@ -100,7 +100,7 @@ def _compare_left_out_files(
         if edits := file.find_edits(upstream):
             edited.append(_shorten(edits))
         elif (delta := file.deltas.heads) and not may_be_from_base:
-            edited.append(FileChange(delta.path, delta.status, delta.old_path, delta.new.oid, remark=_NOT_SHOWN))
+            edited.append(FileChange(delta.path, delta.status, delta.old_path, delta.new.oid, note=_NOT_SHOWN))
     return tuple(edited)
 
 
@@ -121,4 +121,4 @@ def _shorten(file: FileChange) -> FileChange:
         lines_left -= len(hunk.lines)
     if lines_left >= 0:
         return file
-    return replace(file, hunks=tuple(hunks), remark="only the start of its diff is shown")
+    return replace(file, hunks=tuple(hunks), note="only the start of its diff is shown")

@@ -38,7 +38,7 @@ class FileChange:
     old_path: str
     blob: str  # git's id of the new content
     hunks: tuple[Hunk, ...] = ()
-    remark: str = ""  # what the lines do not show, such as a changed mode. Such a file is read even without hunks
+    note: str = ""  # what the lines do not show, such as a changed mode. Such a file is read even without hunks
     cells: tuple[int, ...] = ()  # for a notebook: the line of the new file at which each cell starts
     is_push: bool = False  # the hunks are only what the author changed since the version last reviewed
     is_plain_diff: bool = True  # the hunks are the same as those that GitHub shows

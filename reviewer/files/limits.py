@@ -25,7 +25,7 @@ def add_classified_files(change: Change, classified: Iterable[Classified]) -> Ch
             left_out.append(file)
         elif isinstance(file, Unread):
             unread.append(file)
-        elif not (file.hunks or file.remark):
+        elif not (file.hunks or file.note):
             left_out.append(LeftOut(file.path, "no changed lines", has_no_lines=True))
         else:
             for line in file.lines:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from pathlib import PurePosixPath
 
 
@@ -149,14 +149,22 @@ def _strip_backup_markers(path: str) -> str:
     return folder + slash + _EDITORS_PREFIX.sub("", name)
 
 
+class ReviewOrder(IntEnum):
+    """The kinds of file, in the order in which they are reviewed."""
+
+    SOURCE = 0
+    TEST = 1
+    DOCUMENTATION = 2
+
+
 @functools.cache
-def review_order(path: str) -> int:
-    """Returns the order in which a file is reviewed: 0 for source, 1 for tests and 2 for documentation."""
+def review_order(path: str) -> ReviewOrder:
+    """Returns whether a file is source code, a test or documentation."""
     if _TEST_FOLDER.search(path) or _TEST_AFFIX.search(PurePosixPath(path).stem):
-        return 1
+        return ReviewOrder.TEST
     if _DOCS.search(path) and not is_code(path):
-        return 2
-    return 0
+        return ReviewOrder.DOCUMENTATION
+    return ReviewOrder.SOURCE
 
 
 def is_documentation(path: str) -> bool:

@@ -33,7 +33,7 @@ class Delta(NamedTuple):
         return self.new
 
     @property
-    def mode_remark(self) -> str:
+    def mode_note(self) -> str:
         """Describes a change of mode, or returns "" if the lines show everything."""
         old = self.old
         new = self.new

@@ -5,17 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reviewer.domain.change import FileChange, Hunk, Line
-from reviewer.files.paths import review_order, subject_name
+from reviewer.files.paths import ReviewOrder, review_order, subject_name
 from reviewer.review.halving import split_in_half
 
 CHUNK_BYTES = 80_000  # the most diff in one chunk; with its context, about 25,000 tokens
 LINE_OVERHEAD_BYTES = 7  # a line's number, mark and line break
 _HEADING_OVERHEAD_BYTES = 60
 _MAX_SOURCES_PER_TEST = 50  # how many source files with a matching name are compared with a test
-
-# Two of the values that `review_order` returns.
-_SOURCE = 0
-_TEST = 1
 
 
 class FileSlice(NamedTuple):
@@ -88,12 +84,12 @@ def _group_paths(paths: Sequence[str], *, pair_tests: bool) -> list[list[str]]:
     """Returns groups in reading order. Each is one file, or with `pair_tests` a source file and its tests."""
     sources_by_subject: dict[str, list[str]] = {}
     for path in paths:
-        if pair_tests and review_order(path) == _SOURCE:
+        if pair_tests and review_order(path) is ReviewOrder.SOURCE:
             sources_by_subject.setdefault(subject_name(path), []).append(path)
     groups: dict[str, list[str]] = {}
     for path in sorted(paths, key=review_order):
         first_path = path
-        if review_order(path) == _TEST:
+        if review_order(path) is ReviewOrder.TEST:
             sources = sources_by_subject.get(subject_name(path), [])
             first_path = _nearest_source(path, sources[:_MAX_SOURCES_PER_TEST])
         groups.setdefault(first_path, []).append(path)
@@ -153,7 +149,7 @@ def _split_hunk(hunk: Hunk, max_bytes: int) -> Iterator[tuple[Hunk, int]]:
 
 
 def _heading_size(file: FileChange) -> int:
-    return len(file.path) + len(file.remark) + _HEADING_OVERHEAD_BYTES
+    return len(file.path) + len(file.note) + _HEADING_OVERHEAD_BYTES
 
 
 def _line_size(line: Line) -> int:

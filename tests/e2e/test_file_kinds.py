@@ -155,7 +155,7 @@ def test_utf_16_is_decoded_and_undecodable_characters_are_reported(world):
     after = {"a.sql": "上海\r\ntwo\r\n".encode("utf-16"), "b.sql": "same\n".encode("utf-16")}
     change = change_of(world, before, after | {"c.py": "é = 1\n".encode("latin-1"), "d.py": "\ufffd\n"})
     assert [line.mark + line.text for line in change.files[0].lines] == [" 上海\r", "-one\r", "+two\r"]
-    assert "encoding changed" in change.files[1].remark
+    assert "encoding changed" in change.files[1].note
     assert change.notes == ("Not valid UTF-8, so some characters could not be read: c.py.",)
 
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from reviewer.files.paths import review_order
+from reviewer.files.paths import ReviewOrder, review_order
 from reviewer.files.source.languages import language_family
 from reviewer.files.source.source_file import Definition, Reference, SourceFile, fold, is_compound
 from reviewer.review.context.changed_names import ChangedNames
@@ -29,7 +29,7 @@ def find_used_definitions(changes: Sequence[ChangedNames], related: RelatedFiles
     uses = interleave([(reference, change.file) for reference in change.used] for change in changes)
     for reference, user in itertools.islice(uses, _MAX_REFERENCES):
         for match in _resolve(reference, user, related):
-            found[match] = found.get(match, True) and review_order(user.path) > 0
+            found[match] = found.get(match, True) and review_order(user.path) is not ReviewOrder.SOURCE
     ranked = sorted(found, key=lambda match: (found[match], match[1].kind in ("type", "field")))
     for is_for_tests, group in itertools.groupby(ranked, key=found.__getitem__):
         matches = list(group)

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from reviewer.files.paths import review_order
+from reviewer.files.paths import ReviewOrder, review_order
 from reviewer.files.source.source_file import Reference, SourceFile, fold, is_compound
 from reviewer.review.context.changed_names import ChangedNames, is_field
 from reviewer.review.context.excerpts import Excerpt, Excerpts
@@ -67,7 +67,7 @@ def find_field_uses(changes: Sequence[ChangedNames], related: RelatedFiles, exce
 
 def _has_enough(uses: Sequence[_Use]) -> bool:
     """Returns whether so many source files use a name that no use in a further file would be shown."""
-    return len({file for file, _ in uses if review_order(file.path) == 0}) >= _USES_PER_NAME
+    return len({file for file, _ in uses if review_order(file.path) is ReviewOrder.SOURCE}) >= _USES_PER_NAME
 
 
 def _importers(change: ChangedNames, related: RelatedFiles) -> list[_Use]:
@@ -126,7 +126,7 @@ def _to_excerpts(groups: Sequence[Sequence[_Use]]) -> Iterator[Excerpt]:
         yield Excerpt(file, [definition.first if definition and is_in_function else number, number])
     for file, number in interleave(uses[:_USES_WITH_NEIGHBOURS] for uses in best):
         definition = file.definition_at(number)
-        if definition and definition.first < number and review_order(file.path) == 0:
+        if definition and definition.first < number and review_order(file.path) is ReviewOrder.SOURCE:
             yield Excerpt(file, range(max(number - 2, definition.first), min(number + 3, definition.last) + 1))
 
 
@@ -136,5 +136,5 @@ def _spread(uses: Sequence[_Use]) -> list[_Use]:
     for use in dict.fromkeys(uses):
         by_file.setdefault(use[0], []).append(use)
     spread = list(interleave(by_file.values()))
-    in_tests = [use for use in spread if review_order(use[0].path) > 0]
-    return [use for use in spread if review_order(use[0].path) == 0] + in_tests[:2]
+    in_tests = [use for use in spread if review_order(use[0].path) is not ReviewOrder.SOURCE]
+    return [use for use in spread if review_order(use[0].path) is ReviewOrder.SOURCE] + in_tests[:2]

@@ -45,8 +45,8 @@ def format_heading(file: FileChange, *, is_whole: bool = True) -> str:
     status = file.status
     if file.status == "renamed":
         status += f" from {format_path(file.old_path)}"
-    if file.remark:
-        status += f"; {format_path(file.remark)}"
+    if file.note:
+        status += f"; {format_path(file.note)}"
     if not is_whole:
         status += "; only part of its diff"
     if file.is_push:
