@@ -18,14 +18,14 @@ from reviewer.git.tree import Tree
 
 @dataclass(frozen=True)
 class ChangeSource:
-    """This holds the git objects of a change, from a fetched pull request or from the user's repository."""
+    """The git objects of a change, from a fetched pull request or from the user's repository."""
 
     git: Git
     fetch: Callable[[Sequence[str]], None]
     deltas: Sequence[Delta]
     base: dict[str, Entry]  # The rules files are read from this tree.
     tree: Tree
-    since: Version | None  # This is an earlier version whose commits are available.
+    since: Version | None  # an earlier version whose commits are available
 
     def fetch_missing(self, oids: Iterable[str]) -> None:
         """Fetches those of the objects that the repository does not have yet."""

@@ -22,14 +22,14 @@ _UNCHANGED_LINE = re.compile(rb"\n [^\n]*")
 
 
 class _Blob(NamedTuple):
-    """This is a file's content before or after the change."""
+    """A file's content before or after the change."""
 
     size: int = 0
-    content: bytes = b""  # This is only the start of a file that is over the size limit.
+    content: bytes = b""  # only the start of a file that is over the size limit
 
 
 class _TextPair(NamedTuple):
-    """This is a file whose two versions are to be compared."""
+    """A file whose two versions are to be compared."""
 
     delta: Delta
     old: FileText
@@ -39,7 +39,7 @@ class _TextPair(NamedTuple):
 
 @dataclass(frozen=True)
 class Classifier:
-    """This classifies the files of a change, and builds the hunks of those that are reviewable."""
+    """Classifies the files of a change, and builds the hunks of those that are reviewable."""
 
     git: Git
     path_filter: PathFilter

@@ -18,7 +18,7 @@ _SMALL_REPOSITORY_KB = 10_000  # with its history, so the files of one commit ar
 
 
 class EventCommits(NamedTuple):
-    """This is what an event says about the commits of a pull request."""
+    """What an event says about the commits of a pull request."""
 
     head: str
     base_branch: str

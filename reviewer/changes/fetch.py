@@ -51,7 +51,7 @@ class UnknownCommitError(GitError):
 
 
 class Remote:
-    """This fetches from one GitHub repository into a scratch repository."""
+    """Fetches from one GitHub repository into a scratch repository."""
 
     def __init__(self, folder: Path, url: str, token: str, deadline: Deadline) -> None:
         self.git = create_scratch_repository(folder, deadline)

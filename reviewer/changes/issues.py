@@ -31,7 +31,7 @@ _CLOSES = re.compile(
 
 
 class LinkedIssues(NamedTuple):
-    """This holds the linked issues that were read, with a note on any that were not."""
+    """The linked issues that were read, with a note on any that were not."""
 
     issues: tuple[Issue, ...]
     notes: tuple[str, ...] = ()

@@ -36,10 +36,10 @@ _ListFiles = Callable[[], list[ListedFile]]
 
 
 class PullChange(NamedTuple):
-    """This is a pull request's change, with the rest of its code and the lines that can take a comment."""
+    """A pull request's change, with the rest of its code and the lines that can take a comment."""
 
     change: Change
-    tree: Tree | None  # This is None if git could not fetch it.
+    tree: Tree | None  # None if git could not fetch it
     hosted: GitHubDiff
 
 

@@ -30,7 +30,7 @@ _RULES_FILE = re.compile(
 
 
 class Rules(NamedTuple):
-    """This holds the rules that apply to one change."""
+    """The rules that apply to one change."""
 
     texts: Mapping[str, str]  # The texts are keyed by path, outermost first.
     scopes: Mapping[str, str]  # Only a text that does not simply cover its own folder has one.
@@ -86,7 +86,7 @@ def find_generated(git: Git, base: dict[str, Entry], paths: Iterable[str]) -> fr
 
 @dataclass
 class RulesReader:
-    """This collects the rules for one change, following imports and symbolic links. Use each reader only once."""
+    """Collects the rules for one change, following imports and symbolic links. Use each reader only once."""
 
     git: Git
     base: dict[str, Entry]

@@ -1,4 +1,4 @@
-"""This module decides which API key is sent to which server.
+"""Decides which API key is sent to which server.
 
 A flag can name any server, so a server never gets a key that was meant for another.
 """
@@ -17,7 +17,7 @@ class KeyVariables(NamedTuple):
     """Names the environment variables that hold the API keys. The variables may be unset."""
 
     reviewer: str
-    judge: str  # This is empty unless the judge has its own server.
+    judge: str  # empty unless the judge has its own server
 
 
 def choose_key_variables(base_url: str, verify_base_url: str) -> KeyVariables:

@@ -1,4 +1,4 @@
-"""This module parses the arguments, runs the chosen command and returns its exit code."""
+"""Parses the arguments, runs the chosen command and returns its exit code."""
 
 import importlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This module implements `--dry-run`, which prints what would be sent to the model and what that input costs."""
+"""Implements `--dry-run`, which prints what would be sent to the model and what that input costs."""
 
 from argparse import Namespace
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class CostEstimate(NamedTuple):
     """Holds the estimated size and cost of the input. The field names appear in the JSON output."""
 
     input_tokens: int
-    cost_usd: float | None  # This is None if the price is unknown or a subscription pays.
+    cost_usd: float | None  # None if the price is unknown or a subscription pays
 
 
 def check_flags(args: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""This module finds the GitHub server, repository, pull request and token that a command should use.
+"""Finds the GitHub server, repository, pull request and token that a command should use.
 
 The token is sent only to the configured server.
 """

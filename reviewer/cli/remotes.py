@@ -1,4 +1,4 @@
-"""This module finds the GitHub repository that each git remote points to."""
+"""Finds the GitHub repository that each git remote points to."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""This module writes to the terminal."""
+"""Writes to the terminal."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""This module holds what every command needs: its settings, its engines, and a way to print its result."""
+"""Holds what every command needs: its settings, its engines, and a way to print its result."""
 
 import functools
 import os

@@ -36,7 +36,7 @@ _REFUSALS = (
 
 
 class Exclusions:
-    """This is the set of paths that some gitignore patterns match. Test a path with `in`."""
+    """The set of paths that some gitignore patterns match. Test a path with `in`."""
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         lists = _split_lists(_normalize(pattern) for pattern in patterns)

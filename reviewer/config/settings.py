@@ -22,7 +22,7 @@ any_case = BeforeValidator(lambda choice: str(choice).strip().lower())
 
 
 class Settings(BaseModel):
-    """This holds the settings of one run, from inputs, flags and the policy. It is immutable."""
+    """The settings of one run, from inputs, flags and the policy. It is immutable."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

@@ -61,7 +61,7 @@ _STATEMENT = re.compile(rf"\s*(?:{_COMMAND} | \{{[{{%] | <% | \#!/)", re.VERBOSE
 
 
 class Edit(NamedTuple):
-    """This is the size of a file's added and removed lines."""
+    """The size of a file's added and removed lines."""
 
     characters: int
     lines: int
@@ -84,11 +84,11 @@ class Edit(NamedTuple):
 
 
 class FileFacts(NamedTuple):
-    """This holds what is known about one file. Each source of changes fills in as much as it can."""
+    """What is known about one file. Each source of changes fills in as much as it can."""
 
     path: str
     content: bytes | None = None  # The first `SAMPLE_BYTES` are enough. It is None if the content is not available.
-    previous: bytes = b""  # This is the content before the change.
+    previous: bytes = b""  # the content before the change
     edit: Edit | None = None
     lacks_patch: bool = False  # GitHub shows no patch, because the file is binary or its diff is too large.
 

@@ -20,7 +20,7 @@ UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 @dataclass(frozen=True)
 class FileText:
-    """This is one version of a file, decoded to text."""
+    """One version of a file, decoded to text."""
 
     source: str = ""  # This still holds the secrets, so it is compared but never shown.
     secrecy: Secrecy | None = None
@@ -56,10 +56,10 @@ def read_text(content: bytes, secrecy: Secrecy | None, *, as_notebook: bool) -> 
 
 
 class _Notebook(NamedTuple):
-    """This is the source of a notebook's cells, each under a heading."""
+    """The source of a notebook's cells, each under a heading."""
 
     text: str
-    starts: tuple[int, ...]  # These are the line numbers of the headings.
+    starts: tuple[int, ...]  # the line numbers of the headings
 
 
 def is_notebook(path: str) -> bool:

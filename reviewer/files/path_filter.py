@@ -11,7 +11,7 @@ from reviewer.files.paths import Secrecy, is_program, looks_secret, secrecy_by_n
 
 
 class ChangedPath(Protocol):
-    """This is a changed file, as git or GitHub lists it."""
+    """A changed file, as git or GitHub lists it."""
 
     @property
     def path(self) -> str:
@@ -28,7 +28,7 @@ class ChangedPath(Protocol):
 
 @dataclass(frozen=True)
 class PathFilter:
-    """This knows which paths of a change are excluded, generated or likely to hold secrets."""
+    """Knows which paths of a change are excluded, generated or likely to hold secrets."""
 
     excluded: Exclusions
     generated: frozenset[str] = frozenset()

@@ -93,7 +93,7 @@ def is_source_or_build_file(path: str) -> bool:
 
 
 class Secrecy(Enum):
-    """This lists the kinds of file in which people keep secrets."""
+    """Lists the kinds of file in which people keep secrets."""
 
     DOTENV = auto()
     KEY = auto()  # The whole content is the secret.

@@ -18,7 +18,7 @@ _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |[^\s()*])+)")
 
 
 class RulesFile(NamedTuple):
-    """This is a parsed rules file, such as `AGENTS.md`."""
+    """A parsed rules file, such as `AGENTS.md`."""
 
     body: str
     patterns: tuple[str, ...] = ()  # Without patterns, the rules apply to every file.

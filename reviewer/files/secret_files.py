@@ -173,7 +173,7 @@ def _mask_whole_line(line: str) -> str:
 
 
 class _MultilineValue:
-    """This follows a value over further lines.
+    """Follows a value over further lines.
 
     A value continues up to its closing quote or word, after a backslash, or on lines that are indented below it.
     """

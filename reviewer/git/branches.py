@@ -10,7 +10,7 @@ _MAIN_REMOTES = ("upstream", "origin")  # In a fork's checkout, `upstream` is th
 
 
 class Branches:
-    """This looks up the branches and revisions of the user's repository."""
+    """Looks up the branches and revisions of the user's repository."""
 
     def __init__(self, git: Git) -> None:
         self._git = git

@@ -25,7 +25,7 @@ class GitError(Exception):
 
 
 class Entry(NamedTuple):
-    """This is an entry of a git tree: its mode and its object id."""
+    """An entry of a git tree: its mode and its object id."""
 
     mode: str
     oid: str
@@ -61,7 +61,7 @@ ABSENT = Entry("000000", "")
 
 @dataclass(frozen=True)
 class Git:
-    """This runs git commands in one repository, with a fixed environment and deadline."""
+    """Runs git commands in one repository, with a fixed environment and deadline."""
 
     cwd: Path
     env: Mapping[str, str] = field(repr=False)

@@ -12,7 +12,7 @@ _SECTION = re.compile(rb"^diff --git a/(\d+) b/\d+$", re.MULTILINE)
 
 
 class Delta(NamedTuple):
-    """This is one file that differs between two trees."""
+    """One file that differs between two trees."""
 
     path: str
     old_path: str

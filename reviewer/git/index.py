@@ -16,7 +16,7 @@ _INDEX_OPTIONS = ("-c", "core.splitIndex=false", "-c", "core.safecrlf=false")
 
 
 class PrivateIndex(NamedTuple):
-    """This is a temporary index file, with a `Git` that uses it."""
+    """A temporary index file, with a `Git` that uses it."""
 
     git: Git
     file: Path

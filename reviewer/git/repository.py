@@ -20,17 +20,17 @@ _MERGE_TITLE = "The resolution of a merge. What the merge itself brings in is no
 
 @dataclass(frozen=True)
 class RevisionRange:
-    """This is the range of revisions that a local review covers."""
+    """The range of revisions that a local review covers."""
 
-    base: str  # This is "" before the first commit.
-    head: str  # This is "" for the work tree or the index.
+    base: str  # "" before the first commit
+    head: str  # "" for the work tree or the index
     rules_from: str  # The rules files are read from this commit.
-    title: str = ""  # This is set if the commit messages would not describe the change.
+    title: str = ""  # set if the commit messages would not describe the change
     merged: tuple[str, ...] = ()  # A file that is the same as in one of these commits is not the user's work.
 
 
 class Repository:
-    """This is the git repository that contains the folder in which the command was run."""
+    """The git repository that contains the folder in which the command was run."""
 
     def __init__(self, folder: Path, deadline: Deadline) -> None:
         env = {**os.environ, "GIT_OPTIONAL_LOCKS": "0"}

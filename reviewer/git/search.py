@@ -30,7 +30,7 @@ for index, line in enumerate(sys.stdin.buffer.read().decode().split("\\n")):
     if match := pattern.search(line.removesuffix("\\r")):
         print(index, match.start(), flush=True)
 """
-_MATCHER_OUTPUT_BYTES = 4000  # This is enough for more than `MAX_HITS` rows.
+_MATCHER_OUTPUT_BYTES = 4000  # enough for more than `MAX_HITS` rows
 
 
 class InvalidPatternError(Exception):
@@ -38,7 +38,7 @@ class InvalidPatternError(Exception):
 
 
 class SearchHit(NamedTuple):
-    """This is one matching line."""
+    """One matching line."""
 
     path: str
     line: int
@@ -48,7 +48,7 @@ class SearchHit(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchResult:
-    """This holds the matches of a search, and says what was not searched."""
+    """The matches of a search, and what was not searched."""
 
     hits: Sequence[SearchHit]
     has_more: bool = False

@@ -26,7 +26,7 @@ _NOT_EXPORTED = frozenset({"", ".", "..", ".git", ".codex", ".claude", ".agents"
 
 
 class Tree:
-    """This gives the files of one commit as masked text, and hides excluded and secret files.
+    """Gives the files of one commit as masked text, and hides excluded and secret files.
 
     `lines(path)` returns a file's lines, or None if it cannot be shown. `shows(path)` returns whether the file exists
     and is not hidden. Both are cached.
@@ -56,7 +56,7 @@ class Tree:
     def _reset_caches(self) -> None:
         self.lines = functools.lru_cache(maxsize=16)(self._lines)
         self.shows = functools.cache(self._shows)
-        self._unmasked: set[str] = set()  # These are the files that have nothing to mask.
+        self._unmasked: set[str] = set()  # the files that have nothing to mask
 
     def with_change(self, deltas: Iterable[Delta], path_filter: PathFilter) -> Self:
         """Returns a copy that knows each file's version before the change, and hides the files that the diff hides."""

@@ -1,1 +1,1 @@
-"""This package wraps GitHub's REST and GraphQL APIs. It contains no review logic."""
+"""Wraps GitHub's REST and GraphQL APIs. It contains no review logic."""

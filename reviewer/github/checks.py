@@ -1,4 +1,4 @@
-"""This module reads whether GitHub would merge a pull request: its checks, reviews and branch protection."""
+"""Reads whether GitHub would merge a pull request: its checks, reviews and branch protection."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto

@@ -1,4 +1,4 @@
-"""This module sends requests to GitHub through PyGithub, classifies failures, and retries without writing twice."""
+"""Sends requests to GitHub through PyGithub, classifies failures, and retries without writing twice."""
 
 import contextlib
 import functools

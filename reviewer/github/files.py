@@ -1,4 +1,4 @@
-"""This module describes a pull request's files as GitHub lists them, and which lines can take an inline comment."""
+"""Describes a pull request's files as GitHub lists them, and which lines can take an inline comment."""
 
 import functools
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""This module reads the logs of the CI jobs that failed on a pull request's head commit."""
+"""Reads the logs of the CI jobs that failed on a pull request's head commit."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ from reviewer.support.text import printable
 _MAX_JOBS = 10
 _MAX_LOG_CHARACTERS = 8_000
 _CHUNK_BYTES = 65_536
-_KEPT_CHUNKS = 16  # This is far more than is returned, because a secret that is cut in two is not recognised.
+_KEPT_CHUNKS = 16  # far more than is returned, because a secret that is cut in two is not recognised
 _TIMESTAMP_OR_COLOUR = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*m", re.MULTILINE)
 _THROUGH_LAST_ERROR = re.compile(r".*##\[error\][^\n]*", re.DOTALL)
 

@@ -1,4 +1,4 @@
-"""This module defines a pull request and its comments as plain values, and parses them from GitHub's JSON."""
+"""Defines a pull request and its comments as plain values, and parses them from GitHub's JSON."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""This module makes the API requests that concern one pull request."""
+"""Makes the API requests that concern one pull request."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

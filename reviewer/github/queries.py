@@ -1,4 +1,4 @@
-"""This module holds the GraphQL queries for pull requests, and reads every page of their lists."""
+"""Holds the GraphQL queries for pull requests, and reads every page of their lists."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""This module makes the API requests that concern a whole repository."""
+"""Makes the API requests that concern a whole repository."""
 
 import base64
 from collections.abc import Iterator

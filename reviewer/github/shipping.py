@@ -1,4 +1,4 @@
-"""This module makes the requests that only a pull request's author needs: opening, merging and cleaning up.
+"""Makes the requests that only a pull request's author needs: opening, merging and cleaning up.
 
 The action never imports it, because the action only reviews.
 """

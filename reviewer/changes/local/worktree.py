@@ -18,7 +18,7 @@ _EDITED_SUBMODULE = re.compile(r"1 \S\S S.(?:M.|.U) (?:\S+ ){5}(.*)", re.DOTALL)
 
 @dataclass(frozen=True)
 class WorkSnapshot:
-    """This is the work as a tree, with the untracked files that are in it and those that were kept out."""
+    """The work as a tree, with the untracked files that are in it and those that were kept out."""
 
     tree: str
     untracked: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""This module builds the argument parser from the review commands and the writer's commands."""
+"""Builds the argument parser from the review commands and the writer's commands."""
 
 import argparse
 from importlib.metadata import version

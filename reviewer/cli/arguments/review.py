@@ -1,4 +1,4 @@
-"""This module defines the flags of the review commands: `diff`, `dismiss`, `pr`, `init` and `stats`."""
+"""Defines the flags of the review commands: `diff`, `dismiss`, `pr`, `init` and `stats`."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""This module defines the flags and argument types that several commands share."""
+"""Defines the flags and argument types that several commands share."""
 
 import argparse
 import textwrap

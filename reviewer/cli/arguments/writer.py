@@ -1,4 +1,4 @@
-"""This module defines the flags of the writer's commands: `findings`, `reply`, `fix`, `ship`, `merge` and `loop`."""
+"""Defines the flags of the writer's commands: `findings`, `reply`, `fix`, `ship`, `merge` and `loop`."""
 
 import argparse
 from typing import Any, get_args

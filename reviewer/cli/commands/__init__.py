@@ -1,1 +1,1 @@
-"""This package has one module for each command. Each has a `run(session)` function that returns the exit code."""
+"""Has one module for each command. Each has a `run(session)` function that returns the exit code."""

@@ -1,4 +1,4 @@
-"""This module holds what `fix`, `ship` and `loop` share: setting up the writer, and reporting how the run ended."""
+"""Holds what `fix`, `ship` and `loop` share: setting up the writer, and reporting how the run ended."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""This module remembers the last `diff` review of a branch, so that the next run reads only what has changed."""
+"""Remembers the last `diff` review of a branch, so that the next run reads only what has changed."""
 
 from collections import Counter
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""This module stores the findings that `dismiss` has skipped on a branch, and adds them to each `diff` of that branch.
+"""Stores the findings that `dismiss` has skipped on a branch, and adds them to each `diff` of that branch.
 
 Each is a JSON file of its own under `.git/codex-review/dismissed`, so concurrent commands need no lock. They are kept
 apart from the remembered reviews, because one branch has several of those and each may be discarded.
