@@ -54,7 +54,7 @@ def build_findings(
     reports = []
     for answer in answers:
         reports += answer.findings
-    reports.sort(key=lambda reported: (reported.path, SEVERITIES.index(reported.severity)))
+    reports.sort(key=lambda reported: SEVERITIES.index(reported.severity))
     change_index.load(reported.path for reported in reports)
 
     used_ids = set(taken_ids)
@@ -68,7 +68,7 @@ def build_findings(
             seen.add(identity)
             used_ids.add(finding.id)
             findings.append(finding)
-    return findings
+    return sorted(findings, key=lambda finding: finding.origin.path)
 
 
 def _build_finding(reported: ReportedFinding, change_index: ChangeIndex, taken_ids: Collection[str]) -> Finding:

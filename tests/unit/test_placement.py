@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from reviewer.domain.change import Change, FileChange, Push, Version
 from reviewer.domain.finding import Finding, TrackedFinding
 from reviewer.files.patch import parse_patch
+from reviewer.review.finder_answer import FinderAnswer, build_findings
 from reviewer.review.locate.line_index import ChangeIndex
 from reviewer.review.locate.placement import place_quote
 from reviewer.review.locate.suggestions import can_apply
 from reviewer.review.locate.tracker import Tracker
+from reviewer.review.prompt.excerpts import slice_around_findings
 from reviewer.support.errors import ReviewError
 
 
@@ -201,3 +203,19 @@ def test_a_location_in_a_notebook_has_its_cell_number(quote, line, cell):
     hunks = parse_patch("@@ -1,5 +1,4 @@\n # %%\n a = 1\n # %%\n-gone = 1\n b = 1")
     listings = version_with(FileChange("a.ipynb", "modified", "a.ipynb", "", hunks, cells=(1, 3)))
     assert place_quote(listings, "a.ipynb", line, quote).anchor.cell == cell
+
+
+def test_the_most_severe_duplicate_is_kept_however_its_path_is_spelt():
+    report = {"line": 1, "quote": "run()", "title": "It fails", "body": "b", "category": "bug", "suggestion": None}
+    reports = [report | {"path": "./a.py", "severity": "low"}, report | {"path": "a.py", "severity": "high"}]
+    answer = FinderAnswer.model_validate({"summary": "s", "findings": reports})
+    (finding,) = build_findings([answer], new_file(["run()"]), taken_ids=())
+    assert finding.severity == "high"
+
+
+def test_the_lines_near_a_finding_include_those_that_it_replaced_far_below_their_old_number():
+    listings = one_file("@@ -2,2 +502,2 @@\n start()\n-check()\n+skip()")
+    anchor = place_quote(listings, "a.py", 503, "skip()").anchor
+    record = TrackedFinding.from_finding(Finding("F-0000aaaa", anchor, "", "", "low", "bug"))
+    (nearby,) = slice_around_findings(listings.change.files, [record])
+    assert [line.text for hunk in nearby.hunks for line in hunk.lines] == ["start()", "check()", "skip()"]

@@ -13,7 +13,7 @@ MAX_CITED_CHARACTERS = 24_000
 _LINES_AROUND = 10  # on each side
 _MAX_RANGE_LINES = 60
 _MAX_CITATIONS_PER_TEXT = 8
-_LINE_CHARACTERS = 1000  # the rest of a longer line is not shown
+_LINE_CHARACTERS = 1000  # `excerpts.py` cuts a longer line here
 _NUMBERS = r":L?(\d{1,7})(?:[-\u2013]L?(\d{1,7}))?"
 # A path in backticks may contain spaces.
 _CITATIONS = (re.compile(rf"`([^`:\n]+){_NUMBERS}"), re.compile(rf"(?<![^\s`'\",;])([^\s`'\",;:]+){_NUMBERS}"))
@@ -54,7 +54,7 @@ def _parse_citations(text: str) -> Iterator[_Citation]:
     for pattern in _CITATIONS:
         for name, start, end in pattern.findall(text):
             first = int(start)
-            last = min(max(int(end or 0), first), first + _MAX_RANGE_LINES)
+            last = min(max(int(end or 0), first), first + _MAX_RANGE_LINES - 1)
             yield _Citation(name[-_MAX_NAME_CHARACTERS:], first, last)
 
 
@@ -78,7 +78,7 @@ def _resolve_paths(names: set[str], change_index: ChangeIndex) -> dict[str, str]
 
 
 def _list_spellings(name: str) -> list[str]:
-    """Returns the name, and what follows each bracket in it. A bracket may be prose, or part of the path."""
+    """Returns the name, and what follows each `(`, `[`, `<` or `*`, which may be punctuation or part of the path."""
     starts = [0, *(mark.end() for mark in _OPENING_MARK.finditer(name))]
     return [name[start:].removeprefix("./") for start in starts]
 

@@ -44,24 +44,34 @@ def choose_whole_diffs(
 
 def slice_around_findings(files: Sequence[FileChange], records: Sequence[TrackedFinding]) -> Chunk:
     """Returns the parts of these diffs that are close to the findings, for which the judge is shown related code."""
-    nearby: dict[str, set[int]] = {}
+    nearby: dict[str, set[tuple[str, int | None]]] = {}  # each path's sides and line numbers
     for record in records:
         for location in record.locations:
             if location.line:
                 numbers = range(
                     location.line - _LINES_FOR_CONTEXT, location.line + location.length + _LINES_FOR_CONTEXT
                 )
-                nearby.setdefault(location.path, set()).update(numbers)
+                nearby.setdefault(location.path, set()).update((location.side, number) for number in numbers)
     chunk = []
     for file in files:
         if file.path not in nearby:
             continue
         hunks = []
         for hunk in file.hunks:
-            runs = itertools.groupby(hunk.lines, key=lambda line: (line.new or line.old) in nearby[file.path])
-            hunks += [Hunk(hunk.section, tuple(lines)) for is_near, lines in runs if is_near]
+            hunks += _split_nearby_lines(hunk, nearby[file.path])
         chunk.append(FileSlice(file, tuple(hunks), diff_size(replace(file, hunks=tuple(hunks)))))
     return chunk
+
+
+def _split_nearby_lines(hunk: Hunk, nearby: set[tuple[str, int | None]]) -> list[Hunk]:
+    """Returns a hunk for each run of nearby lines. A removed line is where the line before it now is."""
+    position = next((line.new for line in hunk.lines if line.new), None)
+    marked = []
+    for line in hunk.lines:
+        position = line.new or position
+        marked.append((("new", position) in nearby or ("old", line.old) in nearby, line))
+    runs = itertools.groupby(marked, key=lambda pair: pair[0])
+    return [Hunk(hunk.section, tuple(line for _, line in run)) for is_near, run in runs if is_near]
 
 
 def format_current_code(
