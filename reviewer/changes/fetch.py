@@ -36,13 +36,13 @@ from reviewer.support.retry import Deadline
 
 NEARBY_FILES = 10_000
 _FETCH_SECONDS = 120
-_ASSETS_SECONDS = 15
+_ASSETS_SECONDS = 15  # for large lock files and images, which a review can do without
 _RETRY_PAUSES = (1, 2)  # There are few retries, because the review can continue without git.
 _UNKNOWN_COMMIT = re.compile(r"not our ref|unadvertised object")
 _REFUSED = re.compile(
     rf"error: 40[134]|not found|could not read Username|unknown option|{_UNKNOWN_COMMIT.pattern}", re.IGNORECASE
 )
-_SMALL_BLOBS = "blob:limit=1m"  # A large file still comes if it is requested and its folder is not.
+_SMALL_BLOBS = "blob:limit=1m"  # To get a larger file, request it by id in a fetch without its folder.
 _TRANSPORT_VARIABLES = ("GIT_SSL_", "GIT_PROXY_", "GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 
 
@@ -99,7 +99,7 @@ class Remote:
         raise GitError(sanitize_message(done.stderr))
 
     def fetch_commits(self, commits: Collection[str], *, with_files: bool = False) -> None:
-        """Fetches those of the commits that are not here yet. They come `with_files`, or with their lists only."""
+        """Fetches the missing commits and their trees. `with_files` also fetches the files under 1 MB."""
         if missing := set(commits) - self._commits:
             self._fetch(sorted(missing), "--depth=1", f"--filter={_SMALL_BLOBS if with_files else 'blob:none'}")
             self._commits |= missing
@@ -128,7 +128,7 @@ class Remote:
     ) -> ChangeSource:
         """Fetches the lists of files in the commits, and then the content that this change needs.
 
-        Only a review needs the files around the change at once, and asks for them `with_nearby`.
+        `with_nearby` also fetches the folders around the changed files, which only a review needs in advance.
         """
         try:
             self.fetch_commits([*version, base_tip, *(since or ())])
@@ -147,13 +147,13 @@ class Remote:
         needed |= {entry.oid for entry in rules.find_applicable(base, touched_paths(deltas)).values()}
         if version.head in self._commits_with_files:
             folders = [""]
-            first = needed - _files_in(entries, folders) - self.git.sizes(needed).keys()
+            oids_to_fetch = needed - _files_in(entries, folders) - self.git.sizes(needed).keys()
         else:
             folders = _nearby_folders(entries, [delta.path for delta in included]) if with_nearby else []
             trees = {entries.get(folder, Entry("", root)).oid for folder in folders}
-            first = trees | (needed - _files_in(entries, folders))
-        if first:
-            self.fetch_content(sorted(first))
+            oids_to_fetch = trees | (needed - _files_in(entries, folders))
+        if oids_to_fetch:
+            self.fetch_content(sorted(oids_to_fetch))
         self._fetch_large_files(needed, _FETCH_SECONDS)
         # Lock files and images are opened too, to check that each is what its name says.
         self._fetch_large_files(_new_blobs(included) - needed, _ASSETS_SECONDS)

@@ -3,8 +3,8 @@
 An `Anchor` points at lines in one version of a change. A finding has one anchor for each of its **places**: where it
 was reported. The main place is its **origin**. A **location** is where the code of a place is now.
 
-The memory of `diff` stores the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `JudgeStatus`,
-so they must not change.
+The `diff` command saves the field names of `Anchor`, `Finding` and `TrackedFinding` and the values of `JudgeStatus` on
+disk, so they must not change.
 """
 
 import re
@@ -104,7 +104,7 @@ class Finding:
     """A problem that the reviewer reported. It does not change once it is posted."""
 
     id: str
-    origin: Anchor  # its location when it was reported
+    origin: Anchor  # its main place, where it was reported
     title: str
     body: str
     severity: Severity
@@ -112,16 +112,16 @@ class Finding:
     suggestion: str | None = None  # code to replace the quoted lines
     worth: int | None = None  # the judge's estimate, in percent, that a maintainer would fix it
     is_minor: bool = False  # it is listed in the summary and gets no comment on its line
-    other_places: tuple[Anchor, ...] = ()  # the locations of the findings that were merged into this one
+    other_places: tuple[Anchor, ...] = ()  # the places of the findings that were merged into this one
     cell: int | None = None  # in a notebook: the cell's number, counted from 1
     is_on_changed_lines: bool = False  # when it was reported
-    # A pull request does not store `code` or `is_applicable`.
+    # `code` and `is_applicable` are not stored in a pull request's comments.
     code: tuple[str, ...] = ()  # the quoted lines, exactly as they are in the file
     is_applicable: bool = False  # the suggestion can be committed as it is
 
     @property
     def places(self) -> tuple[Anchor, ...]:
-        """All its locations when it was reported, the main one first."""
+        """All the places where it was reported, the main one first."""
         return (self.origin, *self.other_places)
 
     @property

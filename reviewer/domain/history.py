@@ -69,7 +69,7 @@ def _checksum(paths: Collection[str]) -> bytes:
 class Checkpoint:
     """What a review saves so that the next one need not repeat its work.
 
-    The memory of `diff` stores these field names, so they must not change.
+    The `diff` command saves these field names on disk, so they must not change.
     """
 
     version: Version  # the version that was reviewed

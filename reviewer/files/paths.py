@@ -78,7 +78,7 @@ def is_code(path: str) -> bool:
 
 
 def is_program(path: str) -> bool:
-    """Returns whether the name is that of a source file in a programming or markup language."""
+    """Returns whether the name is that of a source file in a common programming or markup language."""
     return bool(_PROGRAM.search(path))
 
 

@@ -1,4 +1,4 @@
-"""Makes the requests that only a pull request's author needs: opening, merging and cleaning up.
+"""Makes the GitHub requests that only the writer's commands need, such as opening and merging a pull request.
 
 The action never imports it, because the action only reviews.
 """

@@ -43,7 +43,7 @@ def paths_matching(git: Git, version: Version, folder: Path, pathspecs: Sequence
 def select_deltas(wanted: Collection[str], deltas: Sequence[Delta]) -> list[Delta]:
     """Returns the deltas of the wanted paths, and every removal.
 
-    A wanted file may be an excluded or secret file under a new name, which only its removal shows.
+    Removals are kept so that a wanted file can be recognised as an excluded or secret file that was renamed.
     """
     return [delta for delta in deltas if delta.status == "removed" or delta.path in wanted or delta.old_path in wanted]
 

@@ -1,4 +1,4 @@
-"""Reads and writes the files in `.git/codex-review/diff`. Each holds the last review of one branch.
+"""Reads and writes the files in `.git/codex-review/diff`. Each holds the last review of a branch in one scope.
 
 A file has three parts: a header line with the format and a checksum of the rest, a line of JSON, and a git pack with
 the uncommitted work that was reviewed. A file is always replaced whole, so concurrent runs need no lock.

@@ -1,7 +1,7 @@
-"""Parses files with tree-sitter. This is a program of its own, so that a grammar that crashes or hangs ends only it.
+"""Parses files with tree-sitter in a child process, so that a grammar that crashes or hangs cannot end the review.
 
-Its arguments are the folders to import from. For each line of JSON that it reads, it prints one. To start quickly, it
-imports nothing from `reviewer`, and loads a grammar only when a file needs it.
+Its arguments are the folders to import from. It answers each line of JSON on standard input with one line of JSON. To
+start quickly, it imports nothing from `reviewer`, and loads a grammar only when a file needs it.
 """
 
 import functools

@@ -20,9 +20,10 @@ class ChangedNames:
 
     file: SourceFile
     used: list[Reference] = field(default_factory=list)
-    called: dict[str, str | None] = field(default_factory=dict)  # changed functions, each with the type that owns it
-    named: dict[str, str | None] = field(default_factory=dict)  # changed constants, and whatever was removed
-    fields: dict[str, str | None] = field(default_factory=dict)  # the fields that the lines set
+    # A changed constructor is listed under its type's name. A renamed file lists its unchanged functions too.
+    called: dict[str, str | None] = field(default_factory=dict)  # changed functions, with their type if known
+    named: dict[str, str | None] = field(default_factory=dict)  # changed constants and removed types
+    fields: dict[str, str | None] = field(default_factory=dict)  # the fields that the lines define or set
     modules: set[str] = field(default_factory=set)  # the file's names as a module, before and after
     former_module: str = ""  # its old name as a module, if it was renamed or removed
 
@@ -85,7 +86,7 @@ def find_changed_names(diff: FileChange, removed: Sequence[int], *, new: SourceF
 def restore_old_lines(diff: FileChange, new_lines: Sequence[str]) -> tuple[list[str], list[int]]:
     """Undoes a diff. Returns the file's lines before it, and the numbers of the removed ones among them.
 
-    The diff's own old numbers are not used, because a push numbers some of its removed lines as the base does.
+    `line.old` is not used: in the diff of a push, some removed lines have their line number in the base branch.
     """
     old_lines: list[str] = []
     removed = []

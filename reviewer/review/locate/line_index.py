@@ -42,7 +42,7 @@ def _line_digest(key: str) -> str:
 def count_same_neighbours(one: Anchor, other: Anchor) -> int:
     """Counts the lines above and below that two anchors share, up to the first that differs in each direction.
 
-    The edge of a file does not count, because all files have one.
+    A missing neighbour, as at the start or end of a file, does not count as a shared line.
     """
     pairs = list(zip(re.findall("...", one.around), re.findall("...", other.around), strict=False))
     count = 0

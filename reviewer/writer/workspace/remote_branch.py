@@ -58,6 +58,7 @@ class RemoteBranch:
             return False
         tip = checkout.fetch(self.remote, self.name)
         shared = checkout.merge_base(tip, checkout.head)
+        # Rebase from the merge base if that is at or after `since`, or if `since` is not in the local history.
         if checkout.is_ancestor(since, shared) or not checkout.is_ancestor(since, checkout.head):
             since = shared or since  # the user has pulled or pushed by hand
             self.pending_edits.record_remote_commit(since)
