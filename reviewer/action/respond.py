@@ -12,7 +12,6 @@ from reviewer.config.settings import Settings
 from reviewer.domain.history import ReviewMode
 from reviewer.domain.result import Failed, Report, RunResult, Skipped
 from reviewer.engines.choose import make_engines, warm_up
-from reviewer.github.client import GitHubError
 from reviewer.github.models import Post
 from reviewer.github.pulls import PullApi
 from reviewer.github.repository import RepositoryApi
@@ -57,7 +56,7 @@ def respond(
         if isinstance(event, ReplyEvent):
             in_background(lambda: warm_up(settings.engine))
             return run_for_reply(*open_pull(), event.comment)
-    except GitHubError as error:
+    except ReviewError as error:
         return report_unanswered_comment(Publisher(api, settings, trigger), error)
 
     match event:

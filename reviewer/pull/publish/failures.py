@@ -61,7 +61,7 @@ def report_unreadable(publisher: Publisher, error: ReviewError) -> RunResult:
     return result.with_notes(*publisher.warnings)
 
 
-def report_unanswered_comment(publisher: Publisher, error: GitHubError) -> RunResult:
+def report_unanswered_comment(publisher: Publisher, error: ReviewError) -> RunResult:
     """Reports that the run for a comment failed. That says nothing of the head, so its label and status stay."""
     result = Failed(error)
     with contextlib.suppress(GitHubError):
