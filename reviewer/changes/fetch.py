@@ -4,6 +4,7 @@ From a large repository it fetches only the folders near the changed files.
 """
 
 import contextlib
+import math
 import os
 import posixpath
 import re
@@ -79,9 +80,10 @@ class Remote:
             env["GIT_SSL_CAINFO"] = trusted
         self._git_with_network = Git(folder, with_settings(env, settings), deadline)
 
-    def _fetch(self, oids: Sequence[str], *flags: str, seconds: float = _FETCH_SECONDS) -> None:
+    def _fetch(self, oids: Sequence[str], *flags: str, seconds: float = math.inf) -> None:
         quiet = ("-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--recurse-submodules=no")
-        seconds = min(seconds, self.git.deadline.left / 3)  # This leaves time to review from the patches.
+        # A third of the time that is left leaves enough to review from the patches.
+        seconds = min(seconds, _FETCH_SECONDS, self.git.deadline.left / 3)
         with self._lock:
             for pause in (*_RETRY_PAUSES, None):
                 done = self._git_with_network.attempt(

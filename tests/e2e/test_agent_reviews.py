@@ -71,11 +71,12 @@ def test_diff_lets_the_other_vendor_judge(world, programs):
 def test_diff_without_a_key_takes_a_logged_in_codex(world, programs):
     world.open_buggy_pull()
     programs.codex.script = reviews()
-    run = world.cli("diff", key=None, env=programs.env)
+    env = programs.env | {"OPENAI_BASE_URL": ""}  # with a server, no command chooses Codex
+    run = world.cli("diff", key=None, env=env)
     assert run.code == 0 and "deploy.py:8" in run.stdout and "ChatGPT subscription" in run.log
 
     programs.log_out("codex")
-    run = world.cli("diff", key=None, env=programs.env)
+    run = world.cli("diff", key=None, env=env)
     assert run.code == 3 and "codex login" in run.log and "OPENAI_API_KEY" in run.log
 
 

@@ -63,6 +63,7 @@ def test_a_200_mb_file_that_is_not_committed(world, capped, tracked):
     world.open_buggy_pull({"dump.sql": "small\n"} if tracked else {})
     (world.repo.path / "dump.sql").write_bytes(DUMP * 8_000_000)
     (world.repo.path / "weights.bin").write_bytes(bytes(30_000_000))
+    world.repo.git("add", "-N", "dump.sql", "weights.bin")  # untracked data is not sent at all
     result = capped()
     assert_only_too_large(result, "dump.sql", "larger than 20 MB")
     assert {"path": "weights.bin", "reason": "binary", "error": None} in result["not_read"]

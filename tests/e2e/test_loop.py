@@ -37,6 +37,7 @@ def kinds(model):
     ids=["by default claude writes and codex reviews, even with a key", "the other way round"],
 )
 def test_each_program_takes_each_role(machine, programs, flags, writer, reviewer):
+    machine.env = programs.env | {"OPENAI_BASE_URL": ""}  # with a server, no command chooses Codex
     report = machine.report("loop", TASK, *flags, "--check", "true")
     assert states_by_round(report) == [{BOUNDARY: "fixed"}, {}] and machine.read("deploy.py") == FINAL
     assert kinds(getattr(programs, writer)) == ["write", "write"]
