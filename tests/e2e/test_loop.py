@@ -37,7 +37,8 @@ def kinds(model):
     ids=["by default claude writes and codex reviews, even with a key", "the other way round"],
 )
 def test_each_program_takes_each_role(machine, programs, flags, writer, reviewer):
-    machine.env = programs.env | {"OPENAI_BASE_URL": ""}  # with a server, no command chooses Codex
+    # With a server, no command chooses Codex. The proxy keeps a wrong choice from reaching OpenAI.
+    machine.env = programs.env | {"OPENAI_BASE_URL": "", "HTTPS_PROXY": machine.world.model.server.url}
     report = machine.report("loop", TASK, *flags, "--check", "true")
     assert states_by_round(report) == [{BOUNDARY: "fixed"}, {}] and machine.read("deploy.py") == FINAL
     assert kinds(getattr(programs, writer)) == ["write", "write"]
