@@ -112,6 +112,7 @@ def test_in_sarif_a_minor_finding_is_a_note_and_other_places_are_related(world, 
     assert results == [("note", 0)] * 4 + [("warning", 1)]
 
 
+@pytest.mark.real_programs
 def test_a_security_finding_has_the_score_that_github_reads_from_its_rule(world, sarif_schema):
     plant_one_in_each(world, ["critical", "medium"], category="security")
     log = json.loads(world.cli("diff", "--format", "sarif").stdout)
